@@ -1,0 +1,46 @@
+"""``--help`` that starts with an example, and gives each option one line."""
+
+from typing import Any
+
+EXAMPLES = {
+    "evaluate": "scores.csv --far 0.1% --by device --report report.html",
+    "threshold": "dev.csv --max-far 0.1% --max-frr 5% --save policy.json",
+    "check": "test.csv --policy policy.json --dev dev.csv",
+    "diagnose": "scores.csv --report causes.html",
+    "compare": "old.csv new.csv --far 0.1%",
+    "identify": "scores.csv --matrix --rank 5",
+    "counts": "--fp 0 --tn 50",
+    "plan": "--max-far 0.1% --max-frr 5%",
+    "split": "scores.csv --out sets",
+    "pairs": "samples.csv --out trials.csv --impostors 100000",
+    "demo": "door-lock",
+}
+
+# Options that most files never need are listed by name alone.
+_RARE = set(
+    """reference probe reference-subject probe-subject key-columns key-by-row genuine-scores impostor-scores
+    attack attack-type weight count decision encoding separator sheet missing-value negative distance-for calibrate
+    window max-frames gaps impostor-traffic replicates show-ids plot-format fpr tpr max-fpr min-tpr cllr
+    distractors tail device scheduler block-size metric""".split()
+)
+_NAME_WIDTH = 24
+
+
+def compact_help(console: Any, _options: Any, panel: Any) -> None:
+    from rich.padding import Padding
+    from rich.text import Text
+
+    console.print(Text(f"{panel.title}:", "bold"))
+    rare = []
+    for entry in panel.entries:
+        name = next((n for n in entry.positive_names if n.startswith("--")), entry.positive_names[0])
+        if name.removeprefix("--") in _RARE and not console.width > 110:
+            rare.append(name)
+            continue
+        with console.capture() as described:
+            console.print(entry.description or "", width=200, no_wrap=True)
+        console.print(
+            Text.assemble((f"  {name:{_NAME_WIDTH - 2}} ", "cyan"), " ".join(described.get().split()))
+        )
+    if rare:
+        console.print(Padding(Text("Also: " + " ".join(rare), "dim"), (0, 0, 0, 2), expand=False))

@@ -1,0 +1,142 @@
+"""Where a result goes: the terminal, JSON, and files."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from verdet import progress
+from verdet.files import check_writable
+from verdet.messages import InputError, Text, Wording
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from verdet.studies.result import Result
+
+_PATIENCE = 0.7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    json: bool = False
+    """Print one JSON document and nothing else."""
+    report: str | None = None
+    """Write an HTML report to this file."""
+    show_ids: bool = False
+    """Let the report name subjects."""
+    plots: str | None = None
+    """Write figures into this folder."""
+    plot_format: Literal["png", "svg", "pdf"] = "png"
+    """png|svg|pdf."""
+    curve: str | None = None
+    """Write the curve's points to this CSV file."""
+
+
+def console(*, stderr: bool = False) -> Console:
+    from rich.console import Console
+
+    terminal = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    terminal.width = min(terminal.width, 100) if terminal.is_terminal else 80
+    return terminal
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """A bar on standard error, once the work has gone on long enough to need one."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+    )
+    bar = Progress(
+        *columns, console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+
+    def listen(stage: Text, share: float | None) -> None:
+        if not bar.tasks or bar.tasks[0].description != stage:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(stage, total=None if share is None else 1)
+        bar.update(bar.task_ids[0], completed=share or 0)
+
+    timer = threading.Timer(_PATIENCE, bar.start)
+    with ExitStack() as cleanup, progress.listening(listen):
+        cleanup.callback(bar.stop)
+        cleanup.callback(timer.join)
+        cleanup.callback(timer.cancel)
+        timer.start()
+        yield
+
+
+def _refuse_bad_outputs(output: Output, inputs: Sequence[str], also: Sequence[str]) -> None:
+    files = [path for path in (output.report, output.curve, *also) if path is not None]
+    for path in files:
+        check_writable(path, inputs)
+    if output.plots is not None:
+        check_writable(output.plots, inputs, folder=True)
+    if len({Path(path).resolve() for path in files}) < len(files):
+        raise InputError(Text("Two outputs have the same name: {names:list}.", names=files))
+
+
+def _write_files(result: Result, output: Output) -> list[str]:
+    written = []
+    if output.curve is not None:
+        from verdet.present.frames import save_curve
+
+        progress.report(Text("Writing the curve"))
+        save_curve(result, output.curve)
+        written.append(output.curve)
+    if output.plots is not None:
+        from verdet.present.figures.gallery import save_plots
+
+        progress.report(Text("Drawing"))
+        written += [output.plots] * bool(save_plots(result, output.plots, plot_format=output.plot_format))
+    if output.report is not None:
+        from verdet.present.html import save_report
+
+        progress.report(Text("Drawing"))
+        save_report(result, output.report, show_ids=output.show_ids)
+        written.append(output.report)
+    return written
+
+
+def deliver(
+    study: Callable[..., Result], output: Output | None, options: dict[str, Any], *sources: Any
+) -> int:
+    """Run a study and send its result where it was asked for. Returns the exit status."""
+    output = output or Output()
+    saved = [options["save"]] if options.get("save") else []
+    named = [*sources, *(value for key, value in options.items() if key != "save")]
+    inputs = [
+        name
+        for value in named
+        for name in (value if isinstance(value, list | tuple) else [value])
+        if isinstance(name, str)
+    ]
+    _refuse_bad_outputs(output, inputs, saved)
+    with showing_progress():
+        result = study(*sources, **options)
+        written = saved * (getattr(result, "policy", None) is not None) + _write_files(result, output)
+    if output.json:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(result.to_json().encode() + b"\n")
+        return result.exit_status
+    from verdet.present.terminal import show
+
+    terminal = console()
+    show(result, terminal)
+    if written:
+        terminal.print("\n" + Wording.current()(Text("Wrote {files:join}.", files=written)), soft_wrap=True)
+    return result.exit_status

@@ -1,0 +1,87 @@
+"""Running one command line: exit statuses, and errors in place of tracebacks."""
+
+import io
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import NoReturn
+
+from cyclopts import CycloptsError
+
+from verdet.cli.commands import app
+from verdet.cli.help import EXAMPLES
+from verdet.messages import InputError, Text, Wording
+from verdet.progress import command_line
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def _language(arguments: Sequence[str]) -> str:
+    """Known before the options are parsed, so that their errors are translated too."""
+    return "zh" if "--lang=zh" in arguments or ("--lang", "zh") in pairwise(arguments) else "en"
+
+
+def _complain(message: Text) -> int:
+    # As a plain string, the message keeps the terms that it was raised with.
+    with suppress(OSError):
+        print(Text("Error: {message}", message=str.__str__(message)), file=sys.stderr)
+    return BAD_INPUT
+
+
+def run(arguments: Sequence[str]) -> int:
+    """One command line, as ``verdet`` would run it. Returns the exit status."""
+    with Wording(_language(arguments)).applied():
+        try:
+            status = _dispatch(arguments)
+            sys.stdout.flush()
+        except InputError as error:
+            return _complain(error.text)
+        except CycloptsError as error:
+            cause = error.__cause__ or error.__context__
+            if isinstance(cause, InputError):
+                return _complain(cause.text)
+            error.verbose = False
+            return _complain(Text("{cause} See verdet --help.", cause=" ".join(str(error).split())))
+        except MemoryError:
+            return _complain(
+                Text(
+                    "Out of memory. Save the scores as a folder of Parquet shards, which are read one at a time."
+                )
+            )
+        except BrokenPipeError:
+            return PIPE_CLOSED
+        except OSError as error:
+            return _complain(Text("The system refused: {cause}.", cause=error))
+        except KeyboardInterrupt:
+            return INTERRUPTED
+    return status or 0
+
+
+def _dispatch(arguments: Sequence[str]) -> int | None:
+    if arguments and arguments[0] in EXAMPLES:
+        app[arguments[0]].help_prologue = f"Example: verdet {arguments[0]} {EXAMPLES[arguments[0]]}"
+    token = command_line.set(shlex.join(["verdet", *arguments]))
+    try:
+        return app(list(arguments), exit_on_error=False, print_error=False)
+    finally:
+        command_line.reset(token)
+
+
+def main() -> NoReturn:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Every file is closed by now. Leaving at once spares freeing gigabytes, and waiting for threads after Ctrl-C.
+    os._exit(status)

@@ -1,0 +1,50 @@
+"""Checking the label and weight arrays that come with scores."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verdet.curve.scores import Floats, Mask, as_scores
+from verdet.messages import InputError, Text
+
+
+def _check_length(given: int, scores: int) -> None:
+    if given != scores:
+        raise InputError(
+            Text("There are {scores:n} scores but {given:n} labels or weights.", scores=scores, given=given)
+        )
+
+
+def positive_mask(labels: NDArray[Any], scores: int, positive: Any) -> Mask:
+    """Which trials are genuine. There may be two label values at most."""
+    labels = labels.ravel()
+    _check_length(len(labels), scores)
+    if labels.dtype == bool and positive is None:
+        return labels
+    try:
+        genuine = np.asarray(labels == (1 if positive is None else positive), dtype=bool)
+        others = len(labels) - np.count_nonzero(genuine)
+        if not others:
+            return genuine
+        other = labels[genuine.argmin()]
+        named = other in (0, -1) if positive is None else others < len(labels) or other in (0, 1, -1)
+        if named and np.count_nonzero(labels == other) == others:
+            return genuine
+    except TypeError:  # pandas' NA refuses to be compared.
+        pass
+    raise InputError(
+        Text(
+            "The labels hold {values:list}. They must be 1/0, 1/-1 or booleans, "
+            "or two values of which positive= names one.",
+            values=sorted(set(map(str, labels.tolist()))),
+        )
+    )
+
+
+def as_weights(weights: Any, scores: int) -> Floats:
+    values = as_scores(weights).astype(np.float64, copy=False)
+    _check_length(len(values), scores)
+    if len(values) and not (values.min() >= 0 and values.max() < np.inf):
+        raise InputError(Text("Weights must be finite numbers, none of them negative."))
+    return values

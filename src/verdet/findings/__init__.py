@@ -1,0 +1,1 @@
+"""One small check for each finding."""

@@ -1,0 +1,209 @@
+"""Is the test data really other data than the dev data?"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtrc
+
+from verdet.curve import Floats, Integers
+from verdet.curve.scores import run_starts, sort_in_place
+from verdet.messages import Finding, InputError, Text
+from verdet.parallel import in_threads
+from verdet.trials import GENUINE, Trials
+from verdet.trials.keys import pair_hashes
+
+_DECIMALS = 6
+_BLOCK = 1 << 16
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
+_CHANCE = 1e-6
+_MOST_COMPARED = 1_000_000
+
+
+def digest_sum(scores: Floats, kinds: Integers, counts: Integers | None = None) -> int:
+    """A sum of hashes of each score, to six decimals, with its label. Sums of parts add up."""
+
+    def part(start: int) -> int:
+        rows = slice(start, start + _BLOCK)
+        with np.errstate(over="ignore"):
+            rounded = np.rint(scores[rows].astype(np.float64) * 10**_DECIMALS) + 0.0
+        rounded[np.isnan(rounded)] = np.nan
+        bits = rounded.view(np.uint64)
+        hashes = pair_hashes(
+            pair_hashes(bits ^ (bits >> np.uint64(32)), kinds[rows].astype(np.uint64)), np.uint64(1)
+        )  # type: ignore[arg-type]
+        hashes *= _MIXER
+        return int((hashes if counts is None else hashes * counts[rows].astype(np.uint64)).sum())
+
+    return sum(in_threads(part, range(0, len(scores), _BLOCK), len(scores))) % 2**64
+
+
+def digest_of(sums: list[int], trials: int) -> str:
+    return hashlib.sha256(repr((sorted(sums), trials)).encode()).hexdigest()
+
+
+def trials_digest(trials: Trials) -> str:
+    sums = [digest_sum(scores, trials.kinds, trials.counts) for scores in trials.scores.values()]
+    return digest_of(sums, len(trials) if trials.counts is None else int(trials.counts.sum()))
+
+
+def refusal(cause: Text, code: str = "same-data") -> InputError:
+    return InputError(
+        Text(
+            "{cause} A verdict needs data that did not choose the threshold; verdet split makes such sets.",
+            cause=cause,
+        ),
+        code,
+    )
+
+
+def refuse_same_digest(dev: str | None, test: str | None, trials: int) -> None:
+    if dev is not None and dev == test:
+        raise refusal(
+            Text("The test data is the dev data: all {n:n} scores and labels are the same.", n=trials)
+        )
+
+
+def _shared_people(message: Text, shared: int, allowed: bool) -> Finding:
+    if not allowed:
+        fix = Text(
+            "{message} If the same people will always use the system, give --allow-shared-subjects.",
+            message=message,
+        )
+        raise refusal(fix, "shared-subjects")
+    advice = Text("The verdict holds for this fixed population, and may not for new people.")
+    return Finding("shared-subjects", "warning", message, advice, details={"shared": shared})
+
+
+def shared_subjects(dev: pl.Series, test: pl.Series, *, allowed: bool) -> Iterator[Finding]:
+    if shared := int(test.is_in(dev.implode()).sum()):
+        message = Text(
+            "{shared:n} of the {n:n} test subjects are in the dev data too.", shared=shared, n=len(test)
+        )
+        yield _shared_people(message, shared, allowed)
+
+
+def _count_in(values: Any, among: Any) -> int:
+    sort_in_place(values, among)
+    return int(np.count_nonzero(among.take(among.searchsorted(values), mode="clip") == values))
+
+
+def refuse_shared_trials(dev: Trials, test: Trials) -> None:
+    if dev.samples is None or test.samples is None or dev.samples.one_set != test.samples.one_set:
+        return
+    shared = _count_in(test.samples.unordered(test.score), dev.samples.unordered(dev.score))
+    if shared:
+        raise refusal(
+            Text("{shared:n} of the {n:n} test trials are in the dev data too.", shared=shared, n=len(test))
+        )
+
+
+def shared_samples(dev: Trials, test: Trials, *, allowed: bool) -> Iterator[Finding]:
+    """Where subjects have no names, a sample that both sets use shows a person in both."""
+    if not (dev.samples and test.samples and dev.samples.one_set and test.samples.one_set):
+        return
+    ours, theirs = (
+        pl.concat([pl.Series(s.reference), pl.Series(s.probe)]).unique() for s in (dev.samples, test.samples)
+    )
+    if shared := int(theirs.is_in(ours.implode()).sum()):
+        message = Text(
+            "{shared:n} of the {n:n} test samples are in the dev data too, and so are their subjects.",
+            shared=shared,
+            n=len(theirs),
+        )
+        yield _shared_people(message, shared, allowed)
+
+
+def _decimals(scores: Floats) -> int | None:
+    """How many decimals the scores were rounded to, if twelve or fewer."""
+    head = scores[np.isfinite(scores)][:2000].astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return next(
+            (
+                d
+                for d in range(13)
+                if np.allclose(head.round(d), head, 1e-7 if scores.itemsize < 8 else 1e-15, 0)
+            ),
+            None,
+        )
+
+
+def _tallies(dev: Floats, test: Floats) -> tuple[Integers, Integers]:
+    """How often each distinct value occurs in the sorted dev and test scores."""
+    values = np.concatenate([dev, test])
+    values.sort(kind="stable")
+    starts = run_starts(values)
+    in_dev = np.diff(dev.searchsorted(values[starts]), append=len(dev))
+    return in_dev, np.diff(starts, append=len(values)) - in_dev
+
+
+def _recurrence(classes: list[tuple[Floats, Floats]]) -> tuple[int, int, bool]:
+    """Of the scores that are unique in one file: how many recur in the other, of how many, and if chance is ruled out.
+
+    Large sets and coarse scores collide by themselves. But by chance, a value seen twice in all is seen twice
+    in one file about as often as once in each; and neither file lies wholly inside the other.
+    """
+    recurring, unique = np.zeros(2, int), np.zeros(2, int)
+    split = twice = 0
+    by_chance, escapes, inside = 0.0, np.zeros(2), np.ones(2, bool)
+    for dev, test in classes:
+        if not len(dev) or not len(test):
+            continue
+        tallies, share = _tallies(dev, test), len(test) / (len(dev) + len(test))
+        pairs = tallies[0] + tallies[1] == 2
+        split, twice = split + int((pairs & (tallies[0] == 1)).sum()), twice + int(pairs.sum())
+        by_chance += 2 * share * (1 - share) * int(pairs.sum())
+        for index, (own, other) in enumerate((tallies, tallies[::-1])):
+            recurring[index] += np.count_nonzero((own == 1) & (other > 0))
+            unique[index] += np.count_nonzero(own == 1)
+            inside[index] &= bool((own <= other).all())
+            span = slice(int((own > 0).argmax()), len(own) - int((own[::-1] > 0).argmax()))
+            escapes[index] += np.count_nonzero(other[span] == 1) * min(own.sum() / other.sum(), 1) / 2
+    suspicious = bool(twice and split and bdtrc(split - 1, twice, by_chance / twice) < _CHANCE)
+    suspicious |= bool((inside & (escapes > 30)).any())
+    most = int((recurring / np.maximum(unique, 1)).argmax())
+    return int(recurring[most]), int(unique[most]), suspicious
+
+
+def same_scores(dev: Trials, test: Trials) -> Iterator[Finding]:
+    """Refuse test scores that are the dev scores renamed, reordered, rounded or trimmed."""
+    classes = []
+    for kind in (True, False):
+        parts = [
+            t.score[((t.kinds == GENUINE) == kind) & np.isfinite(t.score)].astype(np.float64, copy=False)
+            for t in (dev, test)
+        ]
+        sort_in_place(*parts)
+        if sum(map(len, parts)) > _MOST_COMPARED and min(map(len, parts)):
+            # A copy shows in any stretch of the scores, and chance collides least at their end.
+            floor = max(part[max(len(part) - _MOST_COMPARED // 2, 0)] for part in parts)
+            parts = [part[part.searchsorted(floor) :] for part in parts]
+        classes.append(parts)
+    known = [d for d in (_decimals(dev.score[:5000]), _decimals(test.score[:5000])) if d is not None]
+    coarsest = min(known, default=99)
+    finding = None
+    for decimals in sorted({coarsest, min(coarsest, _DECIMALS)}, reverse=True):
+        with np.errstate(over="ignore"):
+            rounded = [
+                (a, b) if decimals > 12 else (a.round(decimals), b.round(decimals)) for a, b in classes
+            ]
+        recurring, unique, suspicious = _recurrence(rounded)
+        message = Text(
+            "{recurring:n} of {unique:n} scores that are unique in their file are in both the dev and the test data, "
+            "with the same label: far more than chance would have it.",
+            recurring=recurring,
+            unique=unique,
+        )
+        if suspicious and 2 * recurring > unique:
+            raise refusal(message)
+        if suspicious and finding is None:
+            advice = Text("Some trials may be in both sets. Give their ids, so that this can be checked.")
+            finding = Finding(
+                "same-data", "warning", message, advice, details={"recurring": recurring, "unique": unique}
+            )
+    if finding:
+        yield finding

@@ -1,0 +1,168 @@
+"""Findings about the curve and its points."""
+
+from collections.abc import Iterator, Sequence
+
+from verdet.curve import Curve
+from verdet.messages import Finding, Text
+from verdet.uncertainty import Point, Rate
+from verdet.uncertainty.estimator import FEW_ERRORS
+from verdet.uncertainty.sizes import trials_to_prove
+
+_COARSE_VALUES = 20
+_LARGE_TIE = 10
+
+
+def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) -> Iterator[Finding]:
+    """``other_label`` is the label that is not the positive one now."""
+    if curve.genuine.failed or curve.impostor.failed:
+        auc = curve.scored_only().auc()
+    if auc is None or auc >= 0.5:
+        return
+    sizes = {"g": curve.genuine.total, "i": curve.impostor.total}
+    direction = Text("leave out --distance") if curve.rule.distance else Text("give --distance")
+    swap = Text("--positive {label:q}", label=other_label) if other_label is not None else Text("--positive")
+    yield Finding(
+        "reversed-scores",
+        "warning",
+        Text("AUC is {auc:.4f}, below 0.5: {impostor} trials score better than {genuine} ones.", auc=auc),
+        Text(
+            "If the scores point the other way, {direction} ({g:n} {genuine}, {i:n} {impostor}). If the labels are "
+            "swapped, give {swap} ({i:n} {genuine}, {g:n} {impostor}). Both give AUC {flipped:.4f}, but they "
+            "exchange {FAR} and {FRR}.",
+            direction=direction,
+            swap=swap,
+            flipped=1 - auc,
+            **sizes,
+        ),
+        details={
+            "auc": auc,
+            "distance": {"genuine": sizes["g"], "impostor": sizes["i"]},
+            "positive": {"genuine": sizes["i"], "impostor": sizes["g"]},
+        },
+    )
+
+
+def rate_name(side: str) -> Text:
+    return Text("{FAR}") if side == "far" else Text("{FRR}")
+
+
+def no_error_seen(side: str, rate: Rate, goal: float | None, confidence: float) -> Text:
+    """As in: No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."""
+    assert rate.at_most is not None
+    if not goal or goal >= rate.at_most:
+        goal = next(
+            decade
+            for decade in (float(f"1e-{n}") for n in range(3 if side == "far" else 2, 300))
+            if decade < rate.at_most
+        )
+    values = {
+        "error": Text("{false_accept}") if side == "far" else Text("{false_reject}"),
+        "rate": rate_name(side),
+        "n": rate.total,
+        "bound": rate.at_most,
+        "goal": goal,
+    }
+    if rate.method == "padded":
+        return Text(
+            "No {error} in {n:try|tries}. {rate} could still be {bound:~}, even if no rare, unseen subject is far "
+            "worse; proving {goal:%} takes {needed:n} {cells}.",
+            needed=trials_to_prove(goal, (1 - confidence) / 2),
+            cells=Text("pairs of subjects") if side == "far" else Text("subjects"),
+            **values,
+        )
+    return Text(
+        "No {error} in {n:try|tries}. {rate} could still be {bound:~}; proving {goal:%} takes {needed:n}.",
+        needed=trials_to_prove(goal, 1 - confidence),
+        **values,
+    )
+
+
+def few_errors(points: Sequence[Point], confidence: float, *, asked: bool) -> Iterator[Finding]:
+    """For each class, the rate that rests on the fewest errors. A warning if the user asked for its point."""
+    for side in ("far", "frr"):
+        rates = [(getattr(p, side), p) for p in points if getattr(p, side).value is not None]
+        rate, point = min(rates, key=lambda pair: pair[0].errors, default=(None, None))
+        if rate is None or point is None or rate.errors >= FEW_ERRORS or rate.errors == rate.total:
+            continue
+        if rate.errors == 0:
+            message = no_error_seen(side, rate, (point.target or {}).get(side), confidence)
+        else:
+            message = Text(
+                "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:~}.",
+                rate=rate_name(side),
+                value=rate.value,
+                k=rate.errors,
+                n=rate.total,
+                bound=rate.at_most,
+            )
+        yield Finding(
+            "few-errors",
+            "warning" if asked else "note",
+            message,
+            Text("Quote the bound, or collect more trials."),
+            details={"rate": side, "errors": rate.errors, "total": rate.total, "at_most": rate.at_most},
+        )
+
+
+def small_targets(points: Sequence[Point]) -> Iterator[Finding]:
+    for point in points:
+        for side, target in (point.target or {}).items():
+            total = getattr(point, side).total
+            if point.threshold is None:
+                continue
+            if target > 0 and 1 / total > target:
+                message = Text(
+                    "{n:n} trials cannot resolve {rate} {target:%}: one error is already {step:%}.",
+                    n=total,
+                    rate=rate_name(side),
+                    target=target,
+                    step=1 / total,
+                )
+                advice = Text(
+                    "The point shown has no error. Resolving that rate takes {n:n} trials or more.",
+                    n=1 / target,
+                )
+            elif side == "far" and point.tp == point.fp == 0:
+                message = Text("Only rejecting every trial meets {FAR} {target:%}.", target=target)
+                advice = Text("Look at the best {impostor} scores: they may be mislabelled or tied.")
+            else:
+                continue
+            yield Finding(
+                "target-too-small",
+                "warning",
+                message,
+                advice,
+                details={"rate": side, "target": target, "total": total},
+            )
+
+
+def coarse_scores(curve: Curve, points: Sequence[Point]) -> Iterator[Finding]:
+    """Ties matter where there are only a few values, or where one of them moves a rate a long way."""
+    scored = sum(c.total - c.failed for c in (curve.genuine, curve.impostor))
+    cut, distinct = curve.most_lenient, 0
+    while cut < curve.strictest and distinct <= _COARSE_VALUES:
+        cut, distinct = curve.cut_above(curve.gap(cut)[1]), distinct + 1
+    advice = Text("Rates jump from one threshold to the next. Save the scores unrounded if you can.")
+    if 0 < distinct <= min(_COARSE_VALUES, scored / 2):
+        message = Text("The {n:n} scores take only {k:distinct value|distinct values}.", n=scored, k=distinct)
+        yield Finding("coarse-scores", "warning", message, advice, details={"distinct": distinct})
+        return
+    for point in points:
+        if point.threshold is None:
+            continue
+        cut = curve.cut_at_threshold(point.threshold)
+        for level in filter(lambda level: abs(level) < float("inf"), curve.gap(cut)):
+            lenient, strict = curve.errors(curve.cut_at(level)), curve.errors(curve.cut_above(level))
+            for before, after in zip(lenient, strict, strict=True):
+                tied = abs(after - before)
+                if tied >= _LARGE_TIE and tied >= 0.15 * max(before, after):
+                    score = float(curve.rule.turn(level))
+                    message = Text(
+                        "{n:n} trials of one class share the score {score}, next to a reported threshold.",
+                        n=tied,
+                        score=score,
+                    )
+                    yield Finding(
+                        "coarse-scores", "warning", message, advice, details={"score": score, "tied": tied}
+                    )
+                    return

@@ -1,0 +1,119 @@
+"""Findings about the rows that were read."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from verdet.messages import Finding, Text
+from verdet.trials import GENUINE, IMPOSTOR, Trials
+from verdet.trials.identity import count_repeats
+
+
+def missing_scores(left_out: Mapping[str, int], genuine: int, impostor: int) -> Iterator[Finding]:
+    """``genuine`` and ``impostor`` are the trials that are kept without a score."""
+    if genuine or impostor:
+        yield Finding(
+            "missing-scores",
+            "warning",
+            Text(
+                "{g:n} {genuine} and {i:n} {impostor} rows have no score, and count as {rejected}.",
+                g=genuine,
+                i=impostor,
+            ),
+            Text("FMR and FNMR are the rates among scored trials. Find out why the others failed."),
+            details={"genuine": genuine, "impostor": impostor, "missing": "reject"},
+        )
+    genuine, impostor = left_out.get("genuine", 0), left_out.get("impostor", 0)
+    if genuine or impostor:
+        yield Finding(
+            "missing-scores",
+            "warning",
+            Text(
+                "{g:n} {genuine} and {i:n} {impostor} rows have no score, and are left out.",
+                g=genuine,
+                i=impostor,
+            ),
+            Text("Users still meet those failures. --missing reject counts them."),
+            details={"genuine": genuine, "impostor": impostor, "missing": "drop"},
+        )
+    if unshared := left_out.get("unshared"):
+        yield Finding(
+            "missing-scores",
+            "warning",
+            Text("{n:n} rows are left out, since not every file has their trial.", n=unshared),
+            Text("Score the same trials with every system."),
+            details={"unshared": unshared},
+        )
+
+
+def self_comparisons(left_out: Mapping[str, int]) -> Iterator[Finding]:
+    if dropped := left_out.get("selves"):
+        message = Text("Left out {n:trial|trials} of a sample against itself.", n=dropped)
+    elif kept := left_out.get("selves_kept"):
+        message = Text("Kept {n:trial|trials} of a sample against itself, since the key lists them.", n=kept)
+    else:
+        return
+    advice = Text("They always match, and so flatter {FRR}. Remove them from the trial list.")
+    yield Finding(
+        "self-comparisons",
+        "warning",
+        message,
+        advice,
+        details={"trials": dropped or kept, "left_out": bool(dropped)},
+    )
+
+
+def duplicate_trials(trials: Trials) -> Iterator[Finding]:
+    samples = trials.samples
+    if samples is None or trials.counts is not None:
+        return
+    either_way = count_repeats(samples.unordered(trials.score))
+    if not either_way:
+        return
+    repeated = count_repeats(samples.ordered(trials.score)) if samples.one_set else either_way
+    yield Finding(
+        "duplicate-trials",
+        "warning",
+        Text(
+            "{repeated:n} trials repeat another, and {mirrored:n} mirror one.",
+            repeated=repeated,
+            mirrored=either_way - repeated,
+        ),
+        Text("They are kept, so that counts match the file, but they add no evidence. List each pair once."),
+        details={"repeated": repeated, "mirrored": either_way - repeated},
+    )
+
+
+def contradicted_labels(trials: Trials) -> Iterator[Finding]:
+    subjects = trials.subjects
+    if subjects is None or subjects.second is None or trials.roles.label is None:
+        return
+    same = subjects.first == subjects.second
+    wrong = np.flatnonzero(trials.kinds == np.where(same, np.int8(IMPOSTOR), np.int8(GENUINE)))
+    if len(wrong):
+        rows = trials.table.row_numbers(wrong[:1000])
+        yield Finding(
+            "suspect-labels",
+            "warning",
+            Text(
+                "The label disagrees with who is in the trial on {n:row|rows}, first on row {row}.",
+                n=len(wrong),
+                row=rows[0],
+            ),
+            Text("The labels were used. Check them, the ids, and --positive."),
+            trials.roles.label,
+            {"trials": len(wrong), "rows": rows},
+        )
+
+
+def row_findings(trials: Trials, *, frames: bool) -> Iterator[Finding]:
+    unscored = trials.unscored()
+    kept = [
+        trials.total(unscored & (trials.kinds == kind)) if unscored.any() else 0
+        for kind in (GENUINE, IMPOSTOR)
+    ]
+    yield from missing_scores(trials.left_out, *kept)
+    yield from self_comparisons(trials.left_out)
+    yield from contradicted_labels(trials)
+    if not frames:
+        yield from duplicate_trials(trials)

@@ -1,0 +1,183 @@
+"""Findings about who is behind the trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, pdtrc
+
+from verdet.curve import Cut, Integers
+from verdet.messages import Finding, Text
+from verdet.trials.identity import Subjects
+from verdet.uncertainty import Estimator
+from verdet.uncertainty.clusters import Clusters, subject_sums
+
+_WIDE_EFFECT = 4
+_LEAST_SUBJECTS = 10
+
+
+def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
+    if subjects is None:
+        yield Finding(
+            "no-subject-ids",
+            "note",
+            Text("With no subject ids, intervals assume independent trials."),
+            Text(
+                "If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject."
+            ),
+        )
+        return
+    if subjects.are_fragments:
+        yield Finding(
+            "inferred-subjects",
+            "warning",
+            Text(
+                "The {genuine} pairs link the samples into {n:n} groups, too sparsely for those to be whole people.",
+                n=count,
+            ),
+            Text("Intervals may be too narrow. Give the subjects, as with --subject-pattern '^([^/]+)/'."),
+            details={"components": count, "pairs_per_sample": subjects.pairs_per_sample},
+        )
+    elif subjects.names is None:
+        yield Finding(
+            "inferred-subjects",
+            "note",
+            Text("{n:n} subjects were inferred from the {genuine} pairs.", n=count),
+            Text("If that is not the number of people, give --subject-pattern or the subject columns."),
+            details={"components": count, "pairs_per_sample": subjects.pairs_per_sample},
+        )
+    if count < 3:
+        yield Finding(
+            "few-subjects",
+            "warning",
+            Text("With {n:subject|subjects}, an interval says almost nothing about other people.", n=count),
+            Text("Test more people. If the ids are only placeholders, give --interval exact."),
+            details={"subjects": count},
+        )
+
+
+def _class_name(clusters: Clusters) -> Text:
+    return Text("{genuine}") if clusters.genuine else Text("{impostor}")
+
+
+def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
+    """Say when an interval is wide for want of subjects, not of trials."""
+    both = estimator.evidence.clusters
+    if both is None or estimator.bounds.clusters is not both:
+        return
+    worth = {}
+    for clusters, errors in zip(both, estimator.curve.errors(cut), strict=True):
+        if clusters.scores.total and clusters.design.subjects >= 3:
+            spread = clusters.spread(errors)
+            effect = (spread.errors * spread.effect + spread.pads[1] ** 2) / (spread.errors + spread.pads[1])
+            if effect >= _WIDE_EFFECT:
+                worth[clusters] = spread.total / effect
+    if worth:
+        parts = [
+            Text(
+                "{n:n} {kind} trials are worth about {worth:n} independent ones",
+                n=c.scores.total,
+                kind=_class_name(c),
+                worth=max(size, 1),
+            )
+            for c, size in worth.items()
+        ]
+        yield Finding(
+            "few-subjects",
+            "note",
+            Text("Intervals are wide because subjects are few, not trials: {parts:join}.", parts=parts),
+            Text("More people will narrow them; more samples of the same people hardly will."),
+            details={
+                "genuine" if c.genuine else "impostor": {"worth": size, "n0": c.design.effective_size}
+                for c, size in worth.items()
+            },
+        )
+
+
+def dominant_trials(estimator: Estimator) -> Iterator[Finding]:
+    for clusters in estimator.evidence.clusters or ():
+        design = clusters.design if clusters.scores.total else None
+        if design is None or design.subjects < _LEAST_SUBJECTS or design.effective_size > 0.15 * design.cells:
+            continue
+        largest = float(design.subject_sizes.max() / design.total)
+        yield Finding(
+            "dominant-subjects",
+            "warning" if largest > 0.4 else "note",
+            Text(
+                "A few of the {n:n} subjects supply most {kind} trials (one is in {share:~}), so with no error "
+                "they would prove only as much as {n0:n} independent trials.",
+                n=design.subjects,
+                kind=_class_name(clusters),
+                share=largest,
+                n0=design.effective_size,
+            ),
+            Text("Cap the trials for each subject, as verdet pairs --max-per-subject does."),
+            details={"n0": design.effective_size, "largest_share": largest},
+        )
+        return
+
+
+def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
+    """The candidates whose mean score is further out than the spread among people explains."""
+    trials = clusters.trials
+    assert trials.first is not None
+    scored = trials.take(np.isfinite(trials.levels))
+    assert scored.first is not None
+    sizes, sums = (
+        subject_sums(scored.first, scored.second, v, clusters.subjects) for v in (None, scored.levels)
+    )
+    means = sums / np.maximum(sizes, 1) * (-1 if clusters.genuine else 1)
+    known = means[sizes > 0]
+    if len(known) < _LEAST_SUBJECTS:
+        return candidates[:0]
+    centre = np.median(known)
+    between = 1.4826 * np.median(np.abs(known - centre))
+    # A subject with fewer trials than most has a noisier mean, and the spread itself is estimated.
+    scale = between * np.sqrt(np.maximum(np.median(sizes[sizes > 0]) / np.maximum(sizes[candidates], 1), 1))
+    z = -ndtri(0.002 / len(known))
+    return candidates[means[candidates] - centre > z * (1 + z * z / len(known)) * scale]
+
+
+def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[Finding]:
+    """People always differ, so uneven errors are a note. They are a warning when those people stand apart."""
+    for clusters, errors in zip(estimator.evidence.clusters or (), estimator.curve.errors(cut), strict=False):
+        if errors < 10 or clusters.design.subjects < _LEAST_SUBJECTS or not clusters.is_cheap(errors):
+            continue
+        tail, design = clusters.tail(errors), clusters.design
+        rows, made = tail.subject_errors(errors)
+        expected = made.sizes * (tail.errors[rows] / design.total)
+        worst = np.argsort(expected - made.errors, kind="stable")[: max(1, design.subjects // 10)]
+        surprising = pdtrc(np.maximum(made.errors[worst] - 1, 0), expected[worst]) < 0.05 / design.subjects
+        worst = worst[surprising & (made.errors[worst] >= 3 * expected[worst])]
+
+        def share(among: Integers, tail: Any = tail, rows: int = rows) -> float:
+            involved = np.logical_or.reduce([np.isin(side[:rows], among) for side in tail.sides])
+            return float(tail.amounts[:rows][involved].sum() / tail.errors[rows])
+
+        if share(worst) < 0.4:
+            continue
+        apart = worst[np.isin(tail.subjects[worst], _outliers(clusters, tail.subjects[worst]))]
+        is_fault = share(apart) >= 0.3
+        if not is_fault and share(worst) < 0.5:
+            continue
+        codes = estimator.evidence.subject_codes(tail.subjects[worst])
+        yield Finding(
+            "dominant-subjects",
+            "warning" if is_fault else "note",
+            Text(
+                "{k:n} of {n:n} subjects are in {share:~} of the {errors} at the EER threshold.",
+                k=len(worst),
+                n=design.subjects,
+                share=share(worst),
+                errors=Text("{false_rejects}") if clusters.genuine else Text("{false_accepts}"),
+            ),
+            Text("Check their samples and labels; --json lists them."),
+            details={
+                "explains": share(worst),
+                "rate": "frr" if clusters.genuine else "far",
+                "subjects": [] if names is None else names.gather(codes[:100]).to_list(),
+                "errors": made.errors[worst[:100]].tolist(),
+            },
+        )

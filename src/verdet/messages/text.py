@@ -1,0 +1,152 @@
+"""Texts that can be worded again, in another language or with another field's terms."""
+
+from __future__ import annotations
+
+import math
+import re
+import string
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# Placeholders that every template may use: (biometric, detection).
+TERMS = {
+    "genuine": ("genuine", "positive"),
+    "impostor": ("impostor", "negative"),
+    "Genuine": ("Genuine", "Positive"),
+    "Impostor": ("Impostor", "Negative"),
+    "FAR": ("FAR", "FPR"),
+    "FRR": ("FRR", "FNR"),
+    "TAR": ("TAR", "TPR"),
+    "false_accept": ("false accept", "false positive"),
+    "false_reject": ("false reject", "false negative"),
+    "false_accepts": ("false accepts", "false positives"),
+    "false_rejects": ("false rejects", "false negatives"),
+    "accepted": ("accepted", "flagged"),
+    "rejected": ("rejected", "not flagged"),
+}
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LONGEST_QUOTE = 80
+_LONGEST_LIST = 12
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def percent(rate: float | None, digits: int = 3) -> str:
+    """A rate in percent, never rounded to 0% or 100% unless it is that.
+
+    >>> percent(0.058155), percent(1e-6), percent(0.99996), percent(None)
+    ('5.82%', '0.0001%', '99.996%', '-')
+    """
+    if rate is None:
+        return "-"
+    nearest_end = min(abs(rate), abs(1 - rate))
+    if nearest_end == 0:
+        return f"{rate:.0%}"
+    places = max(0, digits - 1 - math.floor(math.log10(100 * nearest_end)))
+    return f"{100 * rate:.{places}f}".rstrip("0").rstrip(".") + "%" if places else f"{rate:.0%}"
+
+
+@cache
+def catalogue(lang: str) -> dict[str, str]:
+    """The gettext catalogue of a language. English templates are their own message ids."""
+    if lang == "en":
+        return {}
+    import polib
+
+    entries = polib.pofile(str(Path(__file__).with_name(f"{lang}.po")))
+    return {entry.msgid: entry.msgstr for entry in entries.translated_entries()}
+
+
+class Wording(NamedTuple):
+    """A language and a field's terms."""
+
+    lang: str = "en"
+    terms: str = "biometric"
+
+    @staticmethod
+    def current() -> Wording:
+        return _current.get()
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Word every new ``Text`` this way."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    def translate(self, template: str) -> str:
+        return catalogue(self.lang).get(template, template)
+
+    def __call__(self, text: object) -> str:
+        """Word a ``Text``. Anything else is a user's value, and is only made safe to print."""
+        if isinstance(text, Text):
+            return _Formatter(self).vformat(self.translate(text.template), (), text.values)
+        return printable(str(text))
+
+
+_current = ContextVar("wording", default=Wording())  # noqa: B039 (a Wording is immutable)
+
+
+class Text(str):
+    """A string that remembers its template and values.
+
+    Format specs: ``n`` a count, ``%`` a rate, ``~`` a rough rate, ``q`` a quoted value,
+    ``list`` quoted values, ``join`` bare values, and ``one|many`` a count with its noun.
+
+    >>> Text("No {false_accept} in {n:try|tries}.", n=2995)
+    'No false accept in 2,995 tries.'
+    """
+
+    template: str
+    values: dict[str, Any]
+
+    def __new__(cls, template: str, /, **values: Any) -> Text:
+        wording = Wording.current()
+        text = super().__new__(cls, _Formatter(wording).vformat(wording.translate(template), (), values))
+        text.template, text.values = template, values
+        return text
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        return (self.template,), self.values
+
+
+class _Formatter(string.Formatter):
+    def __init__(self, wording: Wording) -> None:
+        self.wording = wording
+
+    def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if key in kwargs:
+            return kwargs[str(key)]
+        return self.wording.translate(TERMS[str(key)][self.wording.terms == "detection"])
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec:
+            case "":
+                return self.wording(value)
+            case "%" | "~":
+                return percent(value, 3 if format_spec == "%" else 2)
+            case _ if value is None:
+                return "-"
+            case "n":
+                return f"{value:,.0f}"
+            case "q":
+                shown = self.wording(value)
+                return f"'{shown[:_LONGEST_QUOTE]}{'...' * (len(shown) > _LONGEST_QUOTE)}'"
+            case "list":
+                items = [self.format_field(item, "q") for item in value[:_LONGEST_LIST]]
+                return ", ".join(items + ["..."] * (len(value) > _LONGEST_LIST))
+            case "join":
+                return self.wording.translate(", ").join(map(self.wording, value))
+            case _ if "|" in format_spec:
+                return f"{value:,.0f} {format_spec.split('|')[int(value != 1)]}"
+        return format(value, format_spec)

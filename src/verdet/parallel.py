@@ -1,0 +1,30 @@
+"""Threads for work that NumPy and Polars do without the interpreter lock."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+# Below this many values, starting threads costs more than it saves.
+WORTH_THREADS = 200_000
+
+
+def thread_count() -> int:
+    """``VERDET_THREADS``, else the processors that this process may use."""
+    asked = os.environ.get("VERDET_THREADS", "")
+    if asked.isdecimal() and int(asked) > 0:
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], size: int) -> list[Outcome]:
+    """``work`` on each item, in order; on threads if ``size`` values make that pay."""
+    if size < WORTH_THREADS:
+        return [work(item) for item in items]
+    context = copy_context()
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(lambda item: context.copy().run(work, item), items))

@@ -1,0 +1,87 @@
+"""The other columns that a decision reads: of a whole table, or of one trial."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from verdet.messages import InputError, Text
+from verdet.trials.table import BLANK, Table
+
+
+def _unknown(value: str, columns: Sequence[str], known: Mapping[str, Any]) -> InputError:
+    return InputError(
+        Text(
+            "The policy does not know {value:q} in {column:q}; it knows {known:list}. "
+            "Choose it again from dev data that has this value, or leave these rows out with --where.",
+            value=value,
+            column="/".join(columns),
+            known=list(known),
+        )
+    )
+
+
+def known_name(name: str, columns: Sequence[str], known: Mapping[str, Any]) -> str:
+    """The policy's spelling of a group's name, which may differ in letter case."""
+    if name in known:
+        return name
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    if len(alike) != 1:
+        raise _unknown(name, columns, known)
+    return alike[0]
+
+
+class TableInputs:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def number(self, column: str) -> Any:
+        return self.table.numbers(self.table.find(column, "quality"))
+
+    def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
+        """What ``known`` holds for each row's group, with the rows along the last axis."""
+        codes, names = self.table.groups([self.table.find(column, "policy") for column in columns])
+        return np.array([known[known_name(name, columns, known)] for name in names], np.float64).T[..., codes]
+
+
+class RowInputs:
+    __slots__ = ("values",)
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values = values
+
+    def value(self, column: str, alias: str) -> Any:
+        try:
+            return self.values[column if column in self.values else alias]
+        except KeyError:
+            raise InputError(Text("This policy needs the trial's {column:q} too.", column=column)) from None
+
+    def number(self, column: str) -> Any:
+        return as_float(self.value(column, "quality"))
+
+    def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
+        if len(columns) == 1 or "scenario" in self.values:
+            name = _spelled(self.value(columns[0] if len(columns) == 1 else "scenario", "scenario"))
+        else:
+            name = "/".join(_spelled(self.value(column, "scenario")) for column in columns)
+        return known[name if name in known else known_name(name, columns, known)]
+
+
+def as_float(value: Any) -> float:
+    try:
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError):
+        raise InputError(Text("{value:q} is not a number.", value=value)) from None
+
+
+def _spelled(value: Any) -> str:
+    """One value as ``Table.groups`` names it."""
+    if type(value) is str:
+        return value.strip() or BLANK
+    if value is None or value != value:
+        return BLANK
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+Inputs = TableInputs | RowInputs

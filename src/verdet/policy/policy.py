@@ -1,0 +1,290 @@
+"""``Policy``: a threshold with everything that belongs to it, and its file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from verdet.curve import as_scores
+from verdet.curve.rule import COMPARISONS
+from verdet.files import FilePath, atomic_path
+from verdet.messages import InputError, Text
+from verdet.options import Reading
+from verdet.policy.attempts import Attempts, Frames
+from verdet.policy.inputs import RowInputs, TableInputs, as_float
+from verdet.policy.steps import Steps, Stored
+from verdet.policy.stream import Stream
+from verdet.trials import Table, Trials
+from verdet.trials.formats import is_path, load_table
+from verdet.trials.header import Hints
+from verdet.trials.roles import usual_column
+from verdet.trials.sources import cannot_read
+from verdet.trials.vocabulary import plain_name
+from verdet.uncertainty import Point
+
+FORMAT_VERSION = 1
+MAX_BYTES = 16 << 20
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Scenarios(Stored, frozen=True):
+    """A threshold for each value of some columns. Shares of ``None`` are those of the data at hand."""
+
+    columns: Annotated[list[str], msgspec.Meta(min_length=1)]
+    thresholds: Annotated[dict[str, float], msgspec.Meta(min_length=1)]
+    budget: Literal["each", "shared"]
+    traffic: dict[str, Share] | None
+    impostor_traffic: dict[str, Share] | None
+
+
+class Labelling(Stored, frozen=True):
+    column: str | None
+    positive: list[str]
+    negative: list[str]
+    attack: list[str]
+
+
+class Origin(Stored, frozen=True):
+    """Where the policy came from. ``digest`` is of the dev scores and labels, in no order."""
+
+    version: str
+    time: str
+    inputs: dict[str, str]
+    digest: str | None
+    notes: dict[str, str]
+    terms: Literal["biometric", "detection"]
+    basis: Literal["bounds", "observed"]
+    pick: str
+    confidence: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    labels: Labelling
+    dev: Point
+
+
+class _Versioned(msgspec.Struct):
+    format: Literal["verdet-policy"]
+    format_version: int
+
+
+class Policy(Stored, frozen=True, dict=True):
+    """The decision that ships. ``choose_threshold`` makes one.
+
+    >>> import verdet
+    >>> dev = {"score": [0.9, 0.8, 0.3, 0.1], "label": [1, 1, 0, 0]}
+    >>> policy = verdet.choose_threshold(dev, pick="eer").policy
+    >>> policy.threshold, policy.decide(0.7), policy.decide([0.2, 0.6]).tolist()
+    (0.6, True, [False, True])
+    """
+
+    format: Literal["verdet-policy"]
+    format_version: int
+    status: Literal["found", "unproven"]
+    rule: Literal[">=", ">", "<=", "<"]
+    threshold: float | None
+    scenarios: Scenarios | None
+    limits: dict[Literal["far", "frr", "attack"], Share]
+    steps: Steps
+    origin: Origin
+
+    def save(self, path: FilePath) -> None:
+        """Write the policy as JSON. An existing file is replaced whole or not at all."""
+        with atomic_path(path) as draft:
+            draft.write_bytes(
+                msgspec.json.format(msgspec.json.encode(self, enc_hook=str.__str__), indent=2) + b"\n"
+            )
+
+    @staticmethod
+    def load(path: FilePath) -> Policy:
+        """Read a policy file. It is data only; nothing in it is run."""
+        try:
+            with Path(path).open("rb") as file:
+                stored = file.read(MAX_BYTES + 1)
+        except (OSError, ValueError) as error:
+            raise cannot_read(path, error) from None
+        if len(stored) > MAX_BYTES:
+            raise InputError(
+                Text("{file} is over {limit:n} MB, the limit for a policy.", file=path, limit=MAX_BYTES >> 20)
+            )
+        fault: object
+        try:
+            text = stored.decode("utf-8-sig")
+            version = msgspec.json.decode(text, type=_Versioned).format_version
+            if version <= FORMAT_VERSION:
+                policy = msgspec.json.decode(
+                    text, type=Policy, dec_hook=lambda _, value: Text("{value}", value=value)
+                )
+                if (fault := policy._fault()) is None:
+                    return policy
+        except (ValueError, RecursionError) as error:
+            version, fault = 0, error
+        if version > FORMAT_VERSION:
+            raise InputError(
+                Text(
+                    "{file} is a policy of format {version}, and this verdet reads up to {known}. Upgrade verdet.",
+                    file=path,
+                    version=version,
+                    known=FORMAT_VERSION,
+                )
+            )
+        raise InputError(
+            Text(
+                "{file} is not a policy, or is damaged ({cause}). Save it again with verdet threshold.",
+                file=path,
+                cause=fault,
+            )
+        )
+
+    def _fault(self) -> str | None:
+        if self.format_version < 1:
+            return "format_version"
+        if (self.threshold is None) == (self.scenarios is None):
+            return "threshold"
+        return "rule" if self.rule != self.steps.rule.symbol else self.steps.fault()
+
+    @property
+    def reading(self) -> Reading:
+        """How the dev data's columns and labels were read."""
+        labels: Any = self.origin.labels
+        scores: Any = [score.column for score in self.steps.scores]
+        return Reading(
+            score=scores,
+            label=labels.column,
+            positive=labels.positive,
+            negative=labels.negative,
+            attack=labels.attack,
+        )
+
+    def decide(self, scores: Any, /, **columns: Any) -> Any:
+        """Accept (``True``) or reject: one score, an array of them, or each row of a table.
+
+        Other columns that the policy reads come in the table, or as keywords. A missing score is rejected.
+        With an attempt rule there is one answer for each attempt, in the order of their first rows.
+        """
+        if isinstance(scores, float | int | np.number) or scores is None:
+            return self._decide_one(scores, columns)
+        if isinstance(scores, Trials):
+            return self._decide_table(scores.table, self.match_scores(scores))
+        if isinstance(scores, Mapping) and all(np.ndim(value) == 0 for value in scores.values()):
+            row = RowInputs({**scores, **columns})
+            return self._decide_one(
+                [row.value(score.column, "score") for score in self.steps.scores], row.values
+            )
+        if not (isinstance(scores, Mapping) or is_path(scores) or hasattr(scores, "columns")):
+            array = as_scores(scores, flat=len(self.steps.scores) > 1 or bool(columns))
+            if self._is_bare:
+                return self.steps.rule.accepts(array, self.threshold)
+            spread = {
+                name: [value] * len(array) if np.ndim(value) == 0 else value
+                for name, value in columns.items()
+            }
+            scores = {self.steps.scores[0].column: array, **spread}
+        table = load_table(
+            scores, Hints(names=frozenset(plain_name(score.column) for score in self.steps.scores))
+        )
+        return self._decide_table(
+            table, [table.numbers(self._score_column(table, s.column)) for s in self.steps.scores]
+        )
+
+    def stream(self) -> Stream:
+        """An object that takes an attempt's frames one at a time, and says when to open."""
+        return Stream(self._judge, self.steps.attempts)
+
+    def match_scores(self, trials: Trials) -> list[Any]:
+        """The trials' scores in the order that the steps expect: by name where they can be, else as given."""
+        names = [score.column for score in self.steps.scores]
+        if len(trials.scores) != len(names):
+            raise InputError(
+                Text("The policy reads the scores {names:list}. Name as many with --score.", names=names)
+            )
+        return (
+            [trials.scores[name] for name in names]
+            if set(names) == set(trials.scores)
+            else [*trials.scores.values()]
+        )
+
+    def thresholds_for(self, table: Table) -> Any:
+        if self.scenarios is None:
+            return self.threshold
+        return TableInputs(table).look_up(self.scenarios.columns, self.scenarios.thresholds)
+
+    @cached_property
+    def _is_bare(self) -> bool:
+        return not self.steps.changes_scores and self.steps.attempts is None and self.scenarios is None
+
+    @cached_property
+    def _judge(self) -> Callable[[Any, Mapping[str, Any]], bool | None]:
+        """The decision on one frame; ``None`` where it failed."""
+        steps, scenarios, threshold, compare = (
+            self.steps,
+            self.scenarios,
+            self.threshold,
+            COMPARISONS[self.rule],
+        )
+        count, plain = len(steps.scores), not steps.changes_scores and scenarios is None
+
+        def judge(given: Any, columns: Mapping[str, Any]) -> bool | None:
+            if type(given) is float:
+                scores = [given]
+            else:
+                scores = (
+                    list(map(as_float, given))
+                    if isinstance(given, list | tuple) or np.ndim(given)
+                    else [as_float(given)]
+                )
+            if len(scores) != count:
+                raise InputError(
+                    Text(
+                        "The policy reads the scores {names:list}. Give them all.",
+                        names=[s.column for s in steps.scores],
+                    )
+                )
+            score, level = scores[0], threshold
+            if not plain:
+                inputs = RowInputs(columns)
+                score = steps.frame_scores(scores, inputs)
+                level = (
+                    threshold
+                    if scenarios is None
+                    else inputs.look_up(scenarios.columns, scenarios.thresholds)
+                )
+            return compare(score, level) if score == score else None
+
+        return judge
+
+    def _decide_one(self, scores: Any, columns: Mapping[str, Any]) -> bool:
+        if self.steps.attempts is not None:
+            raise InputError(
+                Text("This policy decides whole attempts. Give it a table of frames, or use stream().")
+            )
+        return bool(self._judge(scores, columns))
+
+    def _score_column(self, table: Table, name: str) -> str:
+        usual = (
+            usual_column(table, "score", set())
+            if len(self.steps.scores) == 1 and not table.match(name)
+            else None
+        )
+        return usual or table.find(name, "score")
+
+    def _decide_table(self, table: Table, scores: list[Any]) -> Any:
+        steps = self.steps
+        final, thresholds = steps.array_scores(scores, TableInputs(table)), self.thresholds_for(table)
+        if steps.attempts is None:
+            return steps.rule.accepts(final, thresholds)
+        frames = Frames(table, steps.attempts.attempt, steps.attempts.frame)
+        if self.scenarios is not None:
+            frames.require_constant_columns(
+                [table.find(column, "policy") for column in self.scenarios.columns]
+            )
+            thresholds = thresholds[frames.first_rows]
+        decisions = steps.rule.accepts(Attempts(frames, final, steps.attempts, steps.rule).scores, thresholds)
+        return (
+            decisions
+            if frames.order is None
+            else decisions[np.minimum.reduceat(frames.order, frames.starts).argsort()]
+        )

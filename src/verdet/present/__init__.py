@@ -1,0 +1,1 @@
+"""Results to the terminal, frames, figures and HTML. It computes nothing."""

@@ -1,0 +1,76 @@
+"""The data behind the report's threshold explorer: exact points, already worded."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from verdet.curve import Counts
+from verdet.messages import Text, Wording, percent
+from verdet.present.views.parts import number
+from verdet.studies.result import Result
+
+_POINTS = 400
+
+
+def explorer_points(result: Result) -> tuple[list[Counts], int]:
+    """The points from the lowest threshold to the highest, and the one to start at."""
+    context = result.context
+    if not context.curves or hasattr(result, "systems"):
+        return [], 0
+    name, estimator = next(iter(context.curves.items()))
+    curve = estimator.curve
+    thresholds = dict(estimator.evidence.sample_cuts(_POINTS))
+    eer = curve.at_eer()
+    start = context.thresholds.get(name, eer and eer.threshold)
+    for threshold in (*(getattr(point, "threshold", None) for point in getattr(result, "points", [])), start):
+        if threshold is not None and estimator.evidence.covers(cut := curve.cut_at_threshold(threshold)):
+            thresholds[cut] = threshold
+    points = sorted(
+        (curve.counts(cut, threshold) for cut, threshold in thresholds.items()), key=lambda c: c.threshold
+    )
+    return points, next(
+        (index for index, point in enumerate(points) if point.threshold == start), len(points) // 2
+    )
+
+
+def _one_in(rate: float | None) -> str:
+    if not rate:
+        return "" if rate is None else Text("none seen")
+    return Text("1 in {n}", n=f"{1 / rate:,.0f}" if rate < 0.1 else f"{1 / rate:.3g}")
+
+
+def readings(points: list[Counts], wording: Wording) -> dict[str, list[str]]:
+    return {
+        "threshold": [number(point.threshold) for point in points],
+        **{name: [f"{getattr(point, name):,}" for point in points] for name in ("tp", "fn", "fp", "tn")},
+        **{name: [percent(getattr(point, name)) for point in points] for name in ("far", "frr")},
+        **{
+            f"{name}-odds": [wording(_one_in(getattr(point, name))) for point in points]
+            for name in ("far", "frr")
+        },
+    }
+
+
+def marks(chart: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
+    """Where each point lies in a figure that has been drawn, in percent of its width and height."""
+    threshold, far, frr = (
+        np.array([getattr(p, name) for p in points], float) for name in ("threshold", "far", "frr")
+    )
+    paths = {
+        "det": [(far, frr)],
+        "roc": [(far, 1 - frr)],
+        "error-rates": [(threshold, far), (threshold, frr)],
+        "scores": [(threshold, np.zeros(len(points)))],
+    }
+    found = []
+    for x, y in paths.get(chart, []):
+        if len(points) and not np.isnan(x + y).any():
+            inside = np.column_stack([x.clip(*ax.get_xlim()), y.clip(*ax.get_ylim())])
+            across, up = (ax.transData + ax.figure.transFigure.inverted()).transform(inside).T
+            found.append(
+                {"left": (100 * across).round(2).tolist(), "top": (100 - 100 * up).round(2).tolist()}
+            )
+    return found

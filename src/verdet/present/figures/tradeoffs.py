@@ -1,0 +1,229 @@
+"""One rate against another: DET, ROC and precision-recall."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from verdet.curve import Floats, measures
+from verdet.messages import Text
+from verdet.present.figures.series import Series, series_of, wording_of
+from verdet.present.figures.style import GREY, MARKERS, MOST_IN_LEGEND, Canvas, line_style
+
+Placement = Callable[[Any, Any], tuple[Any, Any]]
+_MOST_BANDS = 3
+
+
+def _draw(canvas: Canvas, drawn: list[Series], place: Placement, band: bool) -> None:
+    """``place`` turns FAR and FRR into the axes' own coordinates."""
+    ax = canvas.ax
+    # In a crowd only the worst are named.
+    ranked = sorted(drawn, key=lambda s: -(s.curve.eer() or 0)) if len(drawn) > MOST_IN_LEGEND else drawn
+    named = ranked[: MOST_IN_LEGEND if len(drawn) <= MOST_IN_LEGEND else 3]
+    for series in ranked[len(named) :][:300]:
+        [line] = ax.plot(*place(series.points["far"], series.points["frr"]), color="#aaaaaa", linewidth=0.5)
+        canvas.name(line, Text("{n:n} others", n=len(drawn) - len(named)))
+    for series in named:
+        index = canvas.next_index()
+        style = line_style(index)
+        [line] = ax.plot(*place(series.points["far"], series.points["frr"]), **style, zorder=3)
+        if series.name is not None:
+            canvas.name(line, series.name)
+        if band and len(drawn) <= _MOST_BANDS:
+            ends = series.band
+            known = ~np.isnan(ends["far_low"] + ends["frr_low"])
+            far, frr = (
+                np.append(ends[f"{side}_low"][known], ends[f"{side}_high"][known][::-1])
+                for side in ("far", "frr")
+            )
+            for area in ax.fill(*place(far, frr), color=style["color"], alpha=0.16, linewidth=0):
+                if len(drawn) == 1:
+                    canvas.name(
+                        area, Text("{confidence:%} band", confidence=series.estimator.options.confidence)
+                    )
+        if series.threshold is not None:
+            counts = series.curve.at_threshold(series.threshold)
+            shape = {
+                "marker": MARKERS[index % len(MARKERS)],
+                "linestyle": "none",
+                "markeredgecolor": "white",
+                "markersize": 8,
+            }
+            [mark] = ax.plot(
+                *place(counts.far, counts.frr), color=style["color"], **shape, zorder=5, clip_on=False
+            )
+            if series is named[0]:
+                same = len({one.threshold for one in named}) == 1
+                canvas.name(
+                    mark,
+                    Text("Threshold {threshold}", threshold=f"{series.threshold:.8g}")
+                    if same
+                    else Text("Threshold"),
+                )
+
+
+def _shade_limits(canvas: Canvas, source: Any, place: Placement) -> None:
+    if {"far", "frr"} & (limits := getattr(source, "limits", None) or {}).keys():
+        (x0, y0), (x1, y1) = place(0, 0), place(limits.get("far", 1), limits.get("frr", 1))
+        area = Rectangle((x0, y0), x1 - x0, y1 - y0, facecolor="#009E7322", edgecolor="#009E73", linewidth=1)
+        canvas.name(canvas.ax.add_patch(area), Text("Meets the limits"))
+
+
+def _shade_unresolved(canvas: Canvas, span: Callable[..., Any], low: float, trials: int) -> None:
+    if low < 1 / trials < 0.25:
+        area = span(low, 1 / trials, facecolor="none", edgecolor="#c4c4c4", hatch="///", linewidth=0)
+        canvas.name(area, Text("Beyond the data"))
+
+
+def _defined(canvas: Canvas, drawn: list[Series]) -> list[Series]:
+    defined = [series for series in drawn if series.curve.has_both]
+    if not defined:
+        canvas.write(
+            0.5, 0.5, Text("A curve needs both classes."), ha="center", transform=canvas.ax.transAxes
+        )
+    return defined
+
+
+def _floor(canvas: Canvas, name: str, trials: int) -> float:
+    """Just below the smallest rate that so many trials can show, or an earlier overlay's if lower."""
+    key = f"_verdet_floor_{name}"
+    floor: float = min(0.4 / trials, 0.01, vars(canvas.ax).get(key, 1))
+    vars(canvas.ax)[key] = floor
+    return floor
+
+
+def det(
+    source: Any,
+    *,
+    ax: Axes | None = None,
+    band: bool = True,
+    groups: bool = False,
+    label: str | None = None,
+    threshold: float | None = None,
+    lang: str | None = None,
+) -> Axes:
+    """FRR against FAR on normal-deviate axes, with the FAR = FRR line and the EER. A rate of 0 is drawn on the edge.
+
+    ``source`` is a result, a ``Curve``, or a dict of them to overlay. ``groups`` draws a result's groups.
+
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> det(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_xlabel()
+    'FAR'
+    """
+    canvas = Canvas(ax, wording_of(source, lang))
+    drawn = _defined(canvas, series_of(source, groups=groups, label=label, threshold=threshold))
+    sizes = [
+        max((getattr(s.curve, kind).total for s in drawn), default=1) for kind in ("impostor", "genuine")
+    ]
+    limits = getattr(source, "limits", None) or {}
+    left = _floor(canvas, "x", max(sizes[0], int(1 / (limits.get("far") or 1))))
+    bottom = _floor(canvas, "y", max(sizes[1], int(1 / (limits.get("frr") or 1))))
+    eers = [series.curve.eer() or 0 for series in drawn]
+    right = 0.6 if max(eers, default=0) < 0.2 else 0.99
+    top = (
+        0.99
+        if right > 0.6 or any(s.points["frr"][s.points["far"] > 0].max(initial=0) > 0.8 for s in drawn)
+        else 0.8
+    )
+    canvas.rate_axis("x", "probit", left, right)
+    canvas.rate_axis("y", "probit", bottom, top)
+
+    def place(far: Any, frr: Any) -> tuple[Floats, Floats]:
+        return np.clip(far, left * 1.04, 1 - 1e-9), np.clip(frr, bottom * 1.04, 1 - 1e-9)
+
+    _shade_limits(canvas, source, place)
+    _shade_unresolved(canvas, canvas.ax.axvspan, left, sizes[0])
+    _shade_unresolved(canvas, canvas.ax.axhspan, bottom, sizes[1])
+    _draw(canvas, drawn, place, band)
+    ends = [max(left, bottom), min(right, top)]
+    canvas.name(
+        canvas.ax.plot(ends, ends, color=GREY, linewidth=0.8, linestyle=":")[0], Text("{FAR} = {FRR}")
+    )
+    for series, eer in zip(drawn[:MOST_IN_LEGEND], eers, strict=False):
+        if (
+            series.curve.eer() is not None
+            and len(drawn) <= MOST_IN_LEGEND
+            and eer <= (series.estimator.evidence.tail or 1)
+        ):
+            [mark] = canvas.ax.plot(
+                *place(min(eer, right), min(eer, top)), "x", color="black", zorder=4, clip_on=False
+            )
+            canvas.name(mark, Text("EER {eer:%}", eer=eer) if len(drawn) == 1 and label is None else "EER")
+    return canvas.finish(Text("{FAR}"), Text("{FRR}"))
+
+
+def roc(
+    source: Any,
+    *,
+    ax: Axes | None = None,
+    log: bool = False,
+    band: bool = True,
+    groups: bool = False,
+    label: str | None = None,
+    threshold: float | None = None,
+    lang: str | None = None,
+) -> Axes:
+    """TAR = 1 - FRR against FAR; with ``log``, on a logarithmic FAR axis. The other keywords are ``det``'s.
+
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> roc(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot(), log=True).get_xscale()
+    'log'
+    """
+    canvas = Canvas(ax, wording_of(source, lang))
+    drawn = _defined(canvas, series_of(source, groups=groups, label=label, threshold=threshold))
+    impostors = max((series.curve.impostor.total for series in drawn), default=1)
+    left = _floor(canvas, "x", impostors) if log else 0
+    canvas.rate_axis("x", "log" if log else "linear", left or -0.01, 1)
+    canvas.rate_axis("y", "linear", 0, 1.01)
+
+    def place(far: Any, frr: Any) -> tuple[Floats, Floats]:
+        return np.maximum(far, left * 1.04), 1 - np.asarray(frr)
+
+    _shade_limits(canvas, source, place)
+    if log:
+        _shade_unresolved(canvas, canvas.ax.axvspan, left, impostors)
+    _draw(canvas, drawn, place, band)
+    chance = np.geomspace(left or 1e-3, 1, 40)
+    canvas.name(canvas.ax.plot(chance, chance, color=GREY, linewidth=0.8, linestyle=":")[0], Text("Chance"))
+    return canvas.finish(Text("{FAR}"), Text("{TAR}"))
+
+
+def precision_recall(
+    source: Any,
+    *,
+    ax: Axes | None = None,
+    prevalence: float | None = None,
+    band: bool = True,
+    lang: str | None = None,
+) -> Axes:
+    """Precision = π TPR / (π TPR + (1 - π) FPR) against recall, at the result's base rate π or at ``prevalence``.
+
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> precision_recall(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_ylabel()
+    'Precision'
+    """
+    canvas = Canvas(ax, wording_of(source, lang))
+    drawn = _defined(canvas, series_of(source))
+    given = prevalence or getattr(getattr(source, "context", None), "prevalence", None)
+    share = given or (drawn[0].curve.prevalence if drawn else 0.5)
+
+    def place(far: Any, frr: Any) -> tuple[Floats, Floats]:
+        far, frr = np.atleast_1d(far), np.atleast_1d(frr)
+        some = frr < 1
+        return 1 - frr[some], measures.precision(far[some], frr[some], share)
+
+    canvas.rate_axis("x", "linear", 0, 1.01)
+    canvas.rate_axis("y", "linear", 0, 1.01)
+    _draw(canvas, drawn, place, band)
+    canvas.name(
+        canvas.ax.axhline(share, color=GREY, linewidth=0.8, linestyle=":"),
+        Text("Base rate {rate:%}", rate=share),
+    )
+    return canvas.finish(Text("Recall ({TAR})"), Text("Precision"))

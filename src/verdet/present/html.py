@@ -1,0 +1,184 @@
+"""The report, and a result's display in a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from verdet.curve import Curve
+from verdet.files import FilePath, atomic_path
+from verdet.messages import Text, Wording, percent
+from verdet.options.values import check_choice
+from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.views import blocks_of
+from verdet.present.views.parts import decimal, number
+from verdet.studies.result import Result
+
+# With these the report stays under 2 MB, however many groups there are.
+_MOST_ROWS = 250
+_ROWS_IN_ALL = 2000
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    return jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+
+
+def _render(template: str, wording: Wording, **values: Any) -> str:
+    def say(template: str, **fields: Any) -> str:
+        return wording(Text(template, **fields))
+
+    return _templates().get_template(template).render(word=wording, _=say, lang=wording.lang, **values)
+
+
+def _shortened(blocks: list[Block]) -> Iterator[Block]:
+    room = _ROWS_IN_ALL
+    for block in blocks:
+        if not isinstance(block, Grid):
+            yield block
+        elif block.rows and (room > 0 or not block.report_only):
+            shown = block.rows[: max(min(_MOST_ROWS, room), 10)]
+            room -= len(shown)
+            yield replace(block, rows=[[_clipped(cell) for cell in row] for row in shown])
+            if len(shown) < len(block.rows):
+                yield Line(Text("{n:n} more rows are in --json.", n=len(block.rows) - len(shown)), quiet=True)
+
+
+def _clipped(cell: Any) -> Any:
+    return cell[:80] + "…" if type(cell) is str and len(cell) > 80 else cell
+
+
+def result_fragment(result: Result) -> str:
+    blocks = [block for block in blocks_of(result) if not getattr(block, "report_only", False)]
+    return _render("fragment.html", result.wording(), blocks=_shortened(blocks), findings=result.findings)
+
+
+def curve_fragment(curve: Curve) -> str:
+    eer = curve.at_eer()
+    header = [Text("{Genuine}"), Text("{Impostor}"), "AUC", "EER", Text("Threshold")]
+    row = [
+        f"{curve.genuine.total:,}",
+        f"{curve.impostor.total:,}",
+        decimal(curve.auc()),
+        percent(curve.eer()),
+        f"{curve.rule.symbol} {number(eer and eer.threshold)}",
+    ]
+    return _render("fragment.html", Wording.current(), blocks=[Grid(None, header, [row])], findings=[])
+
+
+def _formulas(result: Result) -> list[Text]:
+    formulas = [
+        Text("{FAR} = FP / (FP + TN): the share of {impostor} trials that are {accepted}."),
+        Text("{FRR} = FN / (TP + FN): the share of {genuine} trials that are {rejected}. {TAR} = 1 - {FRR}."),
+    ]
+    if rule := getattr(result, "rule", None):
+        tie = Text("{accepted}") if "=" in rule else Text("{rejected}")
+        formulas += [
+            Text(
+                "A trial is {accepted} when score {rule} threshold, so a score equal to it is {tie}. One with no score is {rejected}.",
+                rule=rule,
+                tie=tie,
+            ),
+            Text(
+                "EER: the rate at which {FAR} = {FRR}. AUC: the share of {genuine}-{impostor} pairs in the right order, ties counting half."
+            ),
+            Text(
+                "The point at a {FAR} is the most lenient threshold whose {FAR} does not exceed it; nothing is interpolated."
+            ),
+        ]
+    formulas.append(
+        Text("Clopper-Pearson: the upper bound for k errors in n trials is a quantile of Beta(k + 1, n - k).")
+    )
+    if any(estimator.bounds.method == "padded" for estimator in result.context.curves.values()):
+        formulas.append(
+            Text(
+                "Padded Clopper-Pearson divides k and n by how much errors cluster in subjects, after adding one unseen "
+                "cluster. It rests on simulation, not on a proof."
+            )
+        )
+    if hasattr(result, "verdict"):
+        formulas.append(
+            Text(
+                "Pass: every upper bound meets its limit. Fail: a lower bound is over its limit. Otherwise inconclusive."
+            )
+        )
+    return formulas
+
+
+def _run_rows(result: Result) -> list[tuple[str, str]]:
+    run, hardware = result.run, result.run.hardware
+    return [
+        (Text("Command"), run.command[:5000]),
+        (Text("Time"), run.time),
+        (Text("Seed"), str(run.seed)),
+        (Text("Confidence"), percent(run.confidence)),
+        *((key[:80], value[:500]) for key, value in list(run.notes.items())[:100]),
+        (Text("Evaluating machine"), f"{hardware['processor']} × {hardware['cores']}, {hardware['system']}"),
+        (
+            Text("Versions"),
+            ", ".join(
+                f"{name} {version}" for name, version in ({"verdet": run.version} | run.libraries).items()
+            ),
+        ),
+        *((Path(source.name).name, f"SHA-256 {source.sha256}") for source in run.inputs[:100]),
+    ]
+
+
+def save_report(result: Result, path: FilePath, *, lang: str | None = None, show_ids: bool = False) -> None:
+    """Write one offline HTML file: the answer, findings, figures, tables, formulas and how to repeat the run.
+
+    It holds no sample or subject id unless ``show_ids`` is set, or the result is grouped by one.
+
+    >>> import tempfile, verdet
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_report(verdet.plan(max_far=0.001), f"{folder}/plan.html", lang="zh")
+    """
+    from verdet.present import explorer
+    from verdet.present.figures.gallery import charts_of, inline_svg
+
+    check_choice(lang or "en", "lang", ("en", "zh"))
+    with atomic_path(path, result.context.files) as draft:
+        wording, blocks = result.wording(lang), blocks_of(result)
+        points, start = explorer.explorer_points(result)
+        figures = []
+        for chart in (chart for chart in charts_of(result) if chart.name != "confusion"):
+            figure = chart.figure(lang)
+            svg = Markup(inline_svg(figure))  # Matplotlib escapes the text in it.
+            figures.append(
+                {
+                    "name": chart.name,
+                    "caption": chart.caption,
+                    "svg": svg,
+                    "marks": explorer.marks(chart.name, figure.axes[0], points),
+                }
+            )
+        first_table = next(
+            (index for index, block in enumerate(blocks) if isinstance(block, Grid)), len(blocks)
+        )
+        page = _render(
+            "report.html",
+            wording,
+            answers=[block for block in blocks if isinstance(block, Answer)],
+            summary=[block for block in blocks[:first_table] if isinstance(block, Line)],
+            blocks=list(
+                _shortened([block for block in blocks[first_table:] if not isinstance(block, Answer)])
+            ),
+            findings=result.findings[:100],
+            show_ids=show_ids,
+            figures=figures,
+            readings=explorer.readings(points, wording) if len(points) > 1 else None,
+            start=start,
+            has_verdict=getattr(result, "verdict", None) is not None,
+            formulas=_formulas(result),
+            run=_run_rows(result),
+        )
+        draft.write_text(page, encoding="utf-8")

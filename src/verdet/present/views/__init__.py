@@ -1,0 +1,13 @@
+"""The wording of each kind of result."""
+
+from importlib import import_module
+
+from verdet.present.document import Block
+from verdet.studies.result import Result
+
+
+def blocks_of(result: Result) -> list[Block]:
+    """Each study has a view module of the same name."""
+    study = type(result).__module__.rpartition(".")[2]
+    with result.wording().applied():
+        return list(import_module(f"{__name__}.{study}").view(result))

@@ -1,0 +1,163 @@
+from collections.abc import Iterator, Sequence
+
+from verdet.messages import Text, percent
+from verdet.present.document import Answer, Block, Cell, Grid, Line
+from verdet.present.views import parts
+from verdet.present.views.parts import number, rate_cell, rate_label
+from verdet.studies.advice import MoreData
+from verdet.studies.check import Check, Requirement, ScenarioPoints
+from verdet.uncertainty import Point
+
+
+def rates_sentence(point: Point) -> Text:
+    measured = [
+        Text(
+            "{rate} {value:%} (at most {bound:%})",
+            rate=rate_label(side),
+            value=rate.value,
+            bound=rate.at_most,
+        )
+        for side, rate in (("far", point.far), ("frr", point.frr))
+        if rate.total
+    ]
+    if point.threshold is None:
+        return Text("{measured:join}", measured=measured)
+    return Text(
+        "at threshold {threshold}, {measured:join}", threshold=number(point.threshold), measured=measured
+    )
+
+
+def verdict_answer(verdict: str | None, test: Point) -> Answer:
+    rates = rates_sentence(test)
+    if verdict == "pass":
+        return Answer(Text("PASS. The test data proves the limits: {rates}.", rates=rates), "good")
+    if verdict == "fail":
+        return Answer(Text("FAIL. The test data shows a limit to be broken: {rates}.", rates=rates), "bad")
+    if verdict == "inconclusive":
+        return Answer(
+            Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates),
+            "unsure",
+        )
+    return Answer(Text("On the test data, with no limit to judge by: {rates}.", rates=rates))
+
+
+def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]) -> Iterator[Block]:
+    sets = [(name, point) for name, point in ((Text("Dev (chose it)"), dev), (Text("Test"), test)) if point]
+    rows: list[list[Cell]] = []
+    for name, attribute in (
+        ("far", "far"),
+        ("frr", "frr"),
+        ("attack", "attacks"),
+        ("FMR", "fmr"),
+        ("FNMR", "fnmr"),
+    ):
+        if any(getattr(point, attribute) for _, point in sets):
+            cells = [rate_cell(getattr(point, attribute), bound=True) for _, point in sets]
+            rows.append([name if name.isupper() else rate_label(name), percent(limits.get(name)), *cells])
+    yield Grid(None, ["", Text("Limit"), *(name for name, _ in sets)], rows)
+    if test is not None and test.hter is not None and not limits:
+        yield Line(Text("HTER on the test data: {hter}.", hter=parts.inline(test.hter)))
+    yield from parts.attack_grid(sets[-1:])
+    yield parts.confusion_grid(sets[-1][1], report_only=True)
+
+
+def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
+    measured = [(scenario, point) for scenario in scenarios if (point := scenario.test or scenario.dev)]
+    if not measured:
+        return
+    rows = [
+        [
+            s.value,
+            percent(s.traffic),
+            number(s.threshold),
+            rate_cell(p.far, bound=True),
+            rate_cell(p.frr, bound=True),
+        ]
+        for s, p in measured
+    ]
+    title = Text("Scenarios, on the test data") if scenarios[0].test else Text("Scenarios, on the dev data")
+    yield Grid(
+        title, [Text("Scenario"), Text("Traffic"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")], rows
+    )
+    far = max(measured, key=lambda pair: (pair[1].far.value or 0, pair[1].far.at_most or 0))[0].value
+    frr = max(measured, key=lambda pair: (pair[1].frr.value or 0, pair[1].frr.at_most or 0))[0].value
+    yield Line(
+        Text(
+            "Overall rates are weighted by traffic. The worst {FAR} is in {far:q}, the worst {FRR} in {frr:q}.",
+            far=far,
+            frr=frr,
+        )
+    )
+
+
+def requirement_lines(requirements: Sequence[Requirement]) -> Iterator[Line]:
+    for requirement in requirements:
+        name = rate_label(requirement.rate)
+        name = name if requirement.of is None else Text("{rate} of {name:q}", rate=name, name=requirement.of)
+        values = {
+            "name": name,
+            "limit": requirement.limit,
+            "least": requirement.measured.at_least,
+            "most": requirement.measured.at_most,
+        }
+        if requirement.verdict == "fail":
+            yield Line(Text("{name} is at least {least:%}, over the limit of {limit:%}.", **values))
+        elif requirement.verdict == "inconclusive":
+            yield Line(Text("{name} lies between {least:%} and {most:%}; the limit is {limit:%}.", **values))
+
+
+def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
+    for need in needs or ():
+        rate = rate_label(need.rate)
+        if need.factor is None:
+            yield Line(
+                Text(
+                    "More data at the same rate would not prove the {rate} limit: there is no margin.",
+                    rate=rate,
+                )
+            )
+        elif need.needs_new_subjects:
+            yield Line(
+                Text(
+                    "At the same rate, {factor:g} times the trials ({n:n}), from new subjects, would prove the {rate} limit.",
+                    factor=need.factor,
+                    n=need.trials,
+                    rate=rate,
+                )
+            )
+        else:
+            yield Line(
+                Text(
+                    "At the same rate, {factor:g} times the trials ({n:n}) would prove the {rate} limit.",
+                    factor=need.factor,
+                    n=need.trials,
+                    rate=rate,
+                )
+            )
+
+
+def unchecked_lines(not_checked: Sequence[str] | None) -> Iterator[Line]:
+    if not_checked and "shared-trials" in not_checked:
+        yield Line(
+            Text(
+                "Not checked: whether the test data shares trials or subjects with the dev data. Give that with --dev."
+            )
+        )
+    elif not_checked:
+        yield Line(
+            Text("Not checked: shared subjects could not be ruled out, since real subject ids are missing.")
+        )
+
+
+def view(result: Check) -> Iterator[Block]:
+    yield parts.trial_line(Text("Test data"), result.trials)
+    yield parts.reading_line(result, result.rule)
+    yield verdict_answer(result.verdict, result.test)
+    yield from requirement_lines(result.requirements)
+    yield from more_data_lines(result.more_data)
+    yield from unchecked_lines(result.not_checked)
+    yield from side_by_side(result.dev, result.test, result.limits)
+    yield from parts.interval_line(result, [result.test.far, result.test.frr])
+    yield from scenario_blocks(result.scenarios)
+    yield from parts.attempt_blocks(result.attempts)
+    yield from parts.group_grids(result.groups or [])

@@ -1,0 +1,135 @@
+from collections.abc import Iterator
+
+from verdet.messages import Text, percent
+from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.views import parts
+from verdet.present.views.parts import estimate_cell, inline, number
+from verdet.studies.evaluate import Evaluation
+from verdet.studies.folds import OverFolds
+from verdet.uncertainty import Estimate
+
+
+def _answer(result: Evaluation) -> Answer:
+    if result.eer.value is not None:
+        return Answer(
+            Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False))
+        )
+    for point in (point for point in result.points if point.tp is not None):
+        return Answer(Text("{FAR} {far}, {FRR} {frr}.", far=inline(point.far), frr=inline(point.frr)))
+    return Answer(Text("There is no EER. Ask for a point with --threshold, --far or --frr."), "unsure")
+
+
+def view(result: Evaluation) -> Iterator[Block]:
+    yield parts.trial_line(parts.input_name(result), result.trials)
+    yield parts.reading_line(result, result.rule)
+    yield from parts.step_lines(result.steps)
+    yield _answer(result)
+    labelled = [(parts.target_label(point.target), point) for point in result.points]
+    yield from parts.points_grid(
+        [*([] if "decision" in result.run.columns else [("EER", result.eer.point)]), *labelled]
+    )
+    estimates = [
+        result.eer,
+        *(rate for point in result.points for rate in (point.far, point.frr)),
+        result.auc,
+    ]
+    for line in parts.interval_line(result, estimates):
+        yield (
+            line
+            if result.eer.value is None
+            else Line(
+                Text("{line} EER: {definition}.", line=line.text, definition=result.eer.definition), True
+            )
+        )
+    if result.traffic:
+        shares = [f"{name} {percent(share)}" for name, share in result.traffic["genuine"].items()]
+        yield Line(Text("Overall rates are weighted by traffic: {shares:join}.", shares=shares), quiet=True)
+    yield from (
+        parts.confusion_grid(p, report_only=p.target is not None) for p in result.points if p.tp is not None
+    )
+    yield from _fields(result)
+    yield from parts.attempt_blocks(result.attempts)
+    yield from parts.fusion_blocks(result.fusion)
+    yield from parts.group_grids(result.groups)
+    yield from _group_tests(result)
+
+
+def _over(folds: OverFolds) -> tuple[str, str]:
+    return percent(folds.mean), Text("SD {std:%}, SE {error:%}", std=folds.std, error=folds.standard_error)
+
+
+def _fields(result: Evaluation) -> Iterator[Block]:
+    if result.attack_eer is not None:
+        yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
+    if result.average_precision is not None:
+        yield Line(
+            Text(
+                "Average precision {ap} at a base rate of {rate:%}. KS {ks}.",
+                ap=inline(result.average_precision, rate=False),
+                rate=result.prevalence,
+                ks=inline(result.ks, rate=False),
+            )
+        )
+    if result.dcf:
+        rows = [
+            [
+                f"{d.prior:g}",
+                f"{d.cost_miss:g} / {d.cost_false_accept:g}",
+                estimate_cell(Estimate(d.min, d.low, d.high, None), rate=False),
+                number(d.threshold),
+                estimate_cell(d.actual, rate=False),
+            ]
+            for d in result.dcf
+        ]
+        header = [Text("Prior"), Text("Costs"), Text("Minimum"), Text("Threshold"), Text("Actual")]
+        yield Grid(Text("Normalized detection cost (costs: {false_reject} / {false_accept})"), header, rows)
+    if (calibration := result.calibration) is not None:
+        yield Line(
+            Text(
+                "Cllr {cllr}, minimum Cllr {least}.",
+                cllr=inline(calibration.cllr, rate=False),
+                least=inline(calibration.min_cllr, rate=False),
+            )
+        )
+    if (folds := result.folds) is not None:
+        measured = [[Text("Accuracy"), _over(folds.accuracy)]]
+        measured += [
+            [
+                Text("{rate} at {target}", rate=Text("{TAR}"), target=parts.target_label(p.target)),
+                _over(p.tar),
+            ]
+            for p in folds.points
+        ]
+        yield Grid(
+            Text("{n:n} folds, each at the threshold of the others", n=len(folds.names)),
+            ["", Text("Mean")],
+            measured,
+        )  # type: ignore[arg-type]
+    if (outside := result.distractors) is not None:
+        rates = [[number(point.threshold), parts.rate_cell(point.far)] for point in outside.points]
+        yield Grid(Text("Distractors, counted apart"), [Text("Threshold"), Text("{FAR}")], rates)
+
+
+def _group_tests(result: Evaluation) -> Iterator[Block]:
+    first = {test.column: test for test in reversed(result.group_tests or [])}
+    for column, test in reversed(first.items()):
+        for side, outcome in (("far", test.far), ("frr", test.frr)):
+            if outcome.p is None or outcome.worst is None:
+                continue
+            values = {
+                "rate": parts.rate_label(side),
+                "column": column,
+                "p": outcome.p,
+                "worst": outcome.worst,
+            }
+            if outcome.p < 1 - result.run.confidence:
+                yield Line(
+                    Text("{rate} differs by {column:q} (p = {p:.2g}); the worst is {worst:q}.", **values)
+                )
+            else:
+                yield Line(
+                    Text(
+                        "No evidence that {rate} differs by {column:q} (p = {p:.2g}); the highest is {worst:q}.",
+                        **values,
+                    )
+                )

@@ -1,0 +1,376 @@
+"""Cells, lines and tables that several views share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from verdet.messages import Text, percent
+from verdet.policy import Steps
+from verdet.present.document import Block, Cell, Grid, Line
+from verdet.studies.fusion import Fusion, System
+from verdet.studies.groups import Group
+from verdet.studies.population import TrialCounts
+from verdet.studies.result import Result
+from verdet.studies.video import AttemptSummary, Delay
+from verdet.uncertainty import Estimate, Point, Rate
+
+
+def number(value: float | None) -> str:
+    """In full, so that it can be typed back in."""
+    return "-" if value is None else repr(value).removesuffix(".0")
+
+
+def decimal(value: float | None) -> str:
+    """Four places, or as many as keep a value near 1 from being rounded to it."""
+    if value is None:
+        return "-"
+    places = next((n for n in range(4, 12) if value >= 1 or round(value, n) < 1), 12)
+    return f"{value:.{places}f}"
+
+
+def span(estimate: Estimate, *, rate: bool = True) -> str:
+    if estimate.low is None:
+        return ""
+    shown = percent if rate else decimal
+    return Text("{low} to {high}", low=shown(estimate.low), high=shown(estimate.high))
+
+
+def estimate_cell(estimate: Estimate | None, *, rate: bool = True) -> Cell:
+    if estimate is None or estimate.value is None:
+        return "-"
+    return percent(estimate.value) if rate else decimal(estimate.value), span(estimate, rate=rate)
+
+
+def inline(estimate: Estimate | None, *, rate: bool = True) -> str:
+    cell = estimate_cell(estimate, rate=rate)
+    return cell if isinstance(cell, str) else Text("{value} ({span})", value=cell[0], span=cell[1])
+
+
+def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
+    if rate is None or rate.value is None:
+        return "-"
+    below = Text("at most {bound:%}", bound=rate.at_most) if bound else span(rate)
+    return f"{percent(rate.value)} ({rate.errors:,}/{rate.total:,})", below
+
+
+def rate_label(name: str) -> Text:
+    return Text("{FAR}") if name == "far" else Text("{FRR}") if name == "frr" else Text("Attacks")
+
+
+def target_label(target: dict[str, float] | None) -> str:
+    for side, rate in (target or {}).items():
+        return Text("{name} {rate:%}", name=rate_label(side), rate=rate)
+    return Text("Given")
+
+
+def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -> Iterator[Block]:
+    reached = [(label, point) for label, point in points if point.tp is not None]
+    if reached:
+        rows = [
+            [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)]
+            for label, p in reached
+        ]
+        yield Grid(title, [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")], rows)
+    for label, point in points:
+        if point.reason is not None:
+            yield Line(Text("{label}: {reason}", label=label, reason=point.reason))
+    scored = [[label, rate_cell(p.fmr), rate_cell(p.fnmr)] for label, p in reached if p.fmr is not None]
+    if scored:
+        yield Grid(Text("Among scored trials only"), [Text("At"), "FMR", "FNMR"], scored)
+    yield from attack_grid(reached)
+    detected = [[label, *_detection_cells(point)] for label, point in reached if point.f1 is not None]
+    if detected:
+        yield Grid(None, [Text("At"), Text("Precision"), "F1", Text("Alarms per 10,000")], detected)
+
+
+def _detection_cells(point: Point) -> list[Cell]:
+    alarms = point.alarms_per_10000
+    assert alarms is not None
+    return [
+        estimate_cell(Estimate(point.precision, point.precision_low, point.precision_high, None)),
+        estimate_cell(point.f1),
+        (
+            f"{alarms.value:,.1f}",
+            Text("{low} to {high}", low=f"{alarms.low:,.1f}", high=f"{alarms.high:,.1f}"),
+        ),
+    ]
+
+
+def attack_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Block]:
+    attacked = [(label, point) for label, point in points if point.attacks is not None]
+    if not attacked:
+        return
+    rows = [
+        [
+            label,
+            rate_cell(p.attacks),
+            (percent(w.rate.value), w.value)
+            if (w := p.worst_attack)
+            else percent(p.attacks and p.attacks.value),
+            percent(p.frr.value),
+            estimate_cell(p.acer),
+        ]
+        for label, p in attacked
+    ]
+    yield Grid(
+        Text("Attacks {accepted}"),
+        [Text("At"), Text("All attacks"), Text("APCER (worst)"), "BPCER", "ACER"],
+        rows,
+    )
+    for index, (label, point) in enumerate(attacked[::-1]):
+        if len(kinds := point.attack_types or []) > 1:
+            title = Text("Each type of attack, at {label}", label=label)
+            yield Grid(
+                title,
+                [Text("Type"), Text("Share {accepted}")],
+                [[k.value, rate_cell(k.rate)] for k in kinds],
+                index > 0,
+            )
+
+
+def confusion_grid(point: Point, *, report_only: bool = False) -> Grid:
+    title = (
+        Text("Confusion matrix")
+        if point.threshold is None
+        else Text("Confusion matrix at {threshold}", threshold=number(point.threshold))
+    )
+    rows = [
+        [Text("{Genuine}"), f"TP {point.tp:,}", f"FN {point.fn:,}"],
+        [Text("{Impostor}"), f"FP {point.fp:,}", f"TN {point.tn:,}"],
+    ]
+    return Grid(title, ["", Text("{accepted}"), Text("{rejected}")], rows, report_only)
+
+
+def trial_line(name: str, trials: TrialCounts) -> Line:
+    parts = [Text("{g:n} {genuine} and {i:n} {impostor} trials", g=trials.genuine, i=trials.impostor)]
+    if trials.attacks:
+        parts.append(Text("{n:attack|attacks}", n=trials.attacks))
+    if trials.subjects:
+        parts.append(Text("{n:subject|subjects}", n=trials.subjects))
+    return Line(Text("{name}: {parts:join}.", name=name, parts=parts))
+
+
+def input_name(result: Result) -> str:
+    return PurePath(result.run.inputs[0].name).name if len(result.run.inputs) == 1 else Text("Data")
+
+
+def reading_line(result: Result, rule: str | None) -> Line:
+    """Which columns and which positive label were used."""
+    columns = result.run.columns
+    parts = [Text("Score {names:list}", names=columns.get("score", []))]
+    if "label" in columns:
+        parts.append(
+            Text(
+                "label {column:q} ({genuine}: {values:list})",
+                column=columns["label"],
+                values=columns["positive"] or ["-"],
+            )
+        )
+    else:
+        parts.append(Text("{genuine} where the subjects are equal"))
+    for roles, template in (
+        (("reference", "probe"), Text("ids")),
+        (("reference_subject", "probe_subject", "subject"), Text("subjects")),
+        (("weight", "count"), Text("amounts")),
+    ):
+        if names := [columns[role] for role in roles if role in columns]:
+            parts.append(Text("{kind} {names:list}", kind=template, names=names))
+    if unnamed := [name for name in columns.get("other", []) if name.startswith(("column_", "key_column_"))]:
+        parts.append(Text("not used: {names:list}", names=unnamed))
+    if columns.get("filtered"):
+        parts.append(Text("--where left out {n:row|rows}", n=columns["filtered"]))
+    if rule is not None and "decision" not in columns:
+        parts.append(Text("{accepted} when score {rule} threshold", rule=rule))
+    return Line(Text("{parts:join}.", parts=parts), quiet=True)
+
+
+def method_name(method: str) -> Text:
+    return {
+        "exact": Text("Clopper-Pearson, assuming independent trials"),
+        "padded": Text("padded Clopper-Pearson, allowing for related trials"),
+        "wilson": Text("Wilson"),
+        "poisson": Text("Poisson (chi-square), assuming independent trials"),
+        "bootstrap": Text("bootstrap"),
+        "delong": Text("DeLong for AUC"),
+    }.get(method, Text("{method}", method=method))
+
+
+def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Line]:
+    methods = [method_name(m) for m in dict.fromkeys(estimate.method for estimate in estimates) if m]
+    if "bootstrap" in methods and len(methods) > 1:
+        methods = [
+            methods.pop(methods.index(Text("bootstrap"))),
+            Text("where errors are few, {methods:join}", methods=methods),
+        ]
+    if methods:
+        yield Line(
+            Text(
+                "{confidence:%} intervals: {methods:join}.", confidence=result.run.confidence, methods=methods
+            ),
+            quiet=True,
+        )
+
+
+def step_lines(steps: Steps | None) -> Iterator[Line]:
+    parts = []
+    if steps is None:
+        return
+    if steps.normalize:
+        parts.append(Text("normalized by {column:q}", column=steps.normalize.column))
+    if steps.fuse:
+        parts.append(Text("fused by {method:q}", method=steps.fuse.method))
+    if steps.calibrate:
+        parts.append(Text("calibrated to log-likelihood ratios"))
+    if steps.gate:
+        parts.append(
+            Text(
+                "failed where {columns:list} is below {least}",
+                columns=steps.gate.columns,
+                least=number(steps.gate.min_quality),
+            )
+        )
+    if parts:
+        yield Line(Text("Scores are {parts:join}.", parts=parts), quiet=True)
+
+
+def _delay(delay: Delay | None) -> str:
+    return (
+        "-"
+        if delay is None
+        else " / ".join("∞" if mark is None else f"{mark:.4g}" for mark in (delay.median, delay.p95))
+    )
+
+
+def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
+    if summary is None:
+        return
+    rule = summary.rule
+    parts = [
+        Text("{k:n} matching frames in a row", k=rule.min_matches)
+        if rule.window == rule.min_matches
+        else Text("{k:n} of {n:n} successive frames matching", k=rule.min_matches, n=rule.window),
+        *([Text("within the first {m:n}", m=rule.max_frames)] if rule.max_frames else []),
+        Text("unusable frames skipped")
+        if rule.gaps == "skip"
+        else Text("unusable frames counted as non-matches"),
+    ]
+    yield Line(
+        Text(
+            "Figures are per attempt: {parts:join}. Too short to pass, and so {rejected}: {g:n} {genuine} and {i:n} {impostor} attempts.",
+            parts=parts,
+            g=summary.too_short.genuine,
+            i=summary.too_short.impostor,
+        )
+    )
+    compared = [
+        [
+            number(p.threshold),
+            *(
+                percent(getattr(rates, side))
+                for rates in (p.per_frame, p.if_independent)
+                for side in ("far", "frr")
+            ),
+        ]
+        for p in summary.points
+        if p.threshold is not None
+    ]
+    if compared:
+        header = [
+            Text("Threshold"),
+            Text("{FAR} per frame"),
+            Text("{FRR} per frame"),
+            Text("{FAR} if independent"),
+            Text("{FRR} if independent"),
+        ]
+        yield Grid(
+            Text("Single frames, and what the rule would give if frames were independent"), header, compared
+        )
+    rows = [
+        [
+            number(p.threshold),
+            kind,
+            _delay(time.frames),
+            _delay(time.seconds),
+            f"{time.never:,}/{time.attempts:,}",
+        ]
+        for p in summary.points
+        for kind, time in ((Text("{Genuine}"), p.genuine), (Text("{Impostor}"), p.impostor))
+    ]
+    header = [Text("Threshold"), Text("Attempts"), Text("Frames"), Text("Seconds"), Text("Never {accepted}")]
+    yield Grid(Text("Time to accept: median / 95th percentile"), header, rows)
+
+
+def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]:
+    """A row for each system; a further table for each further point."""
+    for index in range(max(len(systems[0].points), 1)):
+        points = [system.points[index] for system in systems if system.points]
+        header: list[str] = [Text("System"), *(["AUC", "EER"] if index == 0 else [])]
+        rows: list[list[Cell]] = [
+            [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])]
+            for s in systems
+        ]
+        target = points[0].target if points else None
+        for side in (
+            []
+            if not points
+            else ["frr"]
+            if target and "far" in target
+            else ["far"]
+            if target
+            else ["far", "frr"]
+        ):
+            at = target_label(target) if target else number(points[0].threshold)
+            header.append(Text("{rate} at {target}", rate=rate_label(side), target=at))
+            for row, point in zip(rows, points, strict=True):
+                row.append(estimate_cell(getattr(point, side)))
+        yield Grid(title if index == 0 else None, header, rows)
+
+
+def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
+    if fusion is None:
+        return
+    yield from systems_grid(fusion.factors, Text("Each factor alone"))
+    for pair in fusion.dependence:
+        yield Line(
+            Text(
+                "At their own EERs, {a:q} and {b:q} share {rejects:n} {false_rejects} and {accepts:n} {false_accepts}; "
+                "independent factors would share {r:.1f} and {f:.1f}.",
+                a=pair.a,
+                b=pair.b,
+                rejects=pair.false_rejects.both,
+                accepts=pair.false_accepts.both,
+                r=pair.false_rejects.if_independent,
+                f=pair.false_accepts.if_independent,
+            )
+        )
+
+
+def group_grids(groups: Sequence[Group]) -> Iterator[Grid]:
+    """For each column a table at each overall threshold. The terminal shows the first."""
+    for column in dict.fromkeys(group.column for group in groups):
+        members = [group for group in groups if group.column == column]
+        each = [
+            [*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members
+        ]
+        for index, points in enumerate(zip(*each, strict=True)):
+            rows = [
+                [g.value, rate_cell(p.far), rate_cell(p.frr), estimate_cell(g.eer)]
+                for g, p in zip(members, points, strict=True)
+            ]
+            threshold = points[0].threshold
+            title = (
+                None
+                if threshold is None
+                else Text(
+                    "By {column:q}, at the overall threshold {threshold}",
+                    column=column,
+                    threshold=number(threshold),
+                )
+            )
+            yield Grid(title, [column, Text("{FAR}"), Text("{FRR}"), Text("Own EER")], rows, index > 0)
+        rows = [
+            [g.value, f"{g.trials.genuine:,}", f"{g.trials.impostor:,}", estimate_cell(g.auc, rate=False)]
+            for g in members
+        ]
+        yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], rows, bool(each[0]))

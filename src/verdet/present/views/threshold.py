@@ -1,0 +1,129 @@
+from collections.abc import Iterator
+
+from verdet.messages import Text, percent
+from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.views import check, parts
+from verdet.present.views.parts import number
+from verdet.studies.threshold import Choice
+
+
+def _answer(result: Choice) -> Answer:
+    if result.test is not None:
+        return check.verdict_answer(result.verdict, result.test)
+    if result.dev is None:
+        return Answer(Text("INFEASIBLE. No threshold meets the limits on the dev data."), "bad")
+    rates = check.rates_sentence(result.dev)
+    if result.status == "unproven":
+        return Answer(
+            Text(
+                "UNPROVEN. The observed rates meet the limits, but their bounds do not: {rates}.", rates=rates
+            ),
+            "unsure",
+        )
+    return Answer(Text("FOUND on the dev data: {rates}.", rates=rates), "good")
+
+
+def _advice(result: Choice) -> Iterator[Block]:
+    advice = result.advice
+    ends = [
+        (parts.target_label(point.target), point)
+        for point in (advice.frr_at_far_limit, advice.far_at_frr_limit)
+        if point
+    ]
+    yield from parts.points_grid(ends, Text("Each limit alone, on the dev data"))
+    yield from check.more_data_lines(advice.more_data)
+    if (second := advice.second_factor) is not None:
+        yield Line(
+            Text(
+                "Or require a second factor too. With this one at {threshold}, it would need {FAR} {far:%} or less and "
+                "{FRR} {frr:%} or less, assuming that their errors are independent.",
+                threshold=number(second.threshold),
+                far=second.max_far,
+                frr=second.max_frr,
+            )
+        )
+    if advice.test_trials and None in advice.test_trials.values():
+        yield Line(
+            Text("The dev rates leave too little margin to make a pass likely on a test set of any size.")
+        )
+    elif advice.test_trials:
+        sizes = [
+            Text(
+                "{n:n} {kind} trials",
+                n=n,
+                kind=Text("{impostor}") if kind == "impostor" else Text("{genuine}"),
+            )
+            for kind, n in advice.test_trials.items()
+        ]
+        yield Line(
+            Text(
+                "If these rates hold, a test with {sizes:join} of the same kind is likely (80%) to pass.",
+                sizes=sizes,
+            )
+        )
+
+
+def view(result: Choice) -> Iterator[Block]:
+    yield parts.trial_line(Text("Dev data"), result.trials)
+    yield parts.reading_line(result, result.rule)
+    yield from parts.step_lines(result.policy and result.policy.steps)
+    yield _answer(result)
+    if result.range.low is not None:
+        values = {"low": number(result.range.low), "high": number(result.range.high), "pick": result.pick}
+        yield Line(
+            Text(
+                "On the dev data, thresholds from {low} to {high} meet the limits; the pick is {pick:q}.",
+                **values,
+            )
+        )
+    if result.test is not None and result.status == "unproven":
+        yield Line(Text("The dev data alone did not prove the limits."))
+    if result.basis == "observed":
+        yield Line(
+            Text(
+                "Only the observed rates were held to the limits. Such a threshold breaks them on new data about half the time."
+            )
+        )
+    yield from check.requirement_lines(result.requirements or [])
+    yield from check.unchecked_lines(result.not_checked)
+    if result.dev is not None:
+        yield from check.side_by_side(result.dev, result.test, result.limits)
+        yield from parts.interval_line(result, [result.dev.far, result.dev.frr])
+    yield from check.scenario_blocks(result.scenarios)
+    if (single := result.one_threshold) is not None and result.dev is not None:
+        values = {
+            "threshold": number(single.threshold),
+            "one": percent(single.frr.value),
+            "own": percent(result.dev.frr.value),
+        }
+        yield Line(
+            Text(
+                "On dev, one threshold for all ({threshold}) at the same risk gives {FRR} {one}, against {own}.",
+                **values,
+            )
+        )
+    if result.rules:
+        rows = [
+            [
+                f"{r.min_matches}{' *' * r.chosen}",
+                r.status,
+                number(r.threshold),
+                parts.estimate_cell(r.dev and r.dev.frr),
+                f"{number(r.median_frames)} / {number(r.p95_frames)}",
+            ]
+            for r in result.rules
+        ]
+        header = ["K", Text("Status"), Text("Threshold"), Text("{FRR}"), Text("Frames: median / 95%")]
+        yield Grid(
+            Text("Each rule on the dev data (* chosen; the bounds allow for the choice)"), header, rows
+        )
+    yield from _advice(result)
+    yield from parts.attempt_blocks(result.attempts)
+    yield from parts.fusion_blocks(result.fusion)
+    yield from parts.group_grids(result.groups or [])
+    if result.dev is not None and result.test is None:
+        yield Line(
+            Text(
+                "These are dev figures, not a verdict. For that, give --test, or --save the policy and run verdet check."
+            )
+        )

@@ -1,0 +1,214 @@
+"""How good is this system?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from verdet import progress
+from verdet.findings import rates, subjects
+from verdet.messages import Finding, Text, Wording
+from verdet.options import Targets
+from verdet.policy import Policy, Steps
+from verdet.studies import groups as grouping
+from verdet.studies.call import Call
+from verdet.studies.field import Calibration, Dcf, FieldFigures
+from verdet.studies.folds import Folds, cross_validate
+from verdet.studies.fusion import Fusion, summarize_fusion
+from verdet.studies.groups import Group, GroupTest
+from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix
+from verdet.studies.outside import Distractors, measure_distractors
+from verdet.studies.population import Held, Population, TrialCounts, held
+from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
+from verdet.studies.result import Result
+from verdet.studies.scenarios import measure_policy
+from verdet.studies.video import AttemptSummary, summarize_attempts
+from verdet.trials import ATTACK, GENUINE
+from verdet.uncertainty import Estimate, Estimator, Evidence, Point
+from verdet.uncertainty.estimates import Eer
+
+
+class Evaluation(Result, frozen=True):
+    rule: str
+    trials: TrialCounts
+    auc: Estimate
+    eer: Eer
+    points: list[Point]
+    groups: list[Group]
+    group_tests: list[GroupTest] | None = None
+    traffic: dict[str, dict[str, float]] | None = None
+    steps: Steps | None = None
+    attempts: AttemptSummary | None = None
+    fusion: Fusion | None = None
+    attack_eer: Eer | None = None
+    """Genuine trials against attacks."""
+    dcf: list[Dcf] | None = None
+    calibration: Calibration | None = None
+    prevalence: float | None = None
+    average_precision: Estimate | None = None
+    ks: Estimate | None = None
+    folds: Folds | None = None
+    distractors: Distractors | None = None
+
+
+def evaluate(
+    trials: Any = None, *, policy: Any = None, folds: str | int | None = None, **options: Any
+) -> Evaluation:
+    """AUC, EER and the rates at some points, each with its interval, and what looks wrong.
+
+    ``trials`` is a ``Trials`` or anything that ``read`` takes. The keywords are the options of
+    ``verdet evaluate``: ``far``, ``frr``, ``threshold``, ``by``, ``distance``, ``interval`` and the rest.
+    FAR = FP / impostor trials, and FRR = FN / genuine trials.
+
+    >>> result = evaluate({"score": [0.9, 0.8, 0.3, 0.4, 0.1], "label": [1, 1, 1, 0, 0]}, far=0)
+    >>> point = result.points[0]
+    >>> point.threshold, point.frr.errors, round(point.far.at_most, 3)
+    (0.6, 1, 0.776)
+    """
+    with Call("evaluate", options, policy=policy, folds=folds) as call:
+        targets, policy = call.take(Targets), load_policy(call, policy)
+        data, deciding = load_data(call, trials, policy)
+        one_rule(deciding)
+        population = prepare(
+            call, data, deciding, policy, [value for kind, value in targets.wanted if kind == "far"]
+        )
+        return population.settled(lambda: _evaluate(call, population, targets, policy, folds))
+
+
+def default_points(population: Population) -> list[tuple[str, float]]:
+    """FAR 1%, 0.1%, ... for as long as the impostor trials allow one error."""
+    if population.is_decision_log:
+        return [("threshold", DECISION_THRESHOLD)]
+    decades = (float(f"1e-{power}") for power in range(2, len(str(population.curve.impostor.total))))
+    return [("far", far) for far in decades if far <= (population.evidence.tail or 1)]
+
+
+def general_findings(gauge: Gauge, auc: float | None, points: Sequence[Point]) -> Iterator[Finding]:
+    """The checks that every study runs."""
+    population, curve = gauge.population, gauge.estimator.curve
+    other = population.raw.negative if isinstance(population, Held) else []
+    yield from rates.reversed_scores(curve, auc, other[0] if other else None)
+    yield from population.findings()
+    if not population.is_decision_log:
+        yield from rates.coarse_scores(curve, points)
+    yield from subjects.dominant_trials(gauge.estimator)
+
+
+def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
+    if point.threshold is not None:
+        cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
+        yield from subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
+        yield from subjects.few_subjects(gauge.estimator, cut)
+
+
+def _mixed(point: Point, mix: Mix | None) -> Point:
+    """With traffic, a point's rates are the weighted sums of the scenarios' rates and bounds."""
+    if mix is None or point.threshold is None:
+        return point
+    overall = mix.overall([point.threshold] * len(mix.gauges))
+    return replace(point, far=overall.far, frr=overall.frr, tar=overall.tar)
+
+
+def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | None:
+    if not isinstance(population, Held) or not population.attacks or population.is_decision_log:
+        return None
+    trials, rule = population.trials, population.rule
+    evidence = Evidence.of_trials(
+        trials.of_class(trials.kinds == GENUINE, rule), trials.of_class(trials.kinds == ATTACK, rule), rule
+    )
+    return Estimator(evidence, gauge.reporting).eer(definition)
+
+
+def _field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
+    figures, fields = FieldFigures(gauge.estimator), dict[str, Any]()
+    wants_cllr = targets.cllr or gauge.population.steps.calibrate is not None
+    if targets.dcf:
+        fields["dcf"] = [figures.dcf(costs) for costs in targets.costs]
+    if wants_cllr:
+        fields["calibration"] = figures.calibration()
+    if fields:
+        findings += figures.findings(asked=wants_cllr)
+    if gauge.detection and figures.is_defined:
+        fields["prevalence"] = gauge.prevalence or figures.curve.prevalence
+        if not gauge.population.is_decision_log:
+            fields |= {"average_precision": figures.average_precision(gauge.prevalence), "ks": figures.ks()}
+    return fields
+
+
+def _evaluate(
+    call: Call, population: Population, targets: Targets, policy: Policy | None, folds: str | int | None
+) -> Evaluation:
+    if population.is_decision_log and (targets.wanted or targets.dcf or targets.cllr or folds is not None):
+        raise no_threshold_in_log()
+    prevalence = None if targets.prevalence is None else float(targets.prevalence)
+    gauge = plain = Gauge(population, call.reporting, prevalence, Wording.current().terms == "detection")
+    split = grouping.by_columns(gauge)
+    mix = grouping.traffic_mix(gauge, split)
+    if mix is not None:
+        gauge = gauge.like(grouping.weighted_by_traffic(gauge, next(iter(split)), mix))
+    progress.report(Text("Working out intervals"))
+    auc, eer = gauge.auc(), gauge.eer(targets.eer_method)
+    eer = replace(eer, point=_mixed(eer.point, mix))
+    attack_eer = _attack_eer(population, gauge, targets.eer_method)
+    wanted = targets.wanted or ([] if policy else default_points(population))
+    if not wanted and not policy and attack_eer and attack_eer.point.threshold is not None:
+        wanted = [("threshold", attack_eer.point.threshold)]
+    points = [_mixed(gauge.at(kind, value), mix) for kind, value in wanted]
+    if policy is not None:
+        points.append(measure_policy(plain, policy)[0])
+
+    asked = bool(targets.wanted or policy or population.is_decision_log)
+    findings = [
+        *general_findings(plain, auc.value, [eer.point, *points]),
+        *rates.small_targets(points),
+        *rates.few_errors(
+            points if asked else [*points, eer.point],
+            float(call.reporting.confidence),
+            asked=asked or not points,
+        ),
+        *_subject_findings(plain, eer.point),
+    ]
+    extras = _field_figures(gauge, targets, findings)
+    thresholds = [point.threshold for point in points or [eer.point] if point.threshold is not None]
+    if isinstance(population, Held):
+        extras["attempts"] = summarize_attempts(population, thresholds)
+    if folds is not None:
+        extras["folds"] = cross_validate(
+            held(population, Text("--folds")), folds, [v for kind, v in wanted if kind == "far"]
+        )
+    if mix is not None:
+        extras["traffic"] = {
+            name: dict(zip(mix.gauges, mix.shares[side], strict=True))
+            for name, side in (("genuine", "frr"), ("impostor", "far"))
+        }  # type: ignore[index]
+    steps = population.steps
+    result = Evaluation(
+        population.rule.symbol,
+        population.counts(),
+        auc,
+        eer,
+        points,
+        grouping.measure_groups(split, points, targets.eer_method, eer.point),
+        grouping.compare_groups(
+            plain, split, [*points, eer.point][: 1 if population.is_decision_log else None]
+        )
+        or None,
+        steps=steps if steps.changes_scores or steps.attempts else None,
+        fusion=summarize_fusion(plain, wanted, targets.eer_method),
+        attack_eer=attack_eer,
+        distractors=measure_distractors(plain, eer.point, points, findings),
+        **extras,
+        **call.common(findings),
+    )
+    call.attach(
+        result,
+        curves={} if population.is_decision_log else {population.name: gauge.estimator},
+        thresholds={population.name: thresholds[0]} if thresholds and asked else {},
+        groups={
+            f"{column}={name}": g.estimator for column, gauges in split.items() for name, g in gauges.items()
+        },
+        prevalence=extras.get("prevalence"),
+    )
+    return result

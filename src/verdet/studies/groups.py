@@ -1,0 +1,128 @@
+"""``--by``: every figure for each group, and whether the groups differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from verdet import progress
+from verdet.messages import InputError, Text
+from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix
+from verdet.studies.population import Held, TrialCounts, held
+from verdet.studies.result import Record
+from verdet.trials import GENUINE
+from verdet.uncertainty import Estimate, Point
+from verdet.uncertainty.bounds import Side
+from verdet.uncertainty.estimates import Eer
+from verdet.uncertainty.significance import rates_differ
+
+
+class Group(Record, frozen=True):
+    """``points`` and ``at_overall_eer`` use the overall thresholds, since those ship; ``eer`` is the group's own."""
+
+    column: str
+    value: str
+    trials: TrialCounts
+    auc: Estimate
+    eer: Eer
+    points: list[Point]
+    at_overall_eer: Point | None = None
+
+
+class RateTest(Record, frozen=True):
+    p: float | None
+    method: str
+    worst: str | None
+
+
+class GroupTest(Record, frozen=True):
+    column: str
+    threshold: float | None
+    target: dict[str, float] | None
+    far: RateTest
+    frr: RateTest
+
+
+def split_gauges(gauge: Gauge, columns: Sequence[str]) -> dict[str, Gauge]:
+    return {name: gauge.like(part) for name, part in gauge.population.split(columns).items()}
+
+
+def by_columns(gauge: Gauge) -> dict[str, dict[str, Gauge]]:
+    columns = [gauge.population.column(column, "by") for column in gauge.reporting.by]
+    return {column: split_gauges(gauge, [column]) for column in columns}
+
+
+def measure_groups(
+    split: dict[str, dict[str, Gauge]], points: Sequence[Point], definition: str, eer: Point | None
+) -> list[Group]:
+    groups = []
+    for column, gauges in split.items():
+        for done, (name, gauge) in enumerate(gauges.items()):
+            progress.report(Text("Groups"), done / len(gauges))
+            at_eer = gauge.at_same_threshold(eer) if eer and eer.threshold is not None else None
+            own = [gauge.at_same_threshold(point) for point in points]
+            groups.append(
+                Group(
+                    column, name, gauge.population.counts(), gauge.auc(), gauge.eer(definition), own, at_eer
+                )
+            )
+    return groups
+
+
+def _test(
+    gauges: dict[str, Gauge], side: Side, threshold: float, subjects: int | None, seed: int
+) -> RateTest:
+    spreads = {
+        name: estimator.bounds.spread(side, estimator.curve.cut_at_threshold(threshold))
+        for name, gauge in gauges.items()
+        if (estimator := gauge.estimator).total(side)
+    }
+    worst = max(spreads, key=lambda name: spreads[name].errors / spreads[name].total, default=None)
+    p, method = rates_differ(list(spreads.values()), subjects, seed)
+    return RateTest(p, method, worst if worst is not None and spreads[worst].errors else None)
+
+
+def compare_groups(
+    whole: Gauge, split: dict[str, dict[str, Gauge]], points: Sequence[Point]
+) -> list[GroupTest]:
+    """Do the groups' FARs, and their FRRs, differ at each overall threshold?"""
+    clusters = whole.estimator.bounds.clusters
+    subjects = clusters and max(c.design.subjects for c in clusters)
+    tests = []
+    for column, gauges in split.items():
+        for point in points:
+            threshold = DECISION_THRESHOLD if whole.population.is_decision_log else point.threshold
+            if threshold is not None:
+                sides: tuple[Side, Side] = "far", "frr"
+                far, frr = (_test(gauges, side, threshold, subjects, whole.reporting.seed) for side in sides)
+                tests.append(GroupTest(column, point.threshold, point.target, far, frr))
+    return tests
+
+
+def traffic_mix(gauge: Gauge, split: dict[str, dict[str, Gauge]]) -> Mix | None:
+    """The first ``--by`` column, weighted by traffic."""
+    traffic, impostor_traffic = gauge.reporting.shares("traffic"), gauge.reporting.shares("impostor_traffic")
+    if traffic is None and impostor_traffic is None:
+        return None
+    if not split:
+        raise InputError(Text("--traffic needs scenarios: give --by or --threshold-by."))
+    return Mix.of(next(iter(split.values())), traffic, impostor_traffic)
+
+
+def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
+    """The same trials, weighted so that each class has the traffic's mix of scenarios."""
+    population = held(gauge.population, Text("--traffic with --by"))
+    trials, as_found = population.trials, Mix.of(mix.gauges, None, None)
+    if trials.counts is not None:
+        raise InputError(Text("--traffic with --by does not go with --count. Give the traffic as --weight."))
+    codes, _ = trials.table.groups([column])
+    sides: tuple[Side, Side] = "far", "frr"
+    impostor, genuine = (
+        np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in sides
+    )
+    weighted = trials.with_scores(trials.scores)
+    weighted.weights = np.where(trials.kinds == GENUINE, genuine[codes], impostor[codes]) * (
+        1 if trials.weights is None else trials.weights
+    )
+    return population.changed(weighted)

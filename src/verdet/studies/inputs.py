@@ -1,0 +1,145 @@
+"""From whatever the user gave to trials: files, frames, several systems, shards or embeddings."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from verdet import progress
+from verdet.messages import InputError, Text
+from verdet.options import Reading, Vectors, build
+from verdet.trials import Trials
+from verdet.trials.formats import is_path
+from verdet.trials.systems import join_systems, shared_rows, system_names
+
+if TYPE_CHECKING:
+    from verdet.blocks.source import BlockSource
+
+Data: TypeAlias = "Trials | BlockSource"
+
+
+def shard_paths(source: Any) -> list[str] | None:
+    """The files of a folder or a pattern. A name that exists as a file is never a pattern."""
+    if not is_path(source):
+        return None
+    try:
+        path = Path(source)
+        if path.is_dir():
+            found = [
+                file
+                for file in path.rglob("*")
+                if not any(part[0] in "._" for part in file.relative_to(path).parts)
+            ]
+        elif not path.exists() and glob.has_magic(str(source)):
+            found = [Path(name) for name in glob.glob(str(source), recursive=True)]  # noqa: PTH207
+        else:
+            return None
+    except (OSError, ValueError):
+        return None
+    files = sorted(str(file) for file in found if file.is_file())
+    if not files:
+        raise InputError(Text("Cannot read {file}: it names no file.", file=source))
+    return files
+
+
+def read(source: Any = None, **options: Any) -> Data:
+    """Read trials. The keywords are the reading options of the command.
+
+    ``source`` is a file, ``"-"``, a table in memory, a folder or glob of shards, or a list of files that
+    score the same trials. Leave it out with ``genuine_scores`` and ``impostor_scores``, or with ``embeddings``
+    and ``samples``. Trials too many to hold come back as a handle that the same studies take.
+
+    >>> read(genuine_scores=[0.9, 0.7], impostor_scores=[0.2])
+    <Trials: 2 genuine, 1 impostor; score 'score', label 'label'>
+    """
+    return load(source, options)
+
+
+def load(source: Any, options: dict[str, Any], remembered: Reading | None = None) -> Data:
+    options = dict(options)
+    vectors = build(Vectors, options)
+    if isinstance(source, list | tuple) and source and not isinstance(source[0], dict):
+        if len(source) > 1:
+            return _fused(source, options)
+        source = source[0]
+    if isinstance(source, Trials):
+        return source.reread(**options) if options else source
+    if hasattr(source, "blocks") and hasattr(source, "genuine"):
+        if options or vectors.given():
+            raise InputError(
+                Text(
+                    "Give {names:list} to verdet.read, where these trials are read.",
+                    names=[*options, *vectors.given()],
+                )
+            )
+        return source
+    progress.report(Text("Reading"))
+    if vectors.embeddings is not None or vectors.samples is not None:
+        from verdet.blocks.embeddings import read_embeddings
+
+        if source is not None and vectors.samples is not None:
+            raise InputError(
+                Text("--embeddings and --samples take the place of the score file. Give one or the other.")
+            )
+        return read_embeddings(vectors, options, source)
+    if stray := [name for name in vectors.given() if name not in ("scheduler", "block_size")]:
+        raise InputError(Text("--{option} needs --embeddings and --samples.", option=stray[0]))
+    if (paths := shard_paths(source)) is not None:
+        from verdet.blocks.shards import read_shards
+
+        return read_shards(str(source), paths, vectors, options, remembered)
+    return Trials(source, remembered, **options)
+
+
+def in_memory(data: Data, what: Text) -> Trials:
+    if not isinstance(data, Trials):
+        raise InputError(
+            Text(
+                "{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.",
+                what=what,
+            )
+        )
+    return data
+
+
+def names_of(sources: Sequence[Any]) -> list[str]:
+    named = [s.name if isinstance(s, Trials) else str(s) if is_path(s) else "" for s in sources]
+    return system_names(
+        [name if name not in ("", "table") else chr(65 + n % 26) for n, name in enumerate(named)]
+    )
+
+
+def load_systems(
+    sources: Sequence[Any], options: dict[str, Any], names: Sequence[str]
+) -> Trials | list[Data]:
+    """One table with a score for each source if they hold the same trials, else each source by itself."""
+    options = dict(options)
+    by_row = options.get("key") is None and bool(options.pop("key_by_row", False))
+    systems = [load(source, options) for source in sources]
+    trials = [system for system in systems if isinstance(system, Trials)]
+    if any(len(system.scores) > 1 for system in trials):
+        raise InputError(Text("Give several files or several --score columns, not both."))
+    if len(trials) < len(systems):
+        return systems
+    frames = [trials[0].deciding[name] for name in ("attempt", "frame") if name in trials[0].deciding]
+    matches = [shared_rows(trials[0], other, by_row, frames) for other in trials[1:]]
+    if any(rows is None or not np.any(rows >= 0) for rows in matches):
+        return systems
+    return join_systems(
+        trials, names, [rows for rows in matches if rows is not None], trials[0].options.missing == "drop"
+    )
+
+
+def _fused(sources: Sequence[Any], options: dict[str, Any]) -> Trials:
+    joined = load_systems(sources, options, names_of(sources))
+    if not isinstance(joined, Trials):
+        raise InputError(
+            Text(
+                "These files share no trial ids to join on. If their rows are the same trials in the same order, give --key-by-row."
+            )
+        )
+    return joined

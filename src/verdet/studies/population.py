@@ -1,0 +1,239 @@
+"""Trials after the steps, as every study reads them, whether they are in memory or come in blocks."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Curve, Floats, Rule
+from verdet.findings import leaks, rows, subjects
+from verdet.messages import Finding, Text
+from verdet.policy import Steps
+from verdet.policy.attempts import Attempts, Frames
+from verdet.studies.inputs import Data, in_memory
+from verdet.studies.result import Record
+from verdet.trials import ATTACK, Trials
+from verdet.trials.table import rows_by_code
+from verdet.uncertainty import Evidence
+
+if TYPE_CHECKING:
+    from verdet.blocks.pool import Pool
+
+Outcome = TypeVar("Outcome")
+
+
+class ByClass(Record, frozen=True):
+    genuine: float | None
+    impostor: float | None
+
+
+class TrialCounts(Record, frozen=True):
+    genuine: int
+    impostor: int
+    subjects: int | None
+    failed: ByClass
+    attacks: int | None = None
+    n0: ByClass | None = None
+    """The independent trials that each class is worth where it has no error."""
+
+
+class Population(ABC):
+    steps: Steps
+    name: str
+    data: Data
+    is_decision_log = False
+
+    @property
+    def rule(self) -> Rule:
+        return self.steps.rule
+
+    @property
+    def curve(self) -> Curve:
+        return self.evidence.curve
+
+    @property
+    @abstractmethod
+    def evidence(self) -> Evidence: ...
+
+    @property
+    def attacks(self) -> dict[str | None, Evidence]:
+        """The attacks in the impostors' place: all of them under ``None``, and each type under its name."""
+        return {}
+
+    @abstractmethod
+    def column(self, wanted: str, keyword: str) -> str: ...
+
+    @abstractmethod
+    def split(self, columns: Sequence[str]) -> dict[str, Population]: ...
+
+    @abstractmethod
+    def subject_count(self) -> int | None: ...
+
+    @abstractmethod
+    def subject_names(self) -> pl.Series | None:
+        """The id of each subject code, if subjects have ids."""
+
+    @abstractmethod
+    def findings(self) -> Iterator[Finding]: ...
+
+    @abstractmethod
+    def digest(self) -> str: ...
+
+    def settled(self, study: Callable[[], Outcome]) -> Outcome:
+        """Run a study. On blocks it is run again if it needed scores that had been lumped."""
+        return study()
+
+    def counts(self) -> TrialCounts:
+        genuine, impostor = self.curve.genuine, self.curve.impostor
+        sizes = [c.design.effective_size if c.scores.total else None for c in self.evidence.clusters or ()]
+        return TrialCounts(
+            genuine.total,
+            impostor.total,
+            self.subject_count(),
+            ByClass(genuine.failed, impostor.failed),
+            self.attacks[None].curve.impostor.total if self.attacks else None,
+            ByClass(*sizes) if sizes else None,
+        )
+
+
+class Held(Population):
+    """``raw`` is the trials as read, ``frames`` has their scores after the steps, ``trials`` is what is decided."""
+
+    attempts: Attempts | None = None
+
+    def __init__(self, raw: Trials, steps: Steps, scores: Floats, frames: Frames | None = None) -> None:
+        self.raw, self.steps, self.name = raw, steps, raw.name
+        self.data = raw
+        self.trials = self.frames = raw.with_scores({next(iter(raw.scores)): scores})
+        self.is_decision_log = raw.roles.decision is not None
+        if steps.attempts is not None:
+            frames = frames or self._arrange(steps.attempts.attempt, steps.attempts.frame)
+            self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
+            self.trials = raw.take(frames.first_rows).with_scores({"attempt": self.attempts.scores})
+
+    def _arrange(self, attempt: str, frame: str) -> Frames:
+        raw, roles = self.raw, self.raw.roles
+        frames = Frames(raw.table, attempt, frame)
+        if raw.subjects is not None and raw.subjects.names is not None:
+            for side, column in zip(raw.subjects.sides, roles.subjects or roles.samples, strict=True):
+                frames.require_constant(side, column)
+        frames.require_constant(raw.kinds, roles.label or roles.attack_type or attempt)
+        frames.require_constant_columns([column for column in (roles.weight, roles.count) if column])
+        return frames
+
+    def changed(self, trials: Trials, steps: Steps | None = None) -> Held:
+        """The same source with other trials to decide."""
+        other = copy.copy(self)
+        for cached in ("evidence", "attacks"):
+            vars(other).pop(cached, None)
+        other.trials, other.steps = trials, steps or self.steps
+        return other
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        trials, rule = self.trials, self.rule
+        return Evidence.of_trials(*trials.classes(rule), rule)
+
+    @cached_property
+    def attacks(self) -> dict[str | None, Evidence]:
+        trials = self.trials
+        if not trials.has_attacks:
+            return {}
+        attacks = trials.take((trials.kinds == ATTACK).nonzero()[0])
+        parts: dict[str | None, Any] = {None: np.ones(len(attacks), bool)}
+        column = trials.roles.attack_type or (trials.roles.label if len(trials.options.attack) > 1 else None)
+        if column is not None:
+            codes, names = attacks.table.groups([column])
+            parts |= {name: codes == code for code, name in enumerate(names)}
+        return {
+            name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()
+        }
+
+    def column(self, wanted: str, keyword: str) -> str:
+        return self.trials.table.find(wanted, keyword)
+
+    def split(self, columns: Sequence[str], *, with_table: bool = False) -> dict[str, Population]:
+        if self.attempts is not None:
+            self.attempts.frames.require_constant_columns(columns)
+        codes, names = self.trials.table.groups(columns)
+        with_table = with_table or self.trials.has_attacks
+        parts = (
+            self.changed(self.trials.take(part, with_table=with_table))
+            for part in rows_by_code(codes, len(names))
+        )
+        return dict(zip(names, parts, strict=True))
+
+    def _codes_in_use(self) -> int:
+        clusters = self.evidence.clusters
+        if clusters is None or self.trials.subjects is None:
+            return 0
+        if self.attacks:
+            return len(self.trials.subjects.present())
+        return int(np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes))
+
+    def subject_count(self) -> int | None:
+        known = self.trials.subjects
+        return None if known is None or known.are_fragments else self._codes_in_use()
+
+    def subject_names(self) -> pl.Series | None:
+        return self.trials.subjects and self.trials.subjects.names
+
+    def findings(self) -> Iterator[Finding]:
+        yield from rows.row_findings(self.raw, frames=self.attempts is not None)
+        yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
+
+    def digest(self) -> str:
+        return leaks.trials_digest(self.raw)
+
+
+class Pooled(Population):
+    def __init__(self, pool: Pool, steps: Steps) -> None:
+        self.pool, self.steps, self.name = pool, steps, pool.source.name
+        self.data = pool.source
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.pool.evidence
+
+    def column(self, wanted: str, keyword: str) -> str:
+        return self.pool.source.column(wanted, keyword)
+
+    def split(self, columns: Sequence[str]) -> dict[str, Population]:
+        return {name: Pooled(pool, self.steps) for name, pool in self.pool.split(columns).items()}
+
+    def subject_count(self) -> int | None:
+        clusters = self.evidence.clusters
+        return clusters and int(
+            np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes)
+        )
+
+    def subject_names(self) -> pl.Series | None:
+        return self.pool.source.subject_names
+
+    def findings(self) -> Iterator[Finding]:
+        source = self.pool.source
+        yield from rows.missing_scores(source.left_out, self.curve.genuine.failed, self.curve.impostor.failed)
+        yield from rows.self_comparisons(source.left_out)
+        if source.subject_names is None:
+            yield from subjects.subject_source(None, 0)
+
+    def digest(self) -> str:
+        return self.pool.source.digest()
+
+    def settled(self, study: Callable[[], Outcome]) -> Outcome:
+        while True:
+            outcome = study()
+            if not self.pool.refine():
+                return outcome
+
+
+def held(population: Population, what: Text) -> Held:
+    in_memory(population.data, what)
+    assert isinstance(population, Held)
+    return population

@@ -1,0 +1,140 @@
+"""Loading a study's data and running the steps on it: fitted here, or replayed from a policy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from verdet import progress
+from verdet.messages import InputError, Text
+from verdet.options import Deciding
+from verdet.options.values import flag
+from verdet.policy import Policy, Steps
+from verdet.policy.fitting import fit_steps
+from verdet.policy.inputs import TableInputs
+from verdet.policy.steps import Score
+from verdet.studies.call import Call
+from verdet.studies.inputs import Data, in_memory, load
+from verdet.studies.population import Held, Pooled, Population
+from verdet.trials import Trials
+from verdet.trials.formats import is_path
+from verdet.trials.sources import Source
+from verdet.trials.vocabulary import plain_name
+
+
+def load_policy(call: Call, policy: Any) -> Policy | None:
+    if is_path(policy):
+        path, policy = policy, Policy.load(policy)
+        call.sources.append(Source.of_file(path))
+    if policy is not None and not isinstance(policy, Policy):
+        raise InputError(
+            Text("Expected a policy or the name of its file; got {kind:q}.", kind=type(policy).__name__)
+        )
+    if policy is not None:
+        call.suggest_terms(policy.origin.terms)
+    return policy
+
+
+def record(call: Call, data: Data) -> None:
+    """Note in the run where the data came from and how it was read."""
+    call.sources += [source for source in data.sources if source not in call.sources]
+    call.suggest_terms(data.terms)
+    call.columns = call.columns or data.described()
+
+
+def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Data, Deciding]:
+    """Call this once the study has taken its own options; the rest are for reading and deciding."""
+    keywords = dict(call.keywords)
+    given = {name: keywords.pop(name) for name in list(keywords) if name in Deciding.__dataclass_fields__}
+    if isinstance(source, list | tuple) and len(source) > 1:
+        keywords |= given
+    if policy is None:
+        Deciding(**(getattr(source, "deciding", {}) | given))  # Refuse bad options before the long read.
+    data = load(source, keywords, policy and policy.reading)
+    record(call, data)
+    if policy is not None:
+        refuse_contradictions(data.deciding | given, policy.steps)
+        return data, Deciding()
+    return data, Deciding(**(data.deciding | given))
+
+
+def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
+    return InputError(
+        Text(
+            "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new policy.",
+            option=flag(keyword),
+            given=given,
+            stored=Text("no such setting") if stored in (None, False, [], ()) else stored,
+        )
+    )
+
+
+def refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
+    gate, attempts = steps.gate, steps.attempts
+    stored: dict[str, Any] = {
+        "distance": all(score.distance for score in steps.scores),
+        "distance_for": [score.column for score in steps.scores if score.distance],
+        "ties": steps.ties,
+        "quality": gate and gate.columns,
+        "min_quality": gate and gate.min_quality,
+        "normalize_by": steps.normalize and steps.normalize.column,
+        "fuse": steps.fuse and steps.fuse.method,
+        "calibrate": steps.calibrate is not None,
+    }
+    stored |= {
+        name: getattr(attempts, name, None)
+        for name in ("attempt", "frame", "min_matches", "window", "max_frames", "gaps")
+    }
+
+    def comparable(value: Any) -> set[Any]:
+        values = value if isinstance(value, list | tuple) else [value]
+        return {plain_name(item) if isinstance(item, str) else item for item in values}
+
+    for keyword, value in given.items():
+        if (
+            value is not None
+            and value is not False
+            and value != ()
+            and comparable(value) != comparable(stored[keyword])
+        ):
+            raise contradiction(keyword, "" if value is True else value, stored[keyword])
+
+
+def prepare(
+    call: Call, data: Data, deciding: Deciding, policy: Policy | None = None, fars: Sequence[float] = ()
+) -> Population:
+    """``fars`` are the FARs of interest: fusion is tuned for the first, and blocks keep their scores whole there."""
+    progress.report(Text("Counting"))
+    changes = set(deciding.given()) - {"distance", "ties"}
+    if policy is not None and (policy.steps.changes_scores or policy.steps.attempts is not None):
+        changes = {"policy"}
+    if not isinstance(data, Trials) and not changes:
+        from verdet.blocks.pool import Pool
+
+        steps = (
+            policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
+        )
+        return Pooled(Pool.whole(data, steps.rule, fars), steps)
+    trials = in_memory(data, Text("{option}", option=flag(min(changes, default="score"))))
+    if trials.roles.decision is not None and (deciding.given() or policy):
+        raise no_threshold_in_log()
+    if policy is not None:
+        return replay(trials, policy.steps, policy.match_scores(trials))
+    return Held(trials, *fit_steps(trials, deciding, call.reporting.seed, next(iter(fars), None)))
+
+
+def replay(trials: Trials, steps: Steps, scores: list[Any]) -> Held:
+    return Held(trials, steps, steps.array_scores(scores, TableInputs(trials.table)))
+
+
+def no_threshold_in_log() -> InputError:
+    return InputError(
+        Text(
+            "A log of decisions has no scores, so there is no threshold to set or find. Log the scores, and name them with --score."
+        )
+    )
+
+
+def one_rule(deciding: Deciding) -> None:
+    if len(deciding.min_matches) > 1:
+        raise InputError(Text("Give one --min-matches here. verdet threshold chooses among several."))

@@ -1,0 +1,153 @@
+"""What stands beside per-attempt figures: the per-frame ones, and the time to accept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verdet.curve import Curve, Floats, Integers
+from verdet.policy.steps import AttemptRule
+from verdet.studies.population import ByClass, Held
+from verdet.studies.result import Record
+from verdet.trials import GENUINE, IMPOSTOR
+
+_MOST_STATES = 20_000
+_MOST_FRAMES = 5_000
+_CURVE_POINTS = 200
+
+
+class Rates(Record, frozen=True):
+    far: float | None
+    frr: float | None
+
+
+class Delay(Record, frozen=True):
+    """``accepted[i]`` is the share of all attempts accepted by ``at[i]``. A percentile never reached is ``None``."""
+
+    median: float | None
+    p95: float | None
+    at: list[float]
+    accepted: list[float]
+
+
+class TimeToAccept(Record, frozen=True):
+    attempts: int
+    never: int
+    frames: Delay
+    seconds: Delay | None
+
+
+class AttemptPoint(Record, frozen=True):
+    threshold: float | None
+    per_frame: Rates
+    if_independent: Rates
+    """What the rule would give if an attempt's frames were independent."""
+    genuine: TimeToAccept
+    impostor: TimeToAccept
+
+
+class AttemptSummary(Record, frozen=True):
+    rule: AttemptRule
+    frames: ByClass
+    too_short: ByClass
+    frame_eer: float | None
+    points: list[AttemptPoint]
+
+
+def independent_acceptance(match: float, lengths: Integers, needed: int, window: int) -> float | None:
+    """The chance of ``needed`` matches in some window, averaged over attempts of these lengths.
+
+    A Markov chain whose state is the ages of the recent matches that could still complete a window.
+    """
+    longest = int(lengths.max(initial=0))
+    window = min(window, max(longest, needed))
+    if not len(lengths) or math.comb(window, needed - 1) > _MOST_STATES or longest > _MOST_FRAMES:
+        return None
+    states: dict[tuple[int, ...], int] = {(): 0}
+    queue, moves = [()], []  # type: list[tuple[int, ...]], list[tuple[int, int]]
+    for ages in queue:
+        older = tuple(age + 1 for age in ages)
+        targets = []
+        for after in (older, (0, *older)):
+            # A match is of no more use once too many misses have followed it.
+            after = tuple(age for newer, age in enumerate(after) if age - newer <= window - needed)
+            if len(after) < needed and after not in states:
+                states[after] = len(queue)
+                queue.append(after)
+            targets.append(states.get(after, -1) + 1)
+        moves.append((targets[0], targets[1]))
+    on_miss, on_match = np.array(moves).T
+    chances, accepted = np.zeros(len(queue)), np.zeros(longest + 1)
+    chances[0] = 1
+    for frame in range(longest):
+        moved = np.bincount(on_miss, chances * (1 - match), len(queue) + 1) + np.bincount(
+            on_match, chances * match, len(queue) + 1
+        )
+        accepted[frame + 1], chances = accepted[frame] + moved[0], moved[1:]
+    return min(float((np.bincount(lengths) * accepted).sum() / len(lengths)), 1.0)
+
+
+def _delay(delays: Floats) -> Delay:
+    ordered = np.sort(delays)
+    at = np.unique(ordered[np.isfinite(ordered)])
+    at = at[np.unique(np.linspace(0, len(at) - 1, _CURVE_POINTS).astype(int))] if len(at) else at
+    marks = (
+        np.quantile(ordered, [0.5, 0.95], method="inverted_cdf").tolist() if len(ordered) else [math.inf] * 2
+    )
+    median, p95 = (mark if math.isfinite(mark) else None for mark in marks)
+    return Delay(
+        median, p95, at.tolist(), (ordered.searchsorted(at, "right") / max(len(ordered), 1)).tolist()
+    )
+
+
+def time_to_accept(population: Held, thresholds: Any) -> list[TimeToAccept]:
+    """Of the genuine and of the impostor attempts. ``thresholds`` is one, or one for each attempt."""
+    attempts, kinds = population.attempts, population.trials.kinds
+    assert attempts is not None
+    frames, elapsed = attempts.delays(thresholds)
+    # Frame "numbers" with fractions can only be seconds.
+    timed = attempts.frames.is_timed or bool((attempts.frames.times[:1000] % 1).any())
+    return [
+        TimeToAccept(
+            int(rows.sum()),
+            int(np.isinf(frames[rows]).sum()),
+            _delay(frames[rows]),
+            _delay(elapsed[rows]) if timed else None,
+        )
+        for rows in (kinds == GENUINE, kinds == IMPOSTOR)
+    ]
+
+
+def summarize_attempts(population: Held, thresholds: Sequence[Any]) -> AttemptSummary | None:
+    attempts, frames, rule = population.attempts, population.frames, population.rule
+    if attempts is None:
+        return None
+    spec, kinds = attempts.attempt_rule, population.trials.kinds
+    curve = Curve.of_trials(*frames.classes(rule), rule)
+    points = []
+    for threshold in thresholds:
+        per_frame = if_independent = Rates(None, None)
+        if isinstance(threshold, float):
+            counts = curve.at_threshold(threshold)
+            among = (curve.scored_only() if spec.gaps == "skip" else curve).at_threshold(threshold)
+            accepted = [
+                None
+                if match is None
+                else independent_acceptance(
+                    match, attempts.lengths[kinds == kind], spec.min_matches, spec.window
+                )
+                for kind, match in ((IMPOSTOR, among.far), (GENUINE, among.tar))
+            ]
+            per_frame, if_independent = (
+                Rates(counts.far, counts.frr),
+                Rates(accepted[0], None if accepted[1] is None else 1 - accepted[1]),
+            )
+        single = threshold if isinstance(threshold, float) else None
+        points.append(AttemptPoint(single, per_frame, if_independent, *time_to_accept(population, threshold)))
+    short = ByClass(*(int((attempts.too_short & (kinds == kind)).sum()) for kind in (GENUINE, IMPOSTOR)))
+    return AttemptSummary(
+        spec, ByClass(curve.genuine.total, curve.impostor.total), short, curve.eer(), points
+    )

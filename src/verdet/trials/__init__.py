@@ -1,0 +1,7 @@
+"""The trial table, and each file layout that becomes one."""
+
+from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR
+from verdet.trials.table import Table
+from verdet.trials.trials import Trials
+
+__all__ = ["ATTACK", "GENUINE", "IMPOSTOR", "Table", "Trials"]

@@ -1,0 +1,205 @@
+"""Text tables: finding the separator, and reading every cell as text."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from verdet.messages import InputError, Text
+from verdet.trials import limits
+from verdet.trials.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout, usual_width
+from verdet.trials.sources import cannot_read, not_text
+from verdet.trials.table import Table
+
+# In order of preference: a file with semicolons may have decimal commas, and any file may have spaces.
+_SEPARATORS = ("\t", ";", ",", "，", "|", " ")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_HEAD_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 18
+
+
+def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
+    data = _with_newlines(data, name)
+    lines = _head_lines(data)
+    try:
+        separator = _separator(lines, hints)
+        layout = find_layout(_split(lines, separator), name, hints)
+    except csv.Error as error:
+        raise cannot_read(name, error) from None
+    if separator == " ":
+        data = _single_spaced(data)
+    elif not separator.isascii():
+        data, separator = data.replace(separator.encode(), b"\x1f"), "\x1f"
+    frame = _parse(data, name, separator, layout)
+    if (
+        separator != " "
+        and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0
+    ):
+        frame = frame.select(pl.all().str.strip_chars(' "').replace("", None))
+    table = Table.of_cells(frame, name, layout)
+    last = layout.names[max(layout.needed, 1) - 1]
+    # Polars fills a short row with nulls. Counting separators tells that from empty cells.
+    if last in table.columns and table.frame[last].has_nulls():
+        start = sum(line.count(separator) for line in lines[: layout.first_row])
+        if (
+            separator == " "
+            or b'"' in data
+            or data.count(separator.encode()) - start != len(table) * (frame.width - 1)
+        ):
+            _check_rows(data, name, separator, layout)
+    return table
+
+
+def _with_newlines(data: bytes, name: str) -> bytes:
+    if b"\0" in data[:_HEAD_BYTES]:
+        raise not_text(name)
+    head = data[:_HEAD_BYTES]
+    if head.count(b"\r") > head.count(b"\r\n") + 1 or (b"\r" in head and b"\n" not in head):
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    start = 0
+    while len(data) - start > limits.LINE_BYTES:
+        start = data.rfind(b"\n", start, start + limits.LINE_BYTES) + 1
+        if not start:
+            raise InputError(
+                Text(
+                    "{file} has a line of over {limit:n} MB, the limit.",
+                    file=name,
+                    limit=limits.LINE_BYTES >> 20,
+                )
+            )
+    return data
+
+
+def _head_lines(data: bytes) -> list[str]:
+    lines: list[str] = []
+    stream = io.BytesIO(data)
+    filled = 0
+    while filled < HEAD_ROWS and len(lines) < 50 * HEAD_ROWS and (filled < 8 or stream.tell() < _HEAD_BYTES):
+        line = stream.readline()
+        if not line:
+            break
+        lines.append(line.decode().rstrip("\r\n").replace("\r", " "))
+        filled += bool(lines[-1].strip())
+    return lines
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    def cells(line: str) -> list[str]:
+        if separator == " ":
+            line = " ".join(line.removeprefix("# ").replace("\t", " ").split(" ")).strip(" ")
+            if '"' not in line:
+                return [cell for cell in line.split(" ") if cell]
+        if '"' not in line:
+            return line.split(separator)
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+    return [[cell.strip() for cell in cells(line)] for line in lines]
+
+
+def _separator(lines: list[str], hints: Hints) -> str:
+    if hints.separator is not None:
+        separator = _SEPARATOR_NAMES.get(hints.separator.casefold(), hints.separator)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError(
+                Text("--separator takes one character, tab or space; got {value:q}.", value=hints.separator)
+            )
+        return separator
+
+    def merit(separator: str) -> tuple[bool, bool, bool]:
+        if not any(separator in line or (separator == " " and "\t" in line) for line in lines):
+            return False, False, False
+        rows = _split(lines, separator)
+        width, share = usual_width(rows)
+        headed = any(len(row) == width and any(map(hints.knows, row[:200])) for row in rows[:12])
+        return width > 1, width > 1 and headed, width > 1 and share >= 0.8
+
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] else " "
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Runs of spaces and tabs as one space, and none at either end of a line."""
+    text = np.frombuffer(data, np.uint8)
+    pieces, changed, start = [], False, 0
+    while start < len(data):
+        stop = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        block = text[start:stop]
+        gap = block <= 32
+        if gap[0] or block[-1] in (9, 32) or (gap[1:] & gap[:-1]).any() or (block == 9).any():
+            blank = (block == 32) | (block == 9) | (block == 13)
+            # First keep only a blank that comes before a cell, then drop those that begin a line.
+            block = np.where(blank, np.uint8(32), block)[~(blank & np.append(gap[1:], True))]
+            block = block[(block != 32) | np.append(False, block[:-1] != 10)[: len(block)]]
+            changed = True
+        pieces.append(block.data)
+        start = stop
+    return b"".join(pieces) if changed else data
+
+
+def _parse(data: bytes, name: str, separator: str, layout: Layout) -> pl.DataFrame:
+    def parse(lenient: bool) -> pl.DataFrame:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            skip_lines=layout.first_row,
+            schema=dict.fromkeys(layout.names, pl.String),
+            missing_columns="insert",
+            extra_columns="ignore" if lenient else "raise",
+            truncate_ragged_lines=lenient,
+            raise_if_empty=False,
+        )
+
+    try:
+        return parse(lenient=False)
+    except pl.exceptions.PolarsError:
+        _check_rows(data, name, separator, layout)
+    try:
+        # What is left are rows with more separators, but no more cells.
+        return parse(lenient=True)
+    except pl.exceptions.PolarsError as error:
+        raise cannot_read(name, error) from None
+
+
+def _records(data: bytes, name: str, separator: str, first_row: int) -> Iterator[tuple[int, list[str]]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
+    for _ in range(first_row):
+        lines.readline()
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    number = first_row + 1
+    try:
+        for row in reader:
+            yield number, row
+            number = first_row + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            Text(
+                "{file}, row {row}: cannot be split into cells ({cause}). Is a quote unclosed, or the file cut off?",
+                file=name,
+                row=number,
+                cause=error,
+            )
+        ) from None
+
+
+def _check_rows(data: bytes, name: str, separator: str, layout: Layout) -> None:
+    """Name the first row that is too short or too long."""
+    width = len(layout.names)
+    for number, row in _records(data, name, separator, layout.first_row):
+        short = len(row) < layout.needed and any(map(str.strip, row))
+        if short or (len(row) > width and filled_width([cell.strip() for cell in row]) > width):
+            raise InputError(
+                Text(
+                    "{file}, row {row}: {found:field|fields} where {width:n} are expected: {line:q}. "
+                    "Mend or remove the row. If the file is cut off, save it again; "
+                    "if the separator is wrong, give --separator.",
+                    file=name,
+                    row=number,
+                    found=len(row),
+                    width=layout.needed if short else width,
+                    line=separator.join(row),
+                )
+            )

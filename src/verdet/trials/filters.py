@@ -1,0 +1,91 @@
+"""``--where``: keeping only some rows."""
+
+import operator
+import re
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Mask
+from verdet.messages import InputError, Text
+from verdet.trials.cells import CellError, parse_numbers, parse_times
+from verdet.trials.coding import encode
+from verdet.trials.table import Table
+
+_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
+
+
+def parse_condition(condition: str) -> tuple[str, str, str]:
+    match = _CONDITION.fullmatch(str(condition))
+    if match is None:
+        raise InputError(
+            Text("--where takes COL=VALUE, or !=, <, <=, >, >=; got {value:q}.", value=condition)
+        )
+    return match[1].strip(), match[2], match[3].strip()
+
+
+def _equal(table: Table, column: str, value: str) -> Mask:
+    """The very text, where a cell has it, so that 007 is not 7; else the same number, date or letters."""
+    [codes], names = encode(table.frame[column])
+    same = names == value
+    if not same.any():
+        same = names.str.to_lowercase() == value.lower()
+    for parse in (parse_numbers, parse_times):
+        try:
+            if (
+                value
+                and len(names)
+                and not (same.any() and (parse is parse_times or names.str.contains(r"^0\d").any()))
+            ):
+                same |= (parse(names) == parse(pl.Series([value]))).fill_null(False)
+        except CellError:
+            continue
+    return np.append(same.to_numpy(), value == "")[codes]
+
+
+def _ordered(table: Table, column: str, sign: str, value: str) -> Mask:
+    numeric = table.is_numeric(column)
+    try:
+        bound = (parse_numbers if numeric else parse_times)(pl.Series([value]))[0] if value else None
+    except CellError:
+        bound = None
+    if bound is None:
+        raise InputError(
+            Text(
+                "--where {sign} compares numbers or dates, and {value:q} does not suit column {column:q}.",
+                sign=sign,
+                value=value,
+                column=column,
+            )
+        )
+    if numeric:
+        return _OPERATORS[sign](table.numbers(column), bound)
+    return _OPERATORS[sign](table.times(column), bound).fill_null(False).to_numpy()
+
+
+def rows_meeting(table: Table, conditions: tuple[str, ...]) -> Mask:
+    keep = np.ones(len(table), bool)
+    for condition in conditions:
+        name, sign, value = parse_condition(condition)
+        column = table.find(name, "where")
+        if sign in _OPERATORS:
+            keep &= _ordered(table, column, sign, value)
+        else:
+            keep &= _equal(table, column, value) != (sign == "!=")
+    return keep
+
+
+def nothing_left(name: str, conditions: tuple[str, ...]) -> InputError:
+    return InputError(
+        Text("No row of {file} meets --where {conditions:list}.", file=name, conditions=conditions)
+    )
+
+
+def apply_filters(table: Table, conditions: tuple[str, ...]) -> Table:
+    if not conditions:
+        return table
+    keep = rows_meeting(table, conditions)
+    if not keep.any():
+        raise nothing_left(table.name, conditions)
+    return table.where(keep)

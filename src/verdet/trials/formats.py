@@ -1,0 +1,155 @@
+"""Any supported file or in-memory frame, as a ``Table``."""
+
+import hashlib
+import io
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve.scores import as_array
+from verdet.messages import InputError, Text
+from verdet.parallel import in_threads
+from verdet.trials import limits
+from verdet.trials.delimited import read_delimited
+from verdet.trials.header import HEAD_ROWS, Hints, distinct_names, find_layout
+from verdet.trials.sources import Source, as_utf8, cannot_read, load_bytes
+from verdet.trials.table import Table
+
+
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def load_table(given: Any, hints: Hints, name: str = "table") -> Table:
+    """A path, ``-``, a pandas, Polars or Arrow table, or a mapping of columns."""
+    if isinstance(given, Table):
+        return given
+    if is_path(given):
+        data, source = load_bytes(given)
+        table = parse_table(data, source.name, hints)
+    else:
+        table = Table.of_frame(_frame(given, name), name)
+        frame = table.frame
+        source = Source(name, lambda: _frame_digest(frame), is_file=False)
+    if not len(table):
+        raise InputError(Text("{file} has no rows of data.", file=table.name))
+    return replace(table, sources=(source,))
+
+
+def parse_table(data: bytes, name: str, hints: Hints) -> Table:
+    """The content decides the format, whatever the file's name."""
+    if data.startswith(b"PAR1"):
+        with reading(name):
+            scan = pl.scan_parquet(data)
+            cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+            limits.check_expansion(name, len(data), cells)
+            return Table.of_frame(scan.collect(), name)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        with reading(name):
+            return _workbook(data, name, hints)
+    data = as_utf8(data, name, hints.encoding)
+    start = b"".join(data[:1000].split())
+    if start.startswith((b'{"', b'[{"')):
+        with reading(name):
+            return Table.of_frame(_json(data, is_array=start.startswith(b"[")), name)
+    return read_delimited(data, name, hints)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Libraries fail on a damaged file in more ways than they document."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise cannot_read(name, error) from None
+
+
+def _json(data: bytes, is_array: bool) -> pl.DataFrame:
+    # Types come from every row: guessed from the first few, a late 0.7 among integers would be lost.
+    return (pl.read_json if is_array else pl.read_ndjson)(data, infer_schema_length=None)
+
+
+def _workbook(data: bytes, name: str, hints: Hints) -> Table:
+    import fastexcel
+
+    if data.startswith(b"PK"):
+        sizes = (member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        limits.check_expansion(name, len(data), sum(sizes))
+    book = fastexcel.read_excel(data)
+    sheets = book.sheet_names
+    chosen = [
+        sheet for sheet in sheets if hints.sheet is None or sheet.casefold() == str(hints.sheet).casefold()
+    ]
+    if len(chosen) > 1:
+        chosen = [
+            sheet for sheet in chosen if book.load_sheet(sheet, header_row=None).total_height
+        ] or chosen[:1]
+    if len(chosen) != 1:
+        raise InputError(
+            Text("{file} has the sheets {sheets:list}. Name one with --sheet.", file=name, sheets=sheets)
+        )
+
+    def cells(kind: Any) -> pl.DataFrame:
+        return (
+            fastexcel.read_excel(data)
+            .load_sheet(chosen[0], header_row=None, skip_rows=0, dtypes=kind)
+            .to_polars()
+        )
+
+    # As text, numbers come rounded to nine decimals; as floats, the id 007 would be 7. Take the best of each.
+    text, floats = in_threads(cells, ("string", "float"), len(data))
+    columns = []
+    for shown, exact in zip(text, floats, strict=True):
+        rounded = (shown.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, shown).str.strip_chars().replace("", None))
+    frame = pl.DataFrame(columns)
+    layout = find_layout([list(row) for row in frame.head(HEAD_ROWS).fill_null("").rows()], name, hints)
+    frame.columns = layout.names
+    return Table.of_cells(frame.slice(layout.first_row), name, layout)
+
+
+def _frame(given: Any, name: str) -> pl.DataFrame:
+    if not (isinstance(given, Mapping | pl.LazyFrame) or hasattr(given, "columns")):
+        raise InputError(
+            Text(
+                "Expected a file name, a data frame or a dict of columns; got {kind:q}.",
+                kind=type(given).__name__,
+            )
+        )
+    with reading(name):
+        if isinstance(given, pl.LazyFrame | pl.DataFrame):
+            return given.lazy().collect()
+        if not hasattr(given, "items"):
+            return pl.DataFrame(given)
+        columns = list(given.items())
+        names = distinct_names([str(key) for key, _ in columns])
+        return pl.DataFrame(
+            [_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)]
+        )
+
+
+def _series(values: Any) -> pl.Series:
+    """One column. pandas goes through NumPy where it can, so that PyArrow is not needed."""
+    if isinstance(values, pl.Series):
+        return values
+    if isinstance(values, list | tuple):
+        return pl.Series([None if value != value else value for value in values], strict=False)
+    if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
+        if getattr(values.dtype, "storage", None) == "pyarrow":
+            return pl.Series(values)
+        return pl.Series(values.to_numpy(object, na_value=None).tolist(), strict=False)
+    array = as_array(values)
+    return _series(array.tolist()) if array.dtype.kind in "OU" else pl.Series(array.copy())
+
+
+def _frame_digest(frame: pl.DataFrame) -> str:
+    hashable = frame.select(pl.exclude(pl.Object))
+    return hashlib.sha256(hashable.hash_rows().to_numpy().data).hexdigest()

@@ -1,0 +1,215 @@
+"""Finding the header, below any title, among the first rows of a file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from verdet.messages import InputError, Text
+from verdet.options.values import split_commas
+from verdet.trials import limits
+from verdet.trials.vocabulary import LABEL_WORDS, MISSING_WORDS, USUAL_NAMES, plain_label, plain_name
+
+HEAD_ROWS = 200
+_TITLE_ROWS = 60
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+|inf|infinity)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the options say about a file's layout."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    columns: str | Sequence[str] | None = None
+    columns_option: str = "--columns"
+    names: frozenset[str] = frozenset()
+    """Column names that other options mention."""
+    kind: Literal["table", "headed", "matrix"] = "table"
+
+    def knows(self, cell: str) -> bool:
+        name = plain_name(cell)
+        return name in USUAL_NAMES or (name in self.names and not name.isdecimal())
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    header: list[str] | None
+    first_row: int
+    """Index of the first row of data."""
+    needed: int
+    """Fields that a row must have. Any beyond them are unnamed and empty so far."""
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def filled_width(row: Row) -> int:
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+    """The most common length among the later rows, which are past any title, and its share of them."""
+    lengths = [len(row) for row in rows if any(row)]
+    later = lengths[min(len(lengths) // 3, _TITLE_ROWS) :]
+    if not later:
+        return 0, 0.0
+    width, times = max(Counter(later).items(), key=lambda item: (item[1], item[0]))
+    return width, times / len(later)
+
+
+class _Head:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self.filled = [index for index, row in enumerate(rows) if any(row)]
+        self.width = usual_width(rows)[0]
+        full = [rows[index] for index in self.filled if len(rows[index]) == self.width]
+        later = full[len(full) // 2 :]
+        self.numeric = [
+            column
+            for column, cells in enumerate(zip(*later, strict=True))
+            if 2 * sum(map(is_number, cells)) >= max(1, sum(c.casefold() not in MISSING_WORDS for c in cells))
+        ]
+
+    def recurring(self, index: int) -> list[bool]:
+        """For each cell of a row, whether it is a value of its column further down."""
+        below = [row for row in self.rows[index + 1 :] if row != self.rows[index]]
+        return [
+            bool(cell) and any(row[column : column + 1] == [cell] for row in below)
+            for column, cell in enumerate(self.rows[index][:20])
+        ]
+
+    def numbers(self, index: int) -> list[bool]:
+        row = self.rows[index]
+        cells = (row[column] for column in self.numeric if column < len(row))
+        return [is_number(cell) or (cell.casefold() in MISSING_WORDS and bool(cell)) for cell in cells]
+
+    def is_data(self, index: int) -> bool:
+        """Leans to yes: a broken row must end in an error, not be skipped as a title."""
+        row = self.rows[index]
+        if (
+            row[0].startswith("#")
+            and not any(self.recurring(index))
+            and not all(self.numbers(index) or [False])
+        ):
+            return False
+        if len(row) != self.width and not all(is_number(cell) for cell in row if cell):
+            return any(self.recurring(index)) or any(
+                plain_label(c) in LABEL_WORDS for c in row[:1] if len(row) == 1
+            )
+        return (
+            any(self.numbers(index)) or any(self.recurring(index)) or all(map(is_number, filter(None, row)))
+        )
+
+    def is_sound_data(self, index: int) -> bool:
+        """Leans to no: a title may hold a number."""
+        if len(self.rows[index]) != self.width or not all(self.numbers(index)):
+            return False
+        return len(self.numeric) == self.width or any(self.recurring(index))
+
+    def header(self, hints: Hints) -> int | None:
+        top = self.filled[:_TITLE_ROWS]
+        if hints.kind == "matrix":
+            return next((i for i in top if sum(map(bool, self.rows[i])) >= self.width - 1), None)
+        wide = [i for i in top if sum(map(bool, self.rows[i])) >= min(2, self.width)]
+        known = {i: sum(map(hints.knows, self.rows[i][:200])) for i in wide}
+        named = [
+            i for i in wide if known[i] and not any(self.recurring(i)) and not all(self.numbers(i) or [False])
+        ]
+        if named:
+            # A title can hold a usual name too, but seldom has the table's width.
+            best = max(
+                named,
+                key=lambda i: (
+                    filled_width(self.rows[i]) <= self.width,
+                    len(self.rows[i]) == self.width,
+                    known[i],
+                ),
+            )
+            if (
+                not any(self.is_sound_data(i) for i in top if i < best)
+                and (len(self.rows[best]) >= self.width - 1 or self.width > 2)
+                and (
+                    self.numeric or known[best] > any(plain_label(c) in LABEL_WORDS for c in self.rows[best])
+                )
+            ):
+                return best
+        wide = [i for i in wide if len(self.rows[i]) == self.width]
+        if hints.kind == "headed" and not self.numeric:
+            return next(iter(wide), None)
+        data = next((i for i in top if self.is_data(i)), len(self.rows))
+        return max((i for i in wide if i < data), default=None) if self.numeric else None
+
+
+def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
+    limits.check_columns(name, max(map(len, rows), default=0))
+    head = _Head(rows)
+    if not head.filled:
+        raise InputError(Text("{file} is empty.", file=name))
+    at = head.header(hints)
+    if at is None:
+        header = None
+        first = next(
+            (i for i in head.filled if head.is_data(i) or (len(rows[i]) == head.width and not head.numeric)),
+            head.filled[0],
+        )
+        width = head.width
+        needed = usual_width([[*row[: filled_width(row)]] for row in rows[first:]])[0]
+        _refuse_numbered_header(rows[first:], name, hints)
+    else:
+        header, first = [*rows[at]], at + 1
+        if hints.kind == "matrix" and len(header) == head.width - 1:
+            header.insert(0, "")
+        header[0] = header[0].lstrip("# ")
+        width = max(len(header), head.width if len(header) > filled_width(header) else 0)
+        header += [""] * (width - len(header))
+        needed = filled_width(header)
+    given = header or [""] * width
+    if hints.columns is not None:
+        given = [str(column) for column in split_commas(hints.columns)]
+        if not needed <= len(given) <= width:
+            raise InputError(
+                Text(
+                    "{option} names {given:column|columns}, but {file} has {width:n}.",
+                    option=hints.columns_option,
+                    given=len(given),
+                    file=name,
+                    width=needed,
+                )
+            )
+        header = given = given + [""] * (width - len(given))
+    return Layout(distinct_names(given), header, first, needed)
+
+
+def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> None:
+    """pandas heads unnamed columns 0,1,... which would pass for a trial."""
+    first = [cell for cell in rows[0] if cell]
+    if hints.columns is not None or len(first) < 2 or first != [str(n) for n in range(len(first))]:
+        return
+    below = [row for row in rows[1:] if len(row) == len(rows[0])]
+    if len(below) > 1 and any(not any(map(str.isdecimal, cells)) for cells in zip(*below, strict=True)):
+        raise InputError(
+            Text(
+                "The first row of {file} is {row:q}, which could be a header or a trial. If it is a header, "
+                "replace it with names; if it is a trial, name the columns with {option}.",
+                file=name,
+                row=",".join(rows[0]),
+                option=hints.columns_option,
+            )
+        )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for position, given in enumerate(names, 1):
+        name = given.strip() or f"column_{position}"
+        while name in taken:
+            name = f"{name} ({position})"
+        taken[name] = None
+    return list(taken)

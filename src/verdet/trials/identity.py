@@ -1,0 +1,139 @@
+"""What the ids say: who is in each trial, and which trials repeat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Integers, Mask
+from verdet.curve.scores import sort_in_place
+from verdet.trials.coding import Hashes, hash_codes
+from verdet.trials.keys import id_hashes, pair_hashes
+from verdet.trials.roles import Roles
+from verdet.trials.table import Table
+
+# With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
+_PAIRS_PER_SAMPLE = 1.5
+
+
+@dataclass(frozen=True)
+class Subjects:
+    first: Integers
+    second: Integers | None
+    """``None`` where each row has one owner."""
+    names: pl.Series | None
+    """The id of each code; ``None`` where subjects were inferred."""
+    pairs_per_sample: float | None = None
+
+    @property
+    def sides(self) -> list[Integers]:
+        return [self.first] if self.second is None else [self.first, self.second]
+
+    @property
+    def are_fragments(self) -> bool:
+        return self.pairs_per_sample is not None and self.pairs_per_sample < _PAIRS_PER_SAMPLE
+
+    def take(self, rows: Any) -> Subjects:
+        return replace(
+            self, first=self.first[rows], second=None if self.second is None else self.second[rows]
+        )
+
+    def present(self) -> Integers:
+        seen = np.zeros(max(int(side.max(initial=0)) for side in self.sides) + 1, bool)
+        for side in self.sides:
+            seen[side] = True
+        return seen.nonzero()[0]
+
+
+def given_subjects(table: Table, columns: list[str]) -> Subjects | None:
+    if not columns:
+        return None
+    codes, names = table.ids(*columns)
+    return Subjects(codes[0], codes[1] if len(codes) == 2 else None, names)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Hashes of the sample ids. A reference may be known by its subject alone, or not at all."""
+
+    reference: Hashes | None
+    probe: Hashes
+    one_set: bool
+    """Whether both sides name samples of one set, so that a pair can be mirrored."""
+
+    def take(self, rows: Any) -> Samples:
+        return replace(
+            self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows]
+        )
+
+    def ordered(self, scores: Any) -> Hashes:
+        """One hash for each trial. With no reference, only the same score shows that it is the same trial."""
+        reference = pl.Series(scores).round(6).hash().to_numpy() if self.reference is None else self.reference
+        return pair_hashes(reference, self.probe)
+
+    def unordered(self, scores: Any) -> Hashes:
+        if not self.one_set:
+            return self.ordered(scores)
+        assert self.reference is not None
+        return pair_hashes(np.minimum(self.reference, self.probe), np.maximum(self.reference, self.probe))
+
+
+def count_repeats(hashes: Hashes) -> int:
+    """How many values are copies of another. Sorts in place."""
+    sort_in_place(hashes)
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def _sample_hashes(table: Table, column: str | None) -> Hashes | None:
+    """``None`` for a column that one placeholder fills."""
+    if column is None:
+        return None
+    hashes = id_hashes(table, column)
+    if (hashes[:100] == hashes[0]).all() and (hashes == hashes[0]).all():
+        return None
+    if table.frame[column].has_nulls():
+        table.ids(column)
+    return hashes
+
+
+def identify_samples(
+    table: Table, roles: Roles, genuine: Mask, subjects: Subjects | None
+) -> tuple[Samples | None, Subjects | None, Mask | None]:
+    """The samples, the subjects if the ids turn out to name them, and the self-comparisons."""
+    reference, probe = _sample_hashes(table, roles.reference), _sample_hashes(table, roles.probe)
+    if probe is None:
+        return None, subjects, None
+    if reference is None:
+        claimed = roles.reference_subject and id_hashes(table, roles.reference_subject)
+        return Samples(claimed if isinstance(claimed, np.ndarray) else None, probe, False), subjects, None
+    same = reference == probe
+    if genuine.any() and np.array_equal(same & genuine, genuine):
+        return None, subjects or given_subjects(table, roles.samples), None
+    # An impostor trial with equal ids shows that the two sides are numbered apart.
+    if (same & ~genuine).any():
+        return Samples(reference, probe, False), subjects, None
+    return Samples(reference, probe, True), subjects, same
+
+
+def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
+    """Where samples recur, subjects are the connected components of the genuine pairs."""
+    if samples.reference is None:
+        return None
+    (first, second), count = hash_codes(
+        [samples.reference, samples.probe if samples.one_set else ~samples.probe]
+    )
+    if count == 2 * len(first):
+        return None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ends = first[genuine], second[genuine]
+    links = coo_array(
+        (np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)
+    ).tocsr()
+    component = connected_components(links, directed=False)[1]
+    linked = np.count_nonzero(np.bincount(np.concatenate(ends), minlength=1))
+    return Subjects(component[first], component[second], None, links.nnz / max(linked, 1))

@@ -1,0 +1,268 @@
+"""Joining scores to a key, or to other scores of the same trials."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Integers
+from verdet.curve.scores import run_starts
+from verdet.messages import InputError, Text
+from verdet.options import Reading
+from verdet.trials.coding import Hashes, as_text
+from verdet.trials.formats import load_table
+from verdet.trials.header import Hints
+from verdet.trials.roles import (
+    Roles,
+    label_by_values,
+    named_roles,
+    score_by_values,
+    unclear,
+    usual_column,
+    with_known_layout,
+)
+from verdet.trials.table import ROW, Table
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def id_hashes(table: Table, column: str) -> Hashes:
+    return table.text(column).hash().to_numpy()
+
+
+def pair_hashes(first: Hashes, second: Hashes) -> Hashes:
+    """A hash of two hashes in this order. Gluing the ids would confuse a+bc with ab+c."""
+    mixed = first * _MIXER
+    mixed ^= mixed >> np.uint64(29)
+    mixed += second
+    return mixed
+
+
+def trial_hashes(table: Table, columns: list[str]) -> Hashes:
+    hashes = id_hashes(table, columns[0])
+    for column in columns[1:]:
+        hashes = pair_hashes(hashes, id_hashes(table, column))
+    return hashes
+
+
+def _numbered(hashes: Hashes) -> tuple[Hashes, Integers]:
+    """Sorted hashes in which the second copy of a trial differs from the first, and their rows."""
+    order = hashes.argsort()
+    ordered = hashes[order]
+    starts = run_starts(ordered)
+    if len(starts) == len(hashes):
+        return ordered, order
+    runs = np.diff(starts, append=len(hashes))
+    repeated = np.flatnonzero((runs > 1).repeat(runs))
+    order[repeated] = order[repeated][np.lexsort((order[repeated], ordered[repeated]))]
+    ordered += (np.arange(len(hashes)) - starts.repeat(runs)).astype(np.uint64)
+    return ordered, order
+
+
+def matching_rows(wanted: Hashes, held: Hashes) -> Integers:
+    """For each wanted trial its row in ``held``, or -1. The nth copy goes with the nth copy."""
+    if np.array_equal(wanted, held):
+        return np.arange(len(wanted))
+    (wanted, wanted_rows), (held, held_rows) = _numbered(wanted), _numbered(held)
+    rows = np.empty(len(wanted), np.int64)
+    if np.array_equal(wanted, held):
+        rows[wanted_rows] = held_rows
+    else:
+        at = held.searchsorted(wanted).clip(max=len(held) - 1)
+        rows[wanted_rows] = np.where(held[at] == wanted, held_rows[at], -1)
+    return rows
+
+
+def trial_name(table: Table, columns: list[str], index: int) -> str:
+    return " ".join(as_text(table.frame[column][int(index) : int(index) + 1])[0] or "" for column in columns)
+
+
+def _id_columns(table: Table, roles: Roles) -> list[str]:
+    """The columns that may identify a trial."""
+    if roles.samples:
+        return (
+            roles.samples
+            if len(roles.samples) == 2 or not roles.reference_subject
+            else [roles.reference_subject, *roles.samples]
+        )
+    if len(roles.subjects) == 2:
+        return roles.subjects
+    sample = usual_column(table, "sample", roles.taken, "probe")
+    return [sample] if sample else [column for column in table.columns if column not in roles.taken][:4]
+
+
+def _join_columns(
+    scores: Table, ours: list[str], key: Table, theirs: list[str]
+) -> tuple[list[str], list[str]]:
+    """The id columns on each side: of the possible ways to join, the one that matches most trials."""
+    size = min(len(ours), len(theirs), 2)
+    ways = [(ours[:size], list(columns)) for columns in permutations(theirs, size)] if size else []
+    if size == 2 and max(len(ours), len(theirs)) > 2:
+        ways += [([one], [other]) for one in ours for other in theirs]
+    elif size == 1:
+        ways = [([one], [other]) for one in ours for other in theirs]
+    if not ways:
+        raise InputError(
+            Text(
+                "{file} and {key} have no ids to join on. If their rows are in the same order, give --key-by-row.",
+                file=scores.name,
+                key=key.name,
+            )
+        )
+    if len(ways) == 1 or (ours == theirs and scores.header is not None):
+        return ways[0]
+    head = key.take(np.arange(min(len(key), 2000)))
+
+    def matched(way: tuple[list[str], list[str]]) -> int:
+        wanted = pl.Series(trial_hashes(head, way[1])).unique().implode()
+        held = pl.Series(trial_hashes(scores, way[0]))
+        return held.filter(held.is_in(wanted)).n_unique()
+
+    first = matched(ways[0])
+    return ways[0] if first >= 0.9 * len(head) else max(ways, key=matched)
+
+
+def _own(options: Reading, table: Table, *roles: str) -> Reading:
+    """The column options that apply to this file."""
+    kept: dict[str, Any] = {}
+    for role in roles:
+        value = getattr(options, role)
+        if value and all(table.match(name) for name in (value if isinstance(value, tuple) else [value])):
+            kept[role] = value
+    return Reading(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
+
+
+def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
+    key = load_table(
+        options.key,
+        replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None),
+        "key",
+    )
+    own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
+    key = with_known_layout(key, own)
+    roles = replace(named_roles(key, own), score=())
+    if roles.label is None and (len(key.columns) > 2 or not roles.samples):
+        roles = replace(roles, label=label_by_values(key, roles, own))
+    if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
+        raise InputError(
+            Text(
+                "It is not clear which column of the key {file} is the label. Name it with --label, "
+                "or all of them with --key-columns.",
+                file=key.name,
+            )
+        )
+    return key, roles
+
+
+def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Reading]:
+    """One table of the key's trials, and options that name its columns."""
+    key, key_roles = load_key(options, hints)
+    own = _own(options, scores, "score", "reference", "probe")
+    roles = named_roles(scores, own)
+    if scores.header is None and len(scores.columns) > 3:
+        roles = replace(roles, label=label_by_values(scores, roles, own))
+    if not roles.score and options.decision is None:
+        column = score_by_values(scores, roles)
+        if column is None:
+            raise unclear(scores, "score")
+        roles = replace(roles, score=(column,))
+    sources = scores.sources + key.sources
+    ours: list[str] = []
+    theirs = _id_columns(key, key_roles)
+    if options.key_by_row:
+        if len(key) != len(scores):
+            raise InputError(
+                Text(
+                    "--key-by-row needs equal row counts, but {file} has {n:n} and {key} has {m:n}.",
+                    file=scores.name,
+                    n=len(scores),
+                    key=key.name,
+                    m=len(key),
+                )
+            )
+        joined, theirs = scores.frame, theirs if len(theirs) == 2 else []
+    else:
+        ours, theirs = _join_columns(scores, _id_columns(scores, roles), key, theirs)
+        wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
+        if key_roles.label is None and len(key_roles.subjects) < 2:
+            return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)
+        joined = _in_key_order(scores, ours, key, theirs, matching_rows(wanted, held), options)
+    ids = (
+        dict(zip(theirs[::-1], ("probe", "reference"), strict=False))
+        if not key_roles.samples and not key_roles.subjects
+        else {}
+    )
+    names = {column: f"key_{column}" for column in key.columns if key.header is None} | ids
+    if key_roles.label:
+        names[key_roles.label] = "label" if key.header is None else key_roles.label
+    key = key.renamed(names)
+    # The key is the protocol: where both files have a column, the key's counts.
+    dropped = {*ours, *key.frame.columns, *filter(None, [roles.label])} - {*roles.score, ROW}
+    frame = joined.drop(dropped, strict=False).hstack(key.frame.drop(ROW, *roles.score, strict=False))
+    label = names.get(key_roles.label) if key_roles.label else None
+    reference, probe = (
+        None if value in ours or str(value).isdecimal() else value
+        for value in (options.reference, options.probe)
+    )
+    settled = replace(options, score=roles.score, label=label, reference=reference, probe=probe)
+    return Table(frame, scores.name, frame.columns, sources), settled
+
+
+def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, fix: Text) -> InputError:
+    return InputError(
+        Text(
+            "{file}, row {row}: the trial {trial:q} is not in {other}, or not as often ({n:n} like it). {fix}",
+            file=table.name,
+            row=table.row_number(absent[0]),
+            trial=trial_name(table, columns, absent[0]),
+            other=other.name,
+            n=len(absent),
+            fix=fix,
+        )
+    )
+
+
+def _in_key_order(
+    scores: Table, ours: list[str], key: Table, theirs: list[str], rows: Integers, options: Reading
+) -> pl.DataFrame:
+    used = np.zeros(len(scores) + 1, bool)
+    used[rows] = True
+    if rows.min() < 0 and options.missing is None:
+        fix = Text(
+            "Check that the files belong together. If it could not be scored, give --missing reject or drop."
+        )
+        raise _mismatch(key, theirs, np.flatnonzero(rows < 0), scores, fix)
+    if not used[:-1].all():
+        fix = Text("Remove the row, or add the trial to the key.")
+        raise _mismatch(scores, ours, np.flatnonzero(~used[:-1]), key, fix)
+    if np.array_equal(rows, np.arange(len(scores))):
+        return scores.frame
+    frame = scores.frame.drop(ours).select(pl.all().gather(pl.Series(rows).replace(-1, None)))
+    return frame.with_columns(pl.col(ROW).fill_null(0))
+
+
+def _with_listed_pairs(
+    scores: Table, roles: Roles, ours: list[str], key: Table, theirs: list[str], options: Reading
+) -> tuple[Table, Reading]:
+    """A key with no labels lists the genuine pairs."""
+    wanted, held = pl.Series(trial_hashes(key, theirs)), pl.Series(trial_hashes(scores, ours))
+    listed, scored = held.is_in(wanted.implode()), wanted.is_in(held.implode())
+    if len(ours) == 2:
+        mirrored = pl.Series(trial_hashes(key, theirs[::-1]))
+        named = options.key_columns is not None or key.header is not None or scores.header is not None
+        # Only samples of one set can be mirrored; plain numbers may count two different lists.
+        if not scores.is_numeric(ours[0]):
+            listed, scored = listed | held.is_in(mirrored.implode()), scored | mirrored.is_in(held.implode())
+        if not named:
+            ours = ours[::-1]  # pyeer writes the probe first.
+    if not scored.all():
+        fix = Text("Check that the files belong together.")
+        raise _mismatch(key, theirs, (~scored).arg_true().to_numpy(), scores, fix)
+    if not roles.samples and not roles.subjects:
+        scores = scores.renamed(dict(zip(ours[::-1], ("probe", "reference"), strict=False)))
+    label = listed.replace_strict({True: "genuine", False: "impostor"})
+    return scores.with_columns({"label": label}), replace(options, score=roles.score, label="label")

@@ -1,0 +1,143 @@
+"""More columns for each trial: from a pattern in its ids, or from a table of samples or subjects."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Integers
+from verdet.messages import InputError, Text
+from verdet.trials.formats import load_table
+from verdet.trials.header import Hints
+from verdet.trials.roles import Roles
+from verdet.trials.table import Table
+
+
+def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[pl.Series]:
+    """Each column's subjects: the first group that the pattern finds in its ids."""
+    try:
+        compiled = re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(
+            Text("--subject-pattern {pattern:q} is not valid: {cause}.", pattern=pattern, cause=error)
+        ) from None
+    if not compiled.groups or not columns:
+        raise InputError(
+            Text(
+                "--subject-pattern needs sample ids (--reference, --probe) and a group in brackets, as in '^([^/]+)/'."
+            )
+        )
+    codes, names = table.ids(*columns)
+    try:
+        subjects = names.str.extract(pattern)
+    except pl.exceptions.PolarsError:  # Polars has no look-around.
+        subjects = pl.Series(
+            [(match := compiled.search(name)) and match[1] for name in names], dtype=pl.String
+        )
+    unmatched = (subjects.fill_null("") == "").to_numpy()
+    for column, found in zip(columns, codes, strict=True):
+        if unmatched.any() and unmatched[found].any():
+            index = int(unmatched[found].argmax())
+            problem = Text(
+                "--subject-pattern {pattern:q} finds no subject in {id:q}.",
+                pattern=pattern,
+                id=names[int(found[index])],
+            )
+            raise table.error(index, column, problem)
+    return [_spread(subjects, found) for found in codes]
+
+
+def _spread(values: pl.Series, rows: Integers) -> pl.Series:
+    """``values[rows]``, with text held once."""
+    if values.dtype == pl.String and len(rows) > 4 * len(values):
+        values = values.cast(pl.Enum(values.drop_nulls().unique().sort()))
+    return values.gather(rows)
+
+
+def with_pattern(table: Table, roles: Roles, pattern: str) -> Table:
+    subjects = subjects_by_pattern(table, roles.samples, pattern)
+    names = ("reference_subject", "probe_subject") if len(subjects) == 2 else ("subject",)
+    return table.with_columns(dict(zip(names, subjects, strict=True)))
+
+
+def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
+    """A table with a row for each sample or subject. Kaldi's utt2spk is known by its name."""
+    kaldi = isinstance(given, str | Path) and Path(given).name.startswith("utt2spk")
+    columns = "sample,subject" if kaldi else hints.columns
+    table = load_table(given, replace(hints, columns=columns, kind="table" if columns else "headed"), name)
+    if (
+        table.header
+        and len(table.header) > 2
+        and table.header[0] in ("", "Unnamed: 0")
+        and table.is_numeric(table.columns[0])
+    ):
+        table = replace(
+            table, frame=table.frame.drop(table.columns[0]), header=table.header[1:]
+        )  # A pandas index.
+    return table
+
+
+def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table:
+    extra = load_descriptions(given, replace(hints, columns=None, sheet=None), "metadata")
+    first = extra.columns[0]
+    [listed], names = extra.ids(first)
+    if len(names) < len(extra):
+        repeated = int(np.flatnonzero(np.bincount(listed)[listed] > 1)[-1])
+        raise extra.error(
+            repeated,
+            first,
+            Text("the id {id:q} is listed twice. Keep one row.", id=names[int(listed[repeated])]),
+        )
+    row_of = pl.DataFrame({"id": extra.text(first).str.strip_chars()}).with_row_index("row")
+
+    def rows(column: str) -> tuple[pl.Series, Integers, pl.Series]:
+        [codes], ids = table.ids(column)
+        return ids.to_frame("id").join(row_of, "id", "left", maintain_order="left")["row"], codes, ids
+
+    sides = {
+        "reference": [roles.reference, roles.reference_subject],
+        "probe": [roles.probe, roles.probe_subject, roles.subject],
+    }
+    added: dict[str, pl.Series] = {}
+    for side, columns in sides.items():
+        joins = {column: rows(column) for column in columns if column}
+        if not joins:
+            continue
+        column = max(joins, key=lambda column: joins[column][0].count() / len(joins[column][0]))
+        found, codes, ids = joins[column]
+        if found.count() == 0 and (added or side == "reference"):
+            continue
+        if found.has_nulls():
+            absent = int(found.is_null().to_numpy()[codes].argmax())
+            problem = Text(
+                "{id:q} is not in the first column of {other}, below its header ({n:n} such ids). Add a row for it.",
+                id=ids[int(codes[absent])],
+                other=extra.name,
+                n=found.null_count(),
+            )
+            raise table.error(absent, column, problem)
+        for name in extra.columns[1:]:
+            added[f"{side}_{name}"] = _spread(extra.frame[name], found.to_numpy()[codes])
+            if column == roles.subject and name not in table.columns:
+                added[name] = added[f"{side}_{name}"]
+    if not added:
+        raise InputError(
+            Text(
+                "{file} shares no sample or subject id with the first column of {other}.",
+                file=table.name,
+                other=extra.name,
+            )
+        )
+    clashes = sorted(added.keys() & set(table.columns))
+    if clashes:
+        raise InputError(
+            Text(
+                "{other} would replace the columns {columns:list}. Rename them.",
+                other=extra.name,
+                columns=clashes,
+            )
+        )
+    return replace(table.with_columns(added), sources=table.sources + extra.sources)

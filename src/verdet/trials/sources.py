@@ -1,0 +1,102 @@
+"""Getting a file's bytes, and the record of where they came from."""
+
+import gzip
+import hashlib
+import io
+import sys
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+
+from verdet.files import FilePath
+from verdet.messages import InputError, Text
+from verdet.trials import limits
+
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+
+
+class Source:
+    """One input and its SHA-256. A file's is worked out in the background, a frame's when asked for."""
+
+    def __init__(self, name: str, digest: Callable[[], str], *, is_file: bool = True) -> None:
+        self.name, self.is_file, self._digest = name, is_file, digest
+        if is_file:
+            pool = ThreadPoolExecutor(1)
+            self._digest = pool.submit(digest).result
+            pool.shutdown(wait=False)
+
+    @staticmethod
+    def of_file(path: FilePath) -> "Source":
+        def digest() -> str:
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+        return Source(str(path), digest)
+
+    @cached_property
+    def sha256(self) -> str:
+        return self._digest()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"name": self.name, "is_file": self.is_file, "sha256": self.sha256}
+
+
+def cannot_read(name: FilePath, cause: object) -> InputError:
+    cause = getattr(cause, "strerror", None) or str(cause).strip().partition("\n")[0][:200]
+    return InputError(Text("Cannot read {file}: {cause}.", file=name, cause=str(cause).rstrip(".")))
+
+
+def load_bytes(path: FilePath) -> tuple[bytes, Source]:
+    """The unpacked content of a file, or of standard input for ``-``."""
+    name = "<stdin>" if path == "-" else str(path)
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError(Text("Nothing is piped to standard input. Give a file name in place of '-'."))
+    try:
+        stored = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        raise cannot_read(name, error) from None
+    source = Source(name, lambda: hashlib.sha256(stored).hexdigest())
+    return _gunzip(stored, name) if stored.startswith(b"\x1f\x8b") else stored, source
+
+
+def _gunzip(stored: bytes, name: str) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(stored)) as file:
+            while piece := file.read(1 << 22):
+                unpacked.write(piece)
+                limits.check_expansion(name, len(stored), unpacked.tell())
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(Text("{file} is cut off or damaged ({cause}).", file=name, cause=error)) from None
+    return unpacked.getvalue()
+
+
+def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
+    """The text, in UTF-8 and with no byte-order mark."""
+    if encoding is None and data.isascii():
+        return data
+    import charset_normalizer
+
+    try:
+        text = (
+            data.decode(encoding)
+            if encoding
+            else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
+        )
+        if text is not None:
+            return str(text).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError) as error:
+        raise cannot_read(name, error) from None
+    raise not_text(name)
+
+
+def not_text(name: str) -> InputError:
+    return InputError(
+        Text(
+            "{file} is not a table that verdet reads (text, gzip, Parquet, JSON Lines or xlsx). "
+            "If it is text, name its encoding with --encoding.",
+            file=name,
+        )
+    )

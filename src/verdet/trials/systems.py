@@ -1,0 +1,88 @@
+"""Several files that score the same trials, joined into one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+
+from verdet.curve import Integers
+from verdet.messages import InputError, Text
+from verdet.trials.header import distinct_names
+from verdet.trials.keys import matching_rows, trial_hashes
+from verdet.trials.trials import Trials
+
+
+def system_names(paths: Sequence[str]) -> list[str]:
+    stems = [PurePath(path).name.removesuffix(".gz").rsplit(".", 1)[0] for path in paths]
+    return distinct_names(stems if len(set(stems)) == len(stems) else paths)
+
+
+def trial_columns(trials: Trials) -> list[str]:
+    """The columns that tell one trial from another, if any do."""
+    roles = trials.roles
+    if len(roles.samples) == 2 or (trials.samples is not None and not roles.reference_subject):
+        columns = roles.samples
+    else:
+        columns = roles.subjects + roles.samples
+    if trials.samples is not None or not columns:
+        return columns
+    # Subjects will do where no two trials have the same ones, as in a matrix.
+    return columns if not trials.table.frame.select(columns).is_duplicated().any() else []
+
+
+def shared_rows(first: Trials, other: Trials, by_row: bool, extra: Sequence[str] = ()) -> Integers | None:
+    """For each trial of ``first`` its row in ``other``, or -1; ``None`` if no ids tell."""
+    if by_row:
+        if len(first) != len(other):
+            raise InputError(
+                Text(
+                    "--key-by-row needs equal row counts, but {file} has {n:n} and {key} has {m:n}.",
+                    file=first.name,
+                    n=len(first),
+                    key=other.name,
+                    m=len(other),
+                )
+            )
+        return np.arange(len(first))
+    columns = [[t.table.find(name, "attempt") for name in extra] or trial_columns(t) for t in (first, other)]
+    if not columns[0] or len(columns[0]) != len(columns[1]):
+        return None
+    return matching_rows(trial_hashes(first.table, columns[0]), trial_hashes(other.table, columns[1]))
+
+
+def join_systems(
+    systems: Sequence[Trials], names: Sequence[str], matches: Sequence[Integers], drop: bool
+) -> Trials:
+    """The first system's table, with each system's score as a column."""
+    first = systems[0]
+    scores, everywhere = {names[0]: first.score}, np.ones(len(first), bool)
+    for name, other, rows in zip(names[1:], systems[1:], matches, strict=True):
+        found = rows >= 0
+        if not found.any() or (not drop and (not found.all() or len(other) != len(first))):
+            raise InputError(
+                Text(
+                    "{a} has {n:n} trials and {b} has {m:n}, but they share only {shared:n}. Score the same "
+                    "trials with both, or give --missing drop to use the shared ones alone.",
+                    a=first.name,
+                    n=len(first),
+                    b=other.name,
+                    m=len(other),
+                    shared=found.sum(),
+                )
+            )
+        differs = found & (first.kinds != other.kinds[rows])
+        if differs.any():
+            problem = Text("this trial has another label in {other}.", other=other.name)
+            raise first.table.error(
+                int(differs.argmax()), first.roles.label or first.roles.subjects[0], problem
+            )
+        scores[name], everywhere = other.score[rows], everywhere & found
+    joined = first.with_scores(scores)
+    joined.roles = replace(first.roles, score=(*names, *first.roles.score))
+    joined.table = replace(first.table, sources=tuple(s for system in systems for s in system.table.sources))
+    joined.left_out = {
+        cause: max(s.left_out.get(cause, 0) for s in systems) for s in systems for cause in s.left_out
+    }
+    joined.left_out["unshared"] = sum(len(system) - int(everywhere.sum()) for system in systems)
+    return joined if everywhere.all() else joined.take(everywhere.nonzero()[0])

@@ -1,0 +1,212 @@
+"""A table of cells that knows its file and row numbers, for error messages."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import Floats, Integers, as_scores
+from verdet.messages import InputError, Text
+from verdet.options.values import flag
+from verdet.trials import limits
+from verdet.trials.cells import CellError, parse_numbers, parse_times
+from verdet.trials.coding import as_text, encode
+from verdet.trials.header import Layout
+from verdet.trials.sources import Source
+from verdet.trials.vocabulary import plain_name
+
+ROW = "\x1frow"
+BLANK = "(blank)"
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    """The columns, and the row numbers under ``ROW``."""
+    name: str
+    header: Sequence[str] | None
+    sources: tuple[Source, ...] = ()
+
+    @staticmethod
+    def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
+        limits.check_columns(name, frame.width)
+        frame = frame.drop(ROW, strict=False)
+        rows = pl.int_range(first_row, first_row + frame.height, dtype=pl.UInt32, eager=True).alias(ROW)
+        return Table(frame.hstack([rows]), name, frame.columns)
+
+    @staticmethod
+    def of_cells(frame: pl.DataFrame, name: str, layout: Layout) -> Table:
+        """Text cells, without the empty rows and the unnamed empty columns at the end."""
+        while frame.width > max(layout.needed, 1) and frame[frame.columns[-1]].is_null().all():
+            frame = frame.drop(frame.columns[-1])
+        table = Table.of_frame(frame, name, layout.first_row + 1)
+        if frame.to_series(0).has_nulls():
+            table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+        return replace(table, header=layout.header)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self.frame.columns if column != ROW]
+
+    def where(self, keep: Any) -> Table:
+        return replace(self, frame=self.frame.filter(pl.Series(keep)))
+
+    def take(self, rows: Integers) -> Table:
+        return replace(self, frame=self.frame[rows])
+
+    def with_columns(self, columns: dict[str, Any]) -> Table:
+        frame = self.frame.clone()
+        for name, values in columns.items():
+            series = pl.Series(name, values)
+            if name in frame.columns:
+                frame.replace_column(frame.get_column_index(name), series)
+            else:
+                frame = frame.hstack([series])
+        return replace(self, frame=frame)
+
+    def renamed(self, names: dict[str, str]) -> Table:
+        frame = self.frame.rename(names)
+        return replace(self, frame=frame, header=frame.columns)
+
+    def match(self, wanted: str | int) -> str | None:
+        """The column with this header, whatever its case and spacing, or at this position from 1."""
+        columns, wanted = self.columns, str(wanted).strip()
+        if wanted in columns:
+            return wanted
+        if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(columns):
+            return columns[int(wanted) - 1]
+        alike = [column for column in columns if plain_name(column) == plain_name(wanted) != ""]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, wanted: str | int, keyword: str) -> str:
+        found = self.match(wanted)
+        if found is None:
+            close = difflib.get_close_matches(str(wanted), self.columns[:1000], 12, 0)
+            raise InputError(
+                Text(
+                    "{file} has no column {wanted:q} for {option}. Its columns are {columns:list}.",
+                    file=self.name,
+                    wanted=wanted,
+                    option=flag(keyword),
+                    columns=self.columns if len(self.columns) <= 12 else close,
+                )
+            )
+        return found
+
+    def row_number(self, index: int) -> int:
+        return int(self.frame[ROW][int(index)])
+
+    def row_numbers(self, indices: Integers) -> list[int]:
+        return self.frame[ROW].gather(indices).to_list()
+
+    def error(self, index: int, column: str, problem: Text, code: str | None = None) -> InputError:
+        return InputError(
+            Text(
+                "{file}, row {row}, column {column:q}: {problem}",
+                file=self.name,
+                row=self.row_number(index),
+                column=column,
+                problem=problem,
+            ),
+            code,
+        )
+
+    @contextmanager
+    def _located(self, column: str, fix: Text) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            raise self.error(
+                error.index, column, Text("{problem} {fix}", problem=error.problem, fix=fix)
+            ) from None
+
+    def text(self, column: str) -> pl.Series:
+        return as_text(self.frame[column])
+
+    def numbers(self, column: str, markers: tuple[str, ...] = (), fix: Text | None = None) -> Floats:
+        """The column as floats, with NaN where there is no number."""
+        cells = self.frame[column]
+        if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)):
+            with self._located(column, fix or Text("Mend or remove the row.")):
+                cells = parse_numbers(as_text(cells), markers)
+        elif not cells.dtype.is_float() and (cells.has_nulls() or cells.dtype not in (pl.Int64, pl.UInt64)):
+            cells = cells.cast(pl.Float64)
+        numbers = as_scores(cells.to_numpy())
+        for marker in pl.Series(markers, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls():
+            numbers = np.where(numbers == marker, np.nan, numbers)
+        return numbers
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of the first cells are numbers."""
+        cells = self.frame[column].head(1000)
+        if cells.dtype != pl.String:
+            return cells.dtype.is_numeric()
+        text = (
+            cells.drop_nulls()
+            .str.replace(",", ".", literal=True)
+            .str.strip_chars("%％ ")
+            .str.replace("−", "-")
+        )
+        return 2 * text.cast(pl.Float64, strict=False).count() >= max(len(text), 1)
+
+    def times(self, column: str) -> pl.Series:
+        """The column in microseconds."""
+        cells = self.frame[column]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells.dt.epoch("us")
+        if cells.dtype.is_temporal():
+            return cells.cast(pl.Duration("us")).to_physical()
+        with self._located(column, Text("Mend or remove the row.")):
+            return parse_times(as_text(cells))
+
+    def ids(self, *columns: str) -> tuple[list[Integers], pl.Series]:
+        """Codes and sorted names for columns that must have no blank."""
+        codes, names = encode(*(self.frame[column] for column in columns))
+        for column, found in zip(columns, codes, strict=True):
+            if len(found) and found.min() < 0:
+                raise self.error(
+                    int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row.")
+                )
+        return codes, names
+
+    def groups(self, columns: Sequence[str]) -> tuple[Integers, list[str]]:
+        """A code for each row and the name of each code. Several columns are crossed, as ``day/rgb``."""
+        crossed: Any = None
+        names: list[str] = []
+        for column in columns:
+            [codes], values = encode(self.frame[column])
+            labels = values.head(limits.GROUPS + 1).to_list()
+            if len(codes) and codes.min() < 0:
+                codes, labels = np.where(codes < 0, len(labels), codes), [*labels, BLANK]
+            if crossed is None:
+                crossed, names = codes, labels
+            elif len(labels) <= limits.GROUPS:
+                [crossed], present = encode(pl.Series(crossed.astype(np.int64) * len(labels) + codes))
+                pairs = (divmod(int(key), len(labels)) for key in present.head(limits.GROUPS + 1))
+                names = [f"{names[before]}/{labels[own]}" for before, own in pairs]
+            if max(len(names), len(labels)) > limits.GROUPS:
+                raise InputError(
+                    Text(
+                        "Column {column:q} makes over {limit:n} groups, the limit. Is it an id or a measurement?",
+                        column=column,
+                        limit=limits.GROUPS,
+                    )
+                )
+        return crossed, names
+
+
+def rows_by_code(codes: Integers, count: int) -> list[Integers]:
+    """The rows of each code, in their order."""
+    if count <= 4:
+        return [np.flatnonzero(codes == code) for code in range(count)]
+    order = codes.astype(np.uint8 if count <= 256 else np.uint16).argsort(kind="stable")
+    return np.split(order, np.bincount(codes, minlength=count).cumsum()[:-1])

@@ -1,0 +1,313 @@
+"""``Trials``: a table whose scores, labels and subjects are settled."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.curve import ClassTrials, Floats, Integers, Mask, Rule
+from verdet.curve.scores import select
+from verdet.messages import InputError, Text, Wording
+from verdet.options import Deciding, Reading, build
+from verdet.options.values import refuse_unknown
+from verdet.parallel import in_threads
+from verdet.trials.coding import as_text
+from verdet.trials.filters import apply_filters, parse_condition
+from verdet.trials.formats import load_table
+from verdet.trials.header import Hints
+from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects
+from verdet.trials.keys import join_key
+from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
+from verdet.trials.layouts import markers, matrix_as_table, read_lists, score_fix
+from verdet.trials.metadata import with_metadata, with_pattern
+from verdet.trials.roles import ID_ROLES, Roles, named_roles, settle_roles, with_known_layout
+from verdet.trials.sources import Source
+from verdet.trials.table import ROW, Table
+from verdet.trials.vocabulary import plain_label, plain_name, speaks_of_detection
+
+_MOST_TRIALS = 2**40
+_MOST_REPEATS = 100_000_000
+
+
+def hints_of(options: Reading) -> Hints:
+    mentioned = [
+        *options.score,
+        options.label,
+        options.decision,
+        *(getattr(options, role) for role in ID_ROLES),
+    ]
+    mentioned += [parse_condition(condition)[0] for condition in options.where]
+    names = frozenset(plain_name(str(name)) for name in mentioned if name is not None)
+    return Hints(options.encoding, options.separator, options.sheet, options.columns, names=names - {""})
+
+
+def _assemble(given: Any, options: Reading) -> tuple[Table, Reading]:
+    """One table with a row for each trial and every column joined to it."""
+    hints = hints_of(options)
+    lists = options.genuine_scores is not None or options.impostor_scores is not None
+    if lists == (given is not None):
+        raise InputError(Text("Give one score file, or else --genuine-scores and --impostor-scores."))
+    if lists:
+        table, options = read_lists(options, hints), replace(options, score=())
+    elif options.matrix:
+        table = matrix_as_table(given, options, hints)
+    else:
+        table = load_table(given, hints)
+    if options.key is not None:
+        table, options = join_key(table, options, hints)
+    elif options.key_by_row or options.key_columns is not None:
+        raise InputError(Text("--key-by-row and --key-columns need --key."))
+    table = with_known_layout(table, options)
+    if options.subject_pattern is not None:
+        table = with_pattern(table, named_roles(table, _sample_options(options)), options.subject_pattern)
+    if options.metadata is not None:
+        present = {
+            r: getattr(options, r)
+            for r in ID_ROLES
+            if getattr(options, r) and table.match(getattr(options, r))
+        }
+        table = with_metadata(table, named_roles(table, Reading(**present)), options.metadata, hints)
+    if options.matrix and options.key is None and not named_roles(table, options).subjects:
+        options = replace(options, reference_subject="reference", probe_subject="probe")
+    return table, options
+
+
+def _recall(table: Table, options: Reading, remembered: Reading) -> Reading:
+    """Read as a policy's dev data was read, where the options are silent and the file allows it."""
+    if table.header is not None and not options.score and all(map(table.match, remembered.score)):
+        options = replace(options, score=remembered.score)
+    label = options.label or remembered.label
+    column = (
+        table.match(label)
+        if label and (table.header is not None or options.label or label.startswith("column_"))
+        else None
+    )
+    if column is None or options.positive or options.negative:
+        return options
+    known = set(map(plain_label, remembered.positive + remembered.negative + remembered.attack))
+    if not {plain_label(value or "") for value in as_text(table.frame[column].head(1000).unique())} <= known:
+        return options
+    return replace(
+        options,
+        label=column,
+        positive=remembered.positive,
+        negative=remembered.negative,
+        attack=options.attack or remembered.attack,
+    )
+
+
+def _sample_options(options: Reading) -> Reading:
+    return Reading(reference=options.reference, probe=options.probe)
+
+
+class Trials:
+    """Scored comparisons with their labels, ids and every other column.
+
+    ``frame`` is a pandas, Polars or Arrow table, a dict of arrays, or a path. The keywords are the
+    reading options of the command, such as ``score``, ``label``, ``positive``, ``where`` and ``missing``.
+
+    >>> Trials({"sim": [0.9, 0.2, 0.4], "same": [1, 0, 0]}, score="sim", label="same")
+    <Trials: 1 genuine, 2 impostor; score 'sim', label 'same'>
+    """
+
+    table: Table
+    roles: Roles
+    scores: dict[str, Floats]
+    """Each score column; NaN is a trial with no score."""
+    kinds: Integers
+    subjects: Subjects | None
+    samples: Samples | None
+    weights: Floats | None
+    counts: Integers | None
+    left_out: dict[str, int]
+    """Rows that are not trials here, by cause."""
+    distractors: Any = None
+    """With embeddings, the pairs of probes and outside vectors."""
+
+    def __init__(self, frame: Any = None, remembered: Reading | None = None, /, **keywords: Any) -> None:
+        options = build(Reading, keywords)
+        self.deciding = build(Deciding, keywords).given()
+        refuse_unknown(keywords)
+        whole, options = _assemble(frame, options)
+        self.options = options = options if remembered is None else _recall(whole, options, remembered)
+        self.roles = roles = settle_roles(whole, options)
+        self.table = table = apply_filters(whole, options.where)
+        self.left_out = {"filtered": len(whole) - len(table)}
+        self.subjects = given_subjects(table, roles.subjects)
+        two_sided = self.subjects is not None and self.subjects.second is not None
+        same = self.subjects.first == self.subjects.second if self.subjects and two_sided else None
+        labels = read_labels(table, roles, options, same)
+        self.kinds, self.positive, self.negative = labels.kinds, labels.positive, labels.negative
+        named = [*self.positive, *self.negative, roles.label or "", *roles.score]
+        self.terms = "detection" if speaks_of_detection(*named) else "biometric"
+        if roles.decision:
+            self.scores = {roles.decision: read_decisions(table, roles.decision, self.positive)}
+        else:
+            self.scores = {name: table.numbers(name, markers(options), score_fix()) for name in roles.score}
+        self._read_amounts()
+        self.samples, self.subjects, selves = identify_samples(
+            table, roles, self.kinds == GENUINE, self.subjects
+        )
+        self._leave_out(selves)
+        if self.subjects is None and self.samples is not None:
+            self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
+
+    def _amounts(self, column: str | None, whole: bool) -> Any:
+        if column is None:
+            return None
+        values = self.table.numbers(column).astype(np.float64, copy=False)
+        bad = ~((values >= 0) & (values < (_MOST_TRIALS if whole else np.inf)))
+        if whole:
+            bad |= values != np.floor(values)
+        if bad.any():
+            index = int(bad.argmax())
+            shown = self.table.text(column)[index] or ""
+            problem = (
+                Text("a count must be a whole number, 0 or more; got {value:q}.", value=shown)
+                if whole
+                else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
+            )
+            raise self.table.error(index, column, problem)
+        return values.astype(np.int64) if whole else values
+
+    def _read_amounts(self) -> None:
+        self.weights = self._amounts(self.roles.weight, whole=False)
+        self.counts = self._amounts(self.roles.count, whole=True)
+        most = _MOST_TRIALS if self.weights is None else _MOST_REPEATS
+        if self.counts is not None and self.counts.sum(dtype=np.float64) > most:
+            raise InputError(Text("The counts add up to over {limit:n} trials, the limit.", limit=most))
+
+    def _leave_out(self, selves: Mask | None) -> None:
+        drop = np.zeros(len(self), bool)
+        if selves is not None and selves.any():
+            kept = self.options.key is not None
+            self.left_out["selves_kept" if kept else "selves"] = int(selves.sum())
+            drop |= selves & (not kept)
+        for name, amounts in (("weightless", self.weights), ("uncounted", self.counts)):
+            if amounts is not None:
+                self.left_out[name] = int((amounts == 0).sum())
+                drop |= amounts == 0
+        unscored = self.unscored() & ~drop
+        if unscored.any():
+            genuine, impostor = (self.total(unscored & (self.kinds == kind)) for kind in (GENUINE, IMPOSTOR))
+            if self.options.missing is None:
+                raise self._missing_error(int(unscored.argmax()), genuine, self.total(unscored) - genuine)
+            if self.options.missing == "drop":
+                self.left_out |= {"genuine": genuine, "impostor": impostor}
+                drop |= unscored
+        if drop.any() or (self.weights is not None and self.counts is not None):
+            rows = np.flatnonzero(~drop)
+            if self.weights is not None and self.counts is not None:
+                # Each repeat of a weighted row is a cell of its own.
+                rows, self.counts = rows.repeat(self.counts[rows]), None
+            if not len(rows):
+                raise InputError(Text("No trial of {file} is left to evaluate.", file=self.name))
+            vars(self).update(vars(self.take(rows)))
+
+    def _missing_error(self, index: int, genuine: int, impostor: int) -> InputError:
+        with Wording.current()._replace(terms=self.terms).applied():
+            problem = Text(
+                "no score. In all, {g:n} {genuine} and {i:n} {impostor} trials have none. Say what that means: "
+                "--missing reject counts them as {rejected}, as a live system would; --missing drop leaves them out.",
+                g=genuine,
+                i=impostor,
+            )
+            column = next(name for name, scores in self.scores.items() if np.isnan(scores[index]))
+            return self.table.error(index, column, problem, "missing-scores")
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __repr__(self) -> str:
+        genuine, impostor = (self.total(self.kinds == kind) for kind in (GENUINE, IMPOSTOR))
+        scores = ", ".join(map(repr, self.scores))
+        return f"<Trials: {genuine:,} genuine, {impostor:,} impostor; score {scores}, label {self.roles.label!r}>"
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.table.sources
+
+    def described(self) -> dict[str, Any]:
+        """Which columns and label values were used, and which columns were not."""
+        roles = {role: column for role, column in vars(self.roles).items() if column}
+        labels = {"positive": self.positive, "negative": self.negative} if self.roles.label else {}
+        ignored = [column for column in self.table.columns if column not in self.roles.taken]
+        return (
+            roles
+            | {"score": list(self.scores)}
+            | labels
+            | {"other": ignored[:100], "filtered": self.left_out.get("filtered", 0)}
+        )
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The rows that are trials, with their columns as they were read."""
+        return self.table.frame.drop(ROW)
+
+    @property
+    def score(self) -> Floats:
+        """The first score column: the only one, once steps have run."""
+        return next(iter(self.scores.values()))
+
+    @property
+    def has_attacks(self) -> bool:
+        return bool(self.kinds.max(initial=0) == ATTACK)
+
+    def unscored(self) -> Mask:
+        return np.logical_or.reduce([np.isnan(scores) for scores in self.scores.values()])
+
+    def total(self, mask: Mask) -> int:
+        """How many trials these rows stand for."""
+        return int(np.count_nonzero(mask) if self.counts is None else self.counts[mask].sum())
+
+    def reread(self, **keywords: Any) -> Trials:
+        """These rows, read with more options."""
+        joined = ("key", "key_columns", "key_by_row", "metadata", "subject_pattern", "matrix", "where")
+        lists = ("genuine_scores", "impostor_scores")
+        kept = {name: value for name, value in self.options.given().items() if name not in joined + lists}
+        again = Trials(self.table, **(kept | self.deciding | keywords))
+        again.left_out = {
+            c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out
+        }
+        return again
+
+    def with_scores(self, scores: dict[str, Floats]) -> Trials:
+        changed = copy.copy(self)
+        changed.scores = scores
+        return changed
+
+    def take(self, rows: Integers, *, with_table: bool = True) -> Trials:
+        """Some of the trials. Without its table, the result serves only to be counted."""
+        part = self.with_scores({name: scores[rows] for name, scores in self.scores.items()})
+        part.table = self.table.take(rows if with_table else rows[:0])
+        part.kinds = self.kinds[rows]
+        part.subjects = self.subjects and self.subjects.take(rows)
+        part.samples = self.samples.take(rows) if self.samples and with_table else None
+        part.weights = None if self.weights is None else self.weights[rows]
+        part.counts = None if self.counts is None else self.counts[rows]
+        return part
+
+    def of_class(self, mask: Mask, rule: Rule) -> ClassTrials:
+        first, second = (self.subjects.first, self.subjects.second) if self.subjects else (None, None)
+        levels = rule.turn(select(self.score, mask))
+        others: Any = (
+            None if v is None else select(v, mask) for v in (first, second, self.weights, self.counts)
+        )
+        return ClassTrials(levels, *others)
+
+    def classes(self, rule: Rule, among: Mask | None = None) -> tuple[ClassTrials, ClassTrials]:
+        """The genuine and the impostor trials."""
+        masks = (
+            self.kinds == kind if among is None else among & (self.kinds == kind)
+            for kind in (GENUINE, IMPOSTOR)
+        )
+        genuine, impostor = in_threads(lambda mask: self.of_class(mask, rule), masks, len(self))
+        return genuine, impostor

@@ -1,0 +1,68 @@
+"""Intervals for the AUC."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from verdet.curve import Curve
+from verdet.uncertainty import binomial
+from verdet.uncertainty.bounds import Interval
+from verdet.uncertainty.clusters import Clusters, amounts_of
+from verdet.uncertainty.evidence import Evidence
+
+
+def delong_variance(curve: Curve, auc: float) -> float:
+    """var(P_g) / N_gen + var(Q_m) / N_imp, over each trial's share of wrongly ordered pairs."""
+    stairs = curve.staircase
+    classes = (curve.genuine, stairs.placements()), (curve.impostor, stairs.impostor_placements())
+    if min(curve.genuine.total, curve.impostor.total) < 2:
+        return 0.0
+    return sum(
+        float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes
+    )
+
+
+def delong(curve: Curve, auc: float, tail: float) -> tuple[Interval, str]:
+    reach = -float(ndtri(tail)) * math.sqrt(delong_variance(curve, auc))
+    if reach > 1e-14:
+        return (max(auc - reach, 0.0), min(auc + reach, 1.0)), "delong"
+    # Pairs that share no trial are independent, and there are as many as the smaller class has trials.
+    pairs = min(curve.genuine.total, curve.impostor.total)
+    return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
+
+
+def padded_auc(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, tail: float) -> Interval:
+    """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
+    genuine, impostor = (c.design for c in clusters)
+    curve, wrong = evidence.curve, 1 - auc
+    above, below = evidence.misorder_sums(clusters)
+    residuals = above / (2 * curve.impostor.total) - wrong * genuine.subject_sizes
+    residuals += (below / (2 * curve.genuine.total) - wrong * impostor.subject_sizes) * (
+        genuine.total / impostor.total
+    )
+    subjects = np.count_nonzero(genuine.subject_sizes + impostor.subject_sizes)
+    variance = float(np.sum(residuals**2)) * subjects / max(subjects - 1, 1)
+    errors = wrong * genuine.total
+    effect = variance / (errors * auc) if 0 < auc < 1 else 1.0
+    pad = genuine.cell_squares / genuine.total
+    pads = max(pad, -float(residuals.min())), max(pad, float(residuals.max()))
+    low, high = binomial.padded(errors, genuine.total, effect, pads, tail)
+    return 1 - high, 1 - low
+
+
+def paired_delong_variance(a: Evidence, b: Evidence) -> float:
+    """The variance of AUC(a) - AUC(b) on the same trials, in the same order."""
+    assert a.trials is not None
+    variance = 0.0
+    totals = a.curve.genuine.total, a.curve.impostor.total
+    for trials, first, second, own, other in zip(
+        a.trials, a.placements(), b.placements(), totals, totals[::-1], strict=True
+    ):
+        difference, amounts = first - second, amounts_of(trials)
+        squares = (difference - np.average(difference, weights=amounts)) ** 2
+        if amounts is not None:
+            squares *= amounts if trials.weights is None else amounts**2
+        squares.sort()  # So that the sum does not depend on row order.
+        variance += float(squares.sum()) / (2 * other) ** 2 / (own * max(own - 1, 1))
+    return variance

@@ -1,0 +1,47 @@
+"""Bounds on a rate from k errors in n trials. Each gives (low, high), each with the given tail."""
+
+import math
+
+from scipy.special import betainccinv, betaincinv, gammainccinv, gammaincinv, ndtri
+
+
+def clopper_pearson(k: float, n: float, tail: float) -> tuple[float, float]:
+    """The exact binomial bounds: Beta(k, n - k + 1) and Beta(k + 1, n - k) quantiles.
+
+    >>> round(clopper_pearson(0, 50, 0.05)[1], 6)
+    0.058155
+    """
+    low = float(betaincinv(k, n - k + 1, tail)) if k > 0 else 0.0
+    return low, float(betainccinv(k + 1, n - k, tail)) if k < n else 1.0
+
+
+def wilson(k: float, n: float, tail: float) -> tuple[float, float]:
+    """(k + z²/2 ± z √(k (n - k) / n + z²/4)) / (n + z²)."""
+    z = -float(ndtri(tail))
+    centre, reach = k + z * z / 2, z * math.sqrt(max(k * (n - k) / n, 0) + z * z / 4)
+    return (centre - reach) / (n + z * z) if k > 0 else 0.0, (centre + reach) / (n + z * z) if k < n else 1.0
+
+
+def poisson(k: float, n: float, tail: float) -> tuple[float, float]:
+    """The chi-square bounds: χ²(2k) and χ²(2k + 2) quantiles, over 2n.
+
+    >>> round(poisson(0, 50, 0.05)[1], 6)
+    0.059915
+    """
+    low = float(gammaincinv(k, tail)) / n if k > 0 else 0.0
+    return low, min(float(gammainccinv(k + 1, tail)) / n, 1.0)
+
+
+def padded(k: float, n: float, effect: float, pads: tuple[float, float], tail: float) -> tuple[float, float]:
+    """Clopper-Pearson on n / D trials, with one unseen cluster of w errors (or successes) added.
+
+    D = (k d + w²) / (k + w), where d is the design effect. ``pads`` is w for the low and the high bound.
+    """
+    low, high = 0.0, 1.0
+    if k > 0:
+        scale = ((n - k) * effect + pads[0] ** 2) / (n - k + pads[0])
+        low = float(betaincinv(k / scale, (n - k + pads[0]) / scale, tail))
+    if k < n:
+        scale = (k * effect + pads[1] ** 2) / (k + pads[1])
+        high = float(betainccinv((k + pads[1]) / scale, (n - k) / scale, tail))
+    return min(low, k / n), max(high, k / n)

@@ -1,0 +1,244 @@
+"""The bootstrap. A replicate is new weights on an order that is already known, so nothing is sorted again.
+
+Scores are lumped on a grid of thresholds that is fine around the figure's operating point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers
+from verdet.curve.ranks import reached
+from verdet.curve.scores import cumulative, run_starts
+from verdet.messages import InputError, Text
+from verdet.parallel import in_threads
+from verdet.uncertainty.bounds import Bounds, Side
+from verdet.uncertainty.clusters import amounts_of, count_cells
+from verdet.uncertainty.evidence import Evidence
+
+_GRID = 20
+_WINDOW_TAIL = 5e-4
+_BATCH = 50
+# In a lump this large, w_i w_j is taken as w_i + w_j - 1: what that leaves out shrinks with the lump's cells.
+_HUGE_LUMP = 100_000
+
+Statistic = Callable[[Floats, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A grid of levels, and how FAR and FRR on it (a row for each replicate) give the figure."""
+
+    grid: Floats
+    statistic: Statistic
+    value: float
+
+
+def _pick(rates: Floats, columns: Integers) -> Floats:
+    return rates[np.arange(len(rates)), columns]
+
+
+def _eer(far: Floats, frr: Floats) -> Floats:
+    after = (far <= frr).argmax(1)
+    before = np.maximum(after - 1, 0)
+    gap1, gap2 = _pick(far - frr, before), _pick(frr - far, after)
+    along = np.divide(gap1, gap1 + gap2, out=np.zeros(len(far)), where=gap1 > 0)
+    return _pick(frr, before) + along * (_pick(frr, after) - _pick(frr, before))
+
+
+def _auc(far: Floats, frr: Floats) -> Floats:
+    far, frr = np.insert(far, 0, 1, axis=1), np.insert(frr, 0, 0, axis=1)
+    return (np.diff(frr) * (1 - (far[:, 1:] + far[:, :-1]) / 2)).sum(1)
+
+
+def _grid(curve: Curve, lenient: Cut, strict: Cut, size: int = _GRID) -> Floats:
+    """Levels between two cuts: every one if they are few, else spaced geometrically in each class's errors."""
+    ends = [-np.inf, curve.gap(lenient)[1], curve.gap(strict)[1]]
+    if (
+        sum(strict) - sum(lenient) <= 50_000
+        and len(levels := curve.levels_between(lenient, strict)) <= 12 * size
+    ):
+        return np.unique(np.append(levels, ends))
+    rejected = np.geomspace(lenient[0] + 1, strict[0] + 1, size).astype(np.intp) - 1
+    rows = curve.impostor.rows
+    accepted = rows + 1 - np.geomspace(rows - strict[1] + 1, rows - lenient[1] + 1, size).astype(np.intp)
+    picks = (c.levels[r[r < c.rows]] for c, r in ((curve.genuine, rejected), (curve.impostor, accepted)))
+    levels = np.concatenate(list(picks))
+    # The level above each pick keeps a run of tied scores apart from its neighbours.
+    tied = [level for level in levels.tolist() if sum(curve.cut_above(level)) - sum(curve.cut_at(level)) > 1]
+    return np.unique(np.concatenate([levels, ends, [curve.gap(curve.cut_above(level))[1] for level in tied]]))
+
+
+def _window(bounds: Bounds, cut: Cut, sides: Sequence[Side]) -> Floats:
+    """A grid over where a replicate's threshold may fall."""
+    curve = bounds.curve
+    find = {"far": curve.cut_at_far, "frr": curve.cut_at_frr}
+    cuts = [find[side](end) or (0, 0) for side in sides for end in bounds.at(side, cut, _WINDOW_TAIL)]
+    lenient = min(cut, *cuts)
+    return _grid(curve, curve.cut_at(curve.gap(lenient)[0]), max(cut, *cuts))
+
+
+def rate_figure(curve: Curve, cut: Cut, side: Side) -> Figure:
+    grid = np.array([curve.gap(cut)[1]])
+    if side == "far":
+        return Figure(grid, lambda far, _: far[:, 0], curve.far(cut))
+    return Figure(grid, lambda _, frr: frr[:, 0], curve.frr(cut))
+
+
+def target_figure(bounds: Bounds, cut: Cut, side: Side, target: float) -> Figure:
+    """The other rate, with the threshold found anew in each replicate."""
+    grid, curve = _window(bounds, cut, [side]), bounds.curve
+    if side == "far":
+        return Figure(grid, lambda far, frr: _pick(frr, (far <= target).argmax(1)), curve.frr(cut))
+    return Figure(
+        grid, lambda far, frr: _pick(far, np.maximum((frr <= target).sum(1) - 1, 0)), curve.far(cut)
+    )
+
+
+def eer_figure(bounds: Bounds, cut: Cut, value: float) -> Figure:
+    return Figure(_window(bounds, cut, ["far", "frr"]), _eer, value)
+
+
+def auc_figure(curve: Curve, value: float) -> Figure:
+    lenient, strict = curve.cut_at_frr(curve.frr((0, 0))), curve.cut_at_far(0)
+    assert lenient is not None and strict is not None
+    return Figure(_grid(curve, min(lenient, strict), max(lenient, strict), 2 * _GRID), _auc, value)
+
+
+class Resampler:
+    """Replicates of one system, or of several that scored the same trials in the same order."""
+
+    def __init__(self, systems: Sequence[Evidence], seed: int | Sequence[int], replicates: int) -> None:
+        self.systems, self.seed, self.replicates = systems, np.ravel(seed).tolist(), replicates
+        if systems[0].subjects and systems[0].trials is None:
+            raise InputError(
+                Text("A bootstrap over subjects needs trials that fit in memory. Raise --block-size.")
+            )
+        cached = replicates * systems[0].subjects <= 1 << 30
+        self._draws = lru_cache(None if cached else 0)(self._draw_subjects)
+
+    def __call__(self, figures: Sequence[Figure]) -> list[Floats]:
+        """Each system's figure in each replicate; NaN where a replicate lost a class."""
+        grids = [figure.grid for figure in figures]
+        lumps = self._by_subject if self.systems[0].subjects else self._by_trial
+        genuine, impostor = in_threads(lambda side: lumps(side, grids), (0, 1), 1000 * self.replicates)
+        results = []
+        for figure, rejected, passed in zip(figures, genuine, impostor, strict=True):
+            rejected, passed = rejected.cumsum(1), passed.cumsum(1)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                far, frr = (passed[:, -1:] - passed) / passed[:, -1:], rejected / rejected[:, -1:]
+                values = figure.statistic(far, frr)
+            if len(figure.grid) > 1:
+                values[np.isnan(far[:, 0] + frr[:, 0])] = np.nan
+            # Row 0 is the sample itself. Its distance from the exact figure is the grid's own bias.
+            results.append((values[1:] - values[0] + figure.value).clip(0, 1))
+        return results
+
+    def _trials(self, system: Evidence, side: int) -> ClassTrials:
+        assert system.trials is not None
+        return system.trials[side]
+
+    def _lumps(self, system: Evidence, side: int, grid: Floats) -> Integers:
+        return reached(grid, self._trials(system, side).levels)
+
+    def _by_trial(self, side: int, grids: list[Floats]) -> list[Floats]:
+        first = self.systems[0]
+        shape = [len(grid) + 1 for grid in grids]
+        if len(grids) == 1 and not first.is_weighted:
+            scores = (first.curve.genuine, first.curve.impostor)[side]
+            below = scores.counts_at(scores.levels.searchsorted(grids[0]))
+            cells, sizes = np.arange(shape[0]), np.diff(below, prepend=0, append=scores.total)
+            trials = sizes
+        else:
+            lumps = [
+                self._lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)
+            ]
+            keys, amounts = np.ravel_multi_index(lumps, shape), amounts_of(self._trials(first, side))
+            cells, sizes = count_cells(keys, amounts)
+            # Unequal weights make a lump vary as fewer, heavier trials would.
+            trials = (
+                sizes**2 / count_cells(keys, amounts**2)[1]
+                if amounts is not None and first.is_weighted
+                else sizes
+            )
+        masses = np.tile(sizes.astype(np.float64), (self.replicates + 1, 1))
+        if trials.any():
+            generator = np.random.default_rng([*self.seed, side])
+            drawn = generator.multinomial(round(trials.sum()), trials / trials.sum(), self.replicates)
+            masses[1:] = drawn * np.divide(sizes, trials, out=np.zeros(len(sizes)), where=trials > 0)
+        if len(grids) == 1 and len(cells) == shape[0]:
+            return [masses]
+        return [
+            np.stack([np.bincount(lump, row, size) for row in masses])
+            for lump, size in zip(np.unravel_index(cells, shape), shape, strict=True)
+        ]
+
+    def _draw_subjects(self, start: int) -> Integers:
+        """How often each subject is drawn in a batch of replicates, and a last row of ones."""
+        present = self._present()
+        weights = np.ones((self.systems[0].subjects + 1, min(_BATCH, self.replicates + 1 - start)), np.uint8)
+        generator = np.random.default_rng([*self.seed, start])
+        for column in range(start == 0, weights.shape[1]):
+            weights[present, column] = np.bincount(
+                generator.integers(len(present), size=len(present)), None, len(present)
+            )
+        return weights
+
+    def _present(self) -> Integers:
+        clusters = self.systems[0].clusters
+        assert clusters is not None
+        return (clusters[0].design.subject_sizes + clusters[1].design.subject_sizes).nonzero()[0]
+
+    def _by_subject(self, side: int, grids: list[Floats]) -> list[Floats]:
+        return [
+            self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)
+        ]
+
+    def _subject_lumps(self, system: Evidence, side: int, grid: Floats) -> Floats:
+        """A trial weighs w_i, or w_i w_j if it has two subjects."""
+        from scipy.sparse import csr_array
+
+        trials, size, width = self._trials(system, side), len(grid) + 1, system.subjects + 1
+        assert trials.first is not None
+        lumps, amounts, first = (
+            self._lumps(system, side, grid).astype(np.int64),
+            amounts_of(trials),
+            trials.first,
+        )
+        second = first if trials.second is None else trials.second
+        second = np.where(first == second, width - 1, second)
+        huge = np.bincount(lumps, minlength=size) > _HUGE_LUMP
+        linear: Any = csr_array((size, width))
+        if huge.any():
+            for subject in (first, second):
+                keys, sums = count_cells(lumps * width + subject, amounts)
+                linear += csr_array((sums * huge[keys // width], np.divmod(keys, width)), (size, width))
+            small = (~huge[lumps]).nonzero()[0]
+            lumps, first, second = lumps[small], first[small], second[small]
+            amounts = None if amounts is None else amounts[small]
+        keys, sums = count_cells((lumps * width + first) * width + second, amounts)
+        row_keys, columns = np.divmod(keys, width)
+        starts = run_starts(row_keys)
+        partners = csr_array(
+            (sums.astype(np.float32), columns, np.append(starts, len(keys))), (len(starts), width)
+        )
+        row_lumps, row_subjects = np.divmod(row_keys[starts], width)
+        edges = cumulative(np.bincount(row_lumps, minlength=size))
+        adder = csr_array(
+            (np.ones(len(starts), np.float32), np.arange(len(starts)), edges), (size, len(starts))
+        )
+
+        def batch(start: int) -> Floats:
+            weights = self._draws(start).astype(np.float32)
+            products = partners @ weights
+            products *= weights[row_subjects]
+            return np.maximum(adder @ products + linear @ (weights - 0.5), 0).T
+
+        return np.concatenate(
+            in_threads(batch, range(0, self.replicates + 1, _BATCH), len(keys) * self.replicates // 100)
+        )

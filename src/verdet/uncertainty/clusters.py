@@ -1,0 +1,255 @@
+"""How much less the errors of one class prove because its trials share subjects.
+
+A *cell* is a subject, or an unordered pair of subjects. Only the errors are looked at one by one.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verdet.curve import ClassScores, ClassTrials, Floats, Integers
+from verdet.curve.scores import cumulative, run_starts, sort_in_place
+
+# Past this many errors, bounds are worked out only where a figure needs them, and not for a band.
+BAND_ERRORS = 300_000
+
+
+class Spread(NamedTuple):
+    """What the padded bounds need at one threshold."""
+
+    errors: float
+    total: float
+    effect: float
+    pads: tuple[float, float]
+
+
+def cell_keys(first: Integers, second: Integers | None, subjects: int) -> Integers:
+    if second is None:
+        return first
+    keys = np.minimum(first, second).astype(np.int32 if subjects**2 < 2**31 else np.int64, copy=False)
+    keys *= subjects
+    keys += np.maximum(first, second)
+    return keys
+
+
+def subject_sums(first: Integers, second: Integers | None, amounts: Any, subjects: int) -> Floats:
+    """Each subject's sum over its trials. A trial with one subject on both sides counts once."""
+    sums = np.bincount(first, amounts, subjects).astype(np.float64)
+    if second is not None:
+        same = (first == second).nonzero()[0]
+        sums += np.bincount(second, amounts, subjects)
+        sums -= np.bincount(first[same], None if amounts is None else amounts[same], subjects)
+    return sums
+
+
+def amounts_of(trials: ClassTrials) -> Floats | None:
+    """Counts, or weights scaled to mean 1; on a binary grid, so that their sums are exact in any order."""
+    if trials.weights is None:
+        return None if trials.counts is None else trials.counts.astype(np.float64)
+    masses = trials.masses()
+    assert masses is not None
+    return np.maximum(np.rint(masses * (len(masses) / max(int(masses.sum()), 1) * 2.0**24)), 1) / 2.0**24
+
+
+@dataclass(frozen=True)
+class Design:
+    """The sizes of a class's cells and subjects, whatever the threshold."""
+
+    total: float
+    cells: int
+    cell_squares: float
+    subject_sizes: Floats
+    size_of: Callable[[Integers], Any]
+    """The sizes of the cells with these keys, which come in ascending order."""
+
+    @staticmethod
+    def of_cells(keys: Integers, sizes: Any, subjects: int, paired: bool) -> Design:
+        """From the ascending keys of the cells that have trials."""
+        sizes = sizes.astype(np.float64)
+        first, second = np.divmod(keys, subjects) if paired else (keys, None)
+        by_subject = subject_sums(first, second, sizes, subjects)
+        squares = float(np.einsum("i,i", sizes, sizes))
+        return Design(
+            float(sizes.sum()),
+            len(keys),
+            squares,
+            by_subject,
+            lambda k: sizes[keys.searchsorted(k.astype(keys.dtype))],
+        )
+
+    @staticmethod
+    def of_trials(first: Integers, second: Integers | None, amounts: Floats | None, subjects: int) -> Design:
+        return Design.of_cells(
+            *count_cells(cell_keys(first, second, subjects), amounts), subjects, second is not None
+        )
+
+    @cached_property
+    def subjects(self) -> int:
+        return int(np.count_nonzero(self.subject_sizes))
+
+    @property
+    def effective_size(self) -> float:
+        """n0 = N² / Σ n_c²: the independent trials that the class is worth when there is no error."""
+        return self.total**2 / self.cell_squares
+
+    def spread(self, errors: float, squares: float, cross: float, by_subject: SubjectErrors) -> Spread:
+        """From Σ k_c², Σ k_c n_c and each subject's errors."""
+        rate = errors / self.total
+        residuals = by_subject.errors - rate * by_subject.sizes
+        s1 = float(np.einsum("i,i", residuals, residuals)) + rate**2 * by_subject.other_squares
+        s2 = squares - 2 * rate * cross + rate**2 * self.cell_squares
+        variance = max(s1 - s2, s2) * self.subjects / max(self.subjects - 1, 1)
+        effect = max(1.0, variance / (errors * (1 - rate))) if 0 < errors < self.total else 1.0
+        pad = max(self.cell_squares / self.total, effect)
+        lowest = min(float(residuals.min(initial=0)), -rate * by_subject.other_largest)
+        return Spread(
+            errors, self.total, effect, (max(pad, -lowest), max(pad, float(residuals.max(initial=0))))
+        )
+
+
+def count_cells(keys: Integers, amounts: Floats | None) -> tuple[Integers, Any]:
+    """The distinct keys, ascending, and the size of each."""
+    if len(keys) and keys.max() < max(len(keys), 1 << 12):
+        sizes = np.bincount(keys, amounts)
+        present = sizes.nonzero()[0]
+        return present, sizes[present]
+    if amounts is None:
+        keys = keys.copy()
+        sort_in_place(keys)
+        starts = run_starts(keys)
+        return keys[starts], np.diff(starts, append=len(keys))
+    present, codes = np.unique(keys, return_inverse=True)
+    return present, np.bincount(codes, amounts)
+
+
+class SubjectErrors(NamedTuple):
+    """The errors and sizes of some subjects. The others have no error, and are summed up."""
+
+    errors: Floats
+    sizes: Floats
+    other_squares: float = 0.0
+    other_largest: float = 0.0
+
+
+class Tail:
+    """The likeliest errors of a class, worst first, with running sums over their cells."""
+
+    def __init__(self, worst: ClassTrials, amounts: Floats | None, design: Design) -> None:
+        assert worst.first is not None
+        self.design, self.rows = design, len(worst.first)
+        self.amounts = np.ones(self.rows) if amounts is None else amounts
+        self.counts = None if worst.counts is None else cumulative(worst.counts)
+        self.length = self.rows if self.counts is None else int(self.counts[-1])
+        self.errors = cumulative(self.amounts)
+        subjects = len(design.subject_sizes)
+
+        keys = cell_keys(worst.first, worst.second, subjects)
+        order = _stable_order(keys)
+        starts = run_starts(keys[order])
+        runs = np.diff(starts, append=self.rows)
+        summed = cumulative(self.amounts[order])
+        earlier, sizes = np.empty(self.rows), np.empty(self.rows)
+        earlier[order] = summed[:-1] - summed[starts].repeat(runs)
+        sizes[order] = design.size_of(keys[order[starts]]).repeat(runs)
+        self.squares = cumulative(self.amounts * (2 * earlier + self.amounts))
+        self.cross = cumulative(self.amounts * sizes)
+
+        sides = [worst.first] if worst.second is None else [worst.first, worst.second]
+        involved = np.zeros(subjects + 1, bool)
+        for side in sides:
+            involved[side] = True
+        if worst.second is not None:
+            # A spare slot takes the second side of a trial whose two subjects are one.
+            sides[1] = np.where(worst.first == worst.second, subjects, worst.second)
+        slot = involved.cumsum() - involved
+        self.sides = [slot[side] for side in sides]
+        self.subjects = involved[:-1].nonzero()[0]
+        self.sizes = design.subject_sizes[self.subjects]
+        others = design.subject_sizes[~involved[:-1]]
+        self.others = float(np.einsum("i,i", others, others)), float(others.max(initial=0))
+        self._at, self._tally = 0, np.zeros(len(self.sizes) + 1)
+
+    def subject_errors(self, errors: int) -> tuple[int, SubjectErrors]:
+        """The rows that hold so many errors, and who made them. Only the change since last time is summed."""
+        rows = errors if self.counts is None else int(self.counts.searchsorted(errors))
+        moved = slice(min(rows, self._at), max(rows, self._at))
+        for side in self.sides:
+            (np.add if rows > self._at else np.subtract).at(self._tally, side[moved], self.amounts[moved])
+        self._at = rows
+        return rows, SubjectErrors(self._tally[:-1], self.sizes, *self.others)
+
+    def spread(self, errors: int) -> Spread:
+        rows, by_subject = self.subject_errors(errors)
+        return self.design.spread(
+            float(self.errors[rows]), float(self.squares[rows]), float(self.cross[rows]), by_subject
+        )
+
+
+def _stable_order(keys: Integers) -> Integers:
+    """A stable argsort, as one plain sort of key and position where both fit in 63 bits."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return keys.argsort(kind="stable")
+    packed = keys.astype(np.int64) << bits | np.arange(len(keys))
+    packed.sort()
+    return packed & ((1 << bits) - 1)
+
+
+class Clusters:
+    """One class of trials with subjects. Its tail grows when more errors are asked about."""
+
+    def __init__(self, trials: ClassTrials, scores: ClassScores, subjects: int, *, genuine: bool) -> None:
+        self.trials, self.scores, self.genuine, self.subjects = trials, scores, genuine, subjects
+        self.amounts = amounts_of(trials)
+        self._tail: Tail | None = None
+        self._spreads: dict[int, Spread] = {}
+
+    @cached_property
+    def design(self) -> Design:
+        assert self.trials.first is not None
+        return Design.of_trials(self.trials.first, self.trials.second, self.amounts, self.subjects)
+
+    def spread(self, errors: int) -> Spread:
+        if errors not in self._spreads:
+            self._spreads[errors] = self._spread(errors)
+        return self._spreads[errors]
+
+    def _spread(self, errors: int) -> Spread:
+        if errors == self.scores.total:
+            total, pad = self.design.total, self.design.cell_squares / self.design.total
+            return Spread(total, total, 1.0, (max(pad, 1.0), max(pad, 1.0)))
+        return self.tail(errors).spread(errors)
+
+    def is_cheap(self, errors: int) -> bool:
+        return errors <= max(BAND_ERRORS, self._tail.length if self._tail else 0)
+
+    def tail(self, errors: int) -> Tail:
+        if self._tail is None or self._tail.length < errors:
+            rows = self._worst_rows(int(1.3 * errors) + max(20_000, len(self.trials.levels) // 100))
+            self._tail = Tail(
+                self.trials.take(rows), None if self.amounts is None else self.amounts[rows], self.design
+            )
+        return self._tail
+
+    def _worst_rows(self, errors: int) -> Integers:
+        levels, scores = self.trials.levels, self.scores
+        failed = np.isnan(levels).nonzero()[0] if self.genuine and scores.failed else np.zeros(0, np.intp)
+        if not scores.rows:
+            return failed
+        row = bisect_right(scores.counts, errors if self.genuine else scores.total - errors) - 1
+        edge = np.float64(scores.items[min(max(row, 0), scores.rows - 1)])
+        rows = (levels <= edge if self.genuine else levels >= edge).nonzero()[0]
+        order = levels[rows].argsort()
+        return np.concatenate([failed, rows[order if self.genuine else order[::-1]]])
+
+    def residual_sums(self, values: Floats) -> Floats:
+        """Each subject's sum of one value for each trial."""
+        assert self.trials.first is not None
+        amounts = values if self.amounts is None else values * self.amounts
+        return subject_sums(self.trials.first, self.trials.second, amounts, self.subjects)

@@ -1,0 +1,80 @@
+"""Figures with their uncertainty. The attributes are the JSON keys; ``None`` is undefined."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from verdet.messages import Text
+
+
+class Estimate(Struct, frozen=True, omit_defaults=True):
+    """A value and its two-sided interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    method: str | None
+
+    def complement(self) -> Estimate:
+        value, low, high = (None if x is None else 1 - x for x in (self.value, self.high, self.low))
+        return Estimate(value, low, high, self.method)
+
+
+UNDEFINED = Estimate(None, None, None, None)
+
+
+class Rate(Estimate, frozen=True):
+    """An error rate with its counts, and the one-sided bounds that verdicts use."""
+
+    errors: int | None
+    total: int
+    at_least: float | None
+    at_most: float | None
+
+    @staticmethod
+    def undefined(total: int) -> Rate:
+        return Rate(None, None, None, None, None if total else 0, total, None, None)
+
+
+class AttackType(Struct, frozen=True):
+    value: str
+    rate: Rate
+
+
+class Point(Struct, frozen=True, omit_defaults=True):
+    """The counts and rates at one threshold. Where a target cannot be reached, ``reason`` says why."""
+
+    threshold: float | None
+    tp: int | None
+    fn: int | None
+    fp: int | None
+    tn: int | None
+    tar: Estimate
+    far: Rate
+    frr: Rate
+    target: dict[str, float] | None
+    reason: Text | None = None
+    fmr: Rate | None = None
+    fnmr: Rate | None = None
+    attacks: Rate | None = None
+    attack_types: list[AttackType] | None = None
+    worst_attack: AttackType | None = None
+    acer: Estimate | None = None
+    hter: Estimate | None = None
+    precision: float | None = None
+    precision_low: float | None = None
+    precision_high: float | None = None
+    f1: Estimate | None = None
+    alarms_per_10000: Estimate | None = None
+
+
+class Eer(Estimate, frozen=True):
+    definition: str
+    point: Point
+
+
+class Difference(Estimate, frozen=True):
+    """a - b, with a two-sided p-value before and after allowing for the number of comparisons."""
+
+    p: float | None
+    p_adjusted: float | None

@@ -1,0 +1,216 @@
+"""Each figure of a curve, with the interval that was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from verdet.curve import Cut
+from verdet.messages import Text
+from verdet.options import Reporting
+from verdet.uncertainty import auc, bootstrap
+from verdet.uncertainty.bounds import Bounds, Interval, Side
+from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
+from verdet.uncertainty.evidence import Evidence
+
+# With fewer errors a bootstrap covers too seldom, and a rate is a rough figure.
+FEW_ERRORS = 30
+
+
+class Estimator:
+    def __init__(self, evidence: Evidence, options: Reporting) -> None:
+        self.evidence, self.curve, self.options = evidence, evidence.curve, options
+        self.bounds = Bounds(evidence, options.interval, float(options.confidence))
+
+    @cached_property
+    def _resampler(self) -> bootstrap.Resampler:
+        return bootstrap.Resampler([self.evidence], self.options.seed, self.options.replicates)
+
+    @cached_property
+    def _scored(self) -> Estimator:
+        return Estimator(self.evidence.scored_only(), self.options)
+
+    def total(self, side: Side) -> int:
+        return (self.curve.impostor if side == "far" else self.curve.genuine).total
+
+    def _errors_suffice(self, cut: Cut, *sides: Side) -> bool:
+        errors = ((self.curve.errors(cut)[side == "far"], self.total(side)) for side in sides)
+        return all(min(wrong, total - wrong) >= FEW_ERRORS for wrong, total in errors)
+
+    def _intervals(
+        self,
+        value: float,
+        formula: Callable[[float], Interval],
+        figure: Callable[[], bootstrap.Figure] | None,
+    ) -> tuple[Callable[[float], Interval], str]:
+        """The interval for any tail, and its method. ``figure`` is ``None`` where a bootstrap would mislead."""
+        method = self.bounds.method
+        if self.options.interval == "bootstrap" and figure is not None:
+            [replicates] = self._resampler([figure()])
+            replicates = replicates[~np.isnan(replicates)]
+            if len(replicates) and np.ptp(np.quantile(replicates, [0.25, 0.75])) > 1e-12:
+                formula, method = (
+                    (lambda tail: tuple(np.quantile(replicates, [tail, 1 - tail]).tolist())),
+                    "bootstrap",
+                )
+
+        def around_value(tail: float) -> Interval:
+            low, high = formula(tail)
+            return min(low, value), max(high, value)
+
+        return around_value, method
+
+    def _rate(
+        self, side: Side, cut: Cut, value: float, interval: Callable[[float], Interval], method: str
+    ) -> Rate:
+        two, one = self.bounds.two_sided, self.bounds.one_sided
+        both = interval(two)
+        one = 2 * two if method == "bootstrap" else one
+        errors = self.curve.errors(cut)[side == "far"]
+        return Rate(value, *both, method, errors, self.total(side), *(both if one == two else interval(one)))
+
+    def value(self, side: Side, cut: Cut) -> float:
+        return self.curve.far(cut) if side == "far" else self.curve.frr(cut)
+
+    def rate(self, side: Side, cut: Cut) -> Rate:
+        """FAR or FRR at a threshold that is taken as given."""
+        if not self.total(side):
+            return Rate.undefined(0)
+        value = self.value(side, cut)
+        figure = (
+            (lambda: bootstrap.rate_figure(self.curve, cut, side))
+            if self._errors_suffice(cut, side)
+            else None
+        )
+        return self._rate(
+            side, cut, value, *self._intervals(value, lambda t: self.bounds.at(side, cut, t), figure)
+        )
+
+    def _rate_at_target(self, side: Side, target: float, cut: Cut) -> Rate:
+        """The other rate, allowing for the threshold's being estimated from ``side``."""
+        other: Side = "frr" if side == "far" else "far"
+        if not self.total(other):
+            return Rate.undefined(0)
+        value = self.value(other, cut)
+        enough = self._errors_suffice(cut, side, other)
+        intervals = self._intervals(
+            value,
+            lambda tail: self.bounds.at_target(side, target, cut, tail),
+            (lambda: bootstrap.target_figure(self.bounds, cut, side, target)) if enough else None,
+        )
+        return self._rate(other, cut, value, *intervals)
+
+    def _point(
+        self, cut: Cut, threshold: float | None, far: Rate, frr: Rate, target: dict[str, float] | None
+    ) -> Point:
+        counts = self.curve.counts(cut, threshold)
+        tar = replace(frr.complement(), value=counts.tar)
+        point = Point(counts.threshold, counts.tp, counts.fn, counts.fp, counts.tn, tar, far, frr, target)
+        if self.curve.genuine.failed or self.curve.impostor.failed:
+            point = replace(point, fmr=self._scored.rate("far", cut), fnmr=self._scored.rate("frr", cut))
+        return point
+
+    def at_cut(
+        self, cut: Cut, threshold: float | None = None, target: dict[str, float] | None = None
+    ) -> Point:
+        if not self.evidence.covers(cut):
+            return self.unreachable(self._past_tail(), target)
+        return self._point(cut, threshold, self.rate("far", cut), self.rate("frr", cut), target)
+
+    def _past_tail(self) -> Text:
+        return Text("This lies beyond --tail {tail:%}, where nothing was counted.", tail=self.evidence.tail)
+
+    def at_threshold(self, threshold: float, target: dict[str, float] | None = None) -> Point:
+        return self.at_cut(self.curve.cut_at_threshold(threshold), threshold, target)
+
+    def cut_at_target(self, side: Side, target: float) -> Cut | None:
+        """The cut for a FAR or FRR, among those that a finite threshold reaches."""
+        cut = self.curve.cut_at_far(target) if side == "far" else self.curve.cut_at_frr(target)
+        cut = cut and self.curve.finite(cut)
+        return cut if cut is not None and self.value(side, cut) <= target else None
+
+    def at_target(self, side: Side, target: float) -> Point:
+        cut = self.cut_at_target(side, target)
+        if cut is None:
+            return self.unreachable(self._why_not(side, target), {side: target})
+        if not self.evidence.covers(cut) or (side == "far" and target > (self.evidence.tail or 1)):
+            return self.unreachable(self._past_tail(), {side: target})
+        if side == "far":
+            self.curve.impostor.require(*self.curve.gap(cut))
+        own, other = self.rate(side, cut), self._rate_at_target(side, target, cut)
+        return self._point(cut, None, *((own, other) if side == "far" else (other, own)), {side: target})
+
+    def _why_not(self, side: Side, target: float) -> Text:
+        if not self.total(side):
+            return (
+                Text("There are no {impostor} trials.")
+                if side == "far"
+                else Text("There are no {genuine} trials.")
+            )
+        return Text(
+            "No threshold reaches {target:%}: failed trials and infinite scores alone make {least:%}.",
+            target=target,
+            least=self.value(side, self.curve.strictest if side == "far" else self.curve.most_lenient),
+        )
+
+    def unreachable(self, reason: Text, target: dict[str, float] | None = None) -> Point:
+        far, frr = Rate.undefined(self.total("far")), Rate.undefined(self.total("frr"))
+        return Point(None, None, None, None, None, UNDEFINED, far, frr, target, reason)
+
+    def eer(self, definition: str = "interpolated") -> Eer:
+        value, cut = self.curve.eer(definition), self.curve.cut_at_eer()
+        if cut is None:
+            return Eer(
+                None,
+                None,
+                None,
+                None,
+                definition,
+                self.unreachable(self._why_not("frr" if self.total("far") else "far", 0)),
+            )
+        if not self.evidence.covers(cut) or (value or 0) > (self.evidence.tail or 1):
+            return Eer(None, None, None, None, definition, self.unreachable(self._past_tail()))
+        if value is None:
+            reason = Text("So many trials failed that {FAR} never reaches {FRR}.")
+            return Eer(None, None, None, None, definition, replace(self.at_cut(cut), reason=reason))
+        enough = self._errors_suffice(cut, "far", "frr")
+        interval, method = self._intervals(
+            value,
+            lambda tail: self.bounds.eer(cut, tail),
+            (lambda: bootstrap.eer_figure(self.bounds, cut, value)) if enough else None,
+        )
+        return Eer(value, *interval(self.bounds.two_sided), method, definition, self.at_cut(cut))
+
+    def auc(self) -> Estimate:
+        value, cut, tail = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
+        if value is None or cut is None or self.evidence.tail is not None:
+            return UNDEFINED
+        if self.options.interval == "bootstrap" and self._errors_suffice(cut, "far", "frr"):
+            interval, method = self._intervals(
+                value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value)
+            )
+            if method == "bootstrap":
+                return Estimate(value, *interval(tail), method)
+        if self.bounds.clusters:
+            low, high = auc.padded_auc(self.evidence, self.bounds.clusters, value, tail)
+            return Estimate(value, min(low, value), max(high, value), "padded")
+        ends, method = auc.delong(self.curve, value, tail)
+        return Estimate(value, *ends, method)
+
+    def band(self, cuts: list[Cut]) -> dict[str, list[float | None]]:
+        """Pointwise two-sided bounds at each cut; ``None`` where they would take too long."""
+        band: dict[str, list[float | None]] = {}
+        sides: tuple[Side, Side] = "far", "frr"
+        for side in sides:
+            known = [cut for cut in cuts if self.total(side) and self.bounds.is_cheap(side, cut)]
+            # From the most errors down, so that the tail is built once.
+            ends = {
+                cut: self.bounds.at(side, cut, self.bounds.two_sided)
+                for cut in sorted(known, reverse=side == "frr")
+            }
+            for end, name in enumerate(("low", "high")):
+                band[f"{side}_{name}"] = [ends[cut][end] if cut in ends else None for cut in cuts]
+        return band

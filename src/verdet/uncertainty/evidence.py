@@ -1,0 +1,133 @@
+"""A curve together with what is known of who is behind its trials."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers, Rule
+from verdet.curve.ranks import RankTable
+from verdet.uncertainty.clusters import Clusters
+
+
+class Evidence:
+    """All that the intervals read. Trials too many to hold come behind the same interface."""
+
+    tail: float | None = None
+    """If set, impostors were counted only up to this FAR."""
+
+    def __init__(
+        self, curve: Curve, trials: tuple[ClassTrials, ClassTrials] | None = None, subjects: int = 0
+    ) -> None:
+        self.curve = curve
+        self.trials = trials
+        self.subjects = subjects
+        """How many subject codes there are; 0 without subjects."""
+        self._codes: Integers | None = None
+
+    @staticmethod
+    def of_trials(genuine: ClassTrials, impostor: ClassTrials, rule: Rule) -> Evidence:
+        curve = Curve.of_trials(genuine, impostor, rule)
+        if genuine.first is None:
+            return Evidence(curve, (genuine, impostor))
+        classes, subjects, codes = _with_dense_subjects([genuine, impostor])
+        evidence = Evidence(curve, (classes[0], classes[1]), subjects)
+        evidence._codes = codes
+        return evidence
+
+    def subject_codes(self, own: Integers) -> Integers:
+        """The codes that these subjects came with."""
+        return own if self._codes is None else self._codes[own]
+
+    def against(self, others: ClassTrials) -> Evidence:
+        """Another class in the impostors' place, and no genuine trials: enough for its rate."""
+        return Evidence.of_trials(others.take(slice(0)), others, self.curve.rule)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.trials is not None and self.trials[0].weights is not None
+
+    @cached_property
+    def clusters(self) -> tuple[Clusters, Clusters] | None:
+        """The genuine and the impostor class by subject."""
+        return self._clusters(self.trials, self.subjects) if self.subjects and self.trials else None
+
+    @cached_property
+    def singletons(self) -> tuple[Clusters, Clusters] | None:
+        """The same with each trial as a subject of its own, which is how weights alone are allowed for."""
+        if not self.is_weighted or self.trials is None:
+            return None
+        sizes = [len(trials.levels) for trials in self.trials]
+        codes = np.split(np.arange(sum(sizes)), sizes[:1])
+        genuine, impostor = (
+            replace(t, first=c, second=None) for t, c in zip(self.trials, codes, strict=True)
+        )
+        return self._clusters((genuine, impostor), sum(sizes))
+
+    def _clusters(self, trials: tuple[ClassTrials, ClassTrials], subjects: int) -> tuple[Clusters, Clusters]:
+        return (
+            Clusters(trials[0], self.curve.genuine, subjects, genuine=True),
+            Clusters(trials[1], self.curve.impostor, subjects, genuine=False),
+        )
+
+    def placements(self) -> tuple[Floats, Floats]:
+        """For each trial, twice the number of trials of the other class that it is in the wrong order with."""
+        assert self.trials is not None
+        curve, stairs = self.curve, self.curve.staircase
+        table = RankTable(stairs.levels, sum(len(trials.levels) for trials in self.trials))
+        above = stairs.placements()[1] * (2 * curve.impostor.total)
+        below = stairs.impostor_placements()[1] * (2 * curve.genuine.total)
+        if not self.is_weighted:
+            # Whole numbers add up to the same in any order.
+            above, below = np.rint(above), np.rint(below)
+        # A genuine score is always on a level, never in a gap.
+        by_place = above.repeat(2)[1:], below
+        genuine, impostor = (
+            table.look_up(t.levels, values) for t, values in zip(self.trials, by_place, strict=True)
+        )
+        return genuine, impostor
+
+    def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
+        """``placements`` summed for each subject."""
+        genuine, impostor = self.placements()
+        return clusters[0].residual_sums(genuine), clusters[1].residual_sums(impostor)
+
+    def scored_only(self) -> Evidence:
+        """Without the failed trials."""
+        if self.trials is None:
+            return Evidence(self.curve.scored_only())
+        genuine, impostor = (trials.take(~np.isnan(trials.levels)) for trials in self.trials)
+        return Evidence.of_trials(genuine, impostor, self.curve.rule)
+
+    def sample_cuts(self, count: int) -> list[tuple[Cut, float]]:
+        """Cuts with their thresholds, for drawing: all of them if few, else closer where errors are rare."""
+        curve = self.curve
+        levels = curve.levels_between((0, 0), curve.nothing) if sum(curve.nothing) <= 200 * count else None
+        if levels is None or len(levels) > count:
+            levels = np.concatenate([c.spaced_levels(count // 6) for c in (curve.genuine, curve.impostor)])
+        cuts = {curve.finite(curve.cut_at(level)) for level in levels.tolist()}
+        cuts |= {curve.finite(cut) for cut in (curve.cut_at_eer(), curve.cut_at_far(0), curve.nothing) if cut}
+        return [(cut, curve.threshold(cut)) for cut in sorted(cuts) if self.covers(cut)]
+
+    def covers(self, cut: Cut) -> bool:
+        return self.tail is None or self.curve.far(cut) <= self.tail
+
+
+def _with_dense_subjects(classes: list[ClassTrials]) -> tuple[list[ClassTrials], int, Integers | None]:
+    """Renumber the subjects of a small part of a large table, whose codes would be mostly unused."""
+    sides = [side for trials in classes for side in (trials.first, trials.second) if side is not None]
+    subjects = max(int(side.max(initial=0)) for side in sides) + 1
+    known = np.unique(np.concatenate(sides)) if subjects > max(sum(map(len, sides)), 4096) else None
+
+    def renumbered(trials: ClassTrials) -> ClassTrials:
+        first, second = (
+            s if s is None or known is None else known.searchsorted(s) for s in (trials.first, trials.second)
+        )
+        one_owner = (
+            first is None or second is None or ((first[:1] == second[:1]).all() and (first == second).all())
+        )
+        return replace(trials, first=first, second=None if one_owner else second)
+
+    return list(map(renumbered, classes)), subjects if known is None else max(len(known), 1), known

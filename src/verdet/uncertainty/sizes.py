@@ -1,0 +1,54 @@
+"""How much data proves a limit."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+
+from scipy.special import betaincc
+
+from verdet.uncertainty.binomial import clopper_pearson
+
+_MOST = 2**53
+
+
+def _first(holds: Callable[[int], bool], start: int) -> int | None:
+    """The least n from ``start`` on at which ``holds`` turns true."""
+    stop = max(start, 1)
+    while not holds(stop):
+        stop *= 2
+        if stop > _MOST:
+            return None
+    return start + bisect_left(range(start, stop), True, key=holds)
+
+
+def trials_to_prove(limit: float, tail: float, errors: int = 0) -> int | None:
+    """The fewest independent trials whose upper bound meets the limit; ⌈ln tail / ln(1 - limit)⌉ with no error.
+
+    >>> trials_to_prove(0.001, 0.05)
+    2995
+    """
+    return _first(lambda n: clopper_pearson(errors, n, tail)[1] <= limit, errors + 1)
+
+
+def trials_for_power(limit: float, expected: float, tail: float, power: float) -> tuple[int, int] | None:
+    """The trials, and the errors allowed in them, that pass with this chance at the expected rate."""
+
+    def likely(errors: int) -> bool:
+        trials = trials_to_prove(limit, tail, errors)
+        return trials is None or betaincc(errors + 1, trials - errors, expected) >= power
+
+    errors = _first(likely, 0) if expected < limit else None
+    trials = None if errors is None else trials_to_prove(limit, tail, errors)
+    return None if trials is None or errors is None else (trials, errors)
+
+
+def subjects_for_pairs(pairs: int) -> int:
+    """The fewest subjects G with G (G - 1) / 2 pairs at least."""
+    subjects = (1 + math.isqrt(1 + 8 * pairs)) // 2
+    return subjects + (subjects * (subjects - 1) // 2 < pairs)
+
+
+def growth_to_prove(upper: Callable[[float], float], limit: float) -> float | None:
+    """By what factor the data must grow, at the same rate, for ``upper(factor)`` to meet the limit."""
+    tenths = _first(lambda n: upper(n / 10) <= limit, 10)
+    return None if tenths is None or tenths > 10**8 else tenths / 10
