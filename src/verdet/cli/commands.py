@@ -91,6 +91,8 @@ def threshold(
     limits: LimitOptions = None,
     test: tuple[str, ...] | None = None,
     save: str | None = None,
+    test_key: str | None = None,
+    test_samples: str | None = None,
     choosing: ChoosingOptions = None,
     policy: str | None = None,
     allow_shared_subjects: bool = False,
@@ -108,6 +110,10 @@ def threshold(
         The dev data.
     test
         Independent data, for a verdict.
+    test_key
+        Its key, where --key is the dev data's.
+    test_samples
+        Its sample table, where it holds embeddings.
     save
         Write the policy to this file.
     policy
@@ -125,6 +131,8 @@ def check(
     *,
     policy: str | None = None,
     dev: tuple[str, ...] | None = None,
+    dev_key: str | None = None,
+    dev_samples: str | None = None,
     threshold: float | None = None,
     limits: LimitOptions = None,
     allow_shared_subjects: bool = False,
@@ -144,6 +152,10 @@ def check(
         The policy to judge.
     dev
         The data that chose it, to rule out leaks.
+    dev_key
+        Its key, where --key is the test data's.
+    dev_samples
+        Its sample table, where it holds embeddings.
     threshold
         A threshold to judge, in place of a policy.
     allow_shared_subjects
@@ -346,7 +358,7 @@ def pairs(
     genuine: int | None = None,
     max_per_subject: int | None = None,
     match: tuple[str, ...] | None = None,
-    differ: tuple[str, ...] | None = None,
+    differ: str | None = None,
     sample: str | None = None,
     overwrite: bool = False,
     output: OutputOptions = None,

@@ -16,31 +16,36 @@ EXAMPLES = {
     "demo": "door-lock",
 }
 
-# Options that most files never need are listed by name alone.
+# Options that most files never need are listed by name alone, unless the terminal is wide.
 _RARE = set(
     """reference probe reference-subject probe-subject key-columns key-by-row genuine-scores impostor-scores
     attack attack-type weight count decision encoding separator sheet missing-value negative distance-for calibrate
     window max-frames gaps impostor-traffic replicates show-ids plot-format fpr tpr max-fpr min-tpr cllr
-    distractors tail device scheduler block-size metric""".split()
+    distractors tail device scheduler block-size metric test-key test-samples dev-key dev-samples""".split()
 )
-_NAME_WIDTH = 24
+_NAME_WIDTH = 22
+_WIDE = 110
 
 
 def compact_help(console: Any, _options: Any, panel: Any) -> None:
     from rich.padding import Padding
     from rich.text import Text
 
+    if not panel.entries:
+        return
     console.print(Text(f"{panel.title}:", "bold"))
-    rare = []
+    rare, width = [], _NAME_WIDTH if panel.format == "parameter" else 12
     for entry in panel.entries:
-        name = next((n for n in entry.positive_names if n.startswith("--")), entry.positive_names[0])
-        if name.removeprefix("--") in _RARE and not console.width > 110:
+        name = (
+            next((n for n in entry.positive_names if n.startswith("--")), None) or entry.positive_names[0]
+            if entry.positive_names
+            else "FILE"
+        )
+        if name.removeprefix("--") in _RARE and console.width < _WIDE:
             rare.append(name)
             continue
         with console.capture() as described:
             console.print(entry.description or "", width=200, no_wrap=True)
-        console.print(
-            Text.assemble((f"  {name:{_NAME_WIDTH - 2}} ", "cyan"), " ".join(described.get().split()))
-        )
+        console.print(Text.assemble((f"  {name:{width - 2}} ", "cyan"), " ".join(described.get().split())))
     if rare:
         console.print(Padding(Text("Also: " + " ".join(rare), "dim"), (0, 0, 0, 2), expand=False))

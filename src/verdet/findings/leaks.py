@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,42 +12,11 @@ from scipy.special import bdtrc
 from verdet.curve import Floats, Integers
 from verdet.curve.scores import run_starts, sort_in_place
 from verdet.messages import Finding, InputError, Text
-from verdet.parallel import in_threads
 from verdet.trials import GENUINE, Trials
-from verdet.trials.keys import pair_hashes
+from verdet.trials.digests import DECIMALS
 
-_DECIMALS = 6
-_BLOCK = 1 << 16
-_MIXER = np.uint64(0xD6E8FEB86659FD93)
 _CHANCE = 1e-6
 _MOST_COMPARED = 1_000_000
-
-
-def digest_sum(scores: Floats, kinds: Integers, counts: Integers | None = None) -> int:
-    """A sum of hashes of each score, to six decimals, with its label. Sums of parts add up."""
-
-    def part(start: int) -> int:
-        rows = slice(start, start + _BLOCK)
-        with np.errstate(over="ignore"):
-            rounded = np.rint(scores[rows].astype(np.float64) * 10**_DECIMALS) + 0.0
-        rounded[np.isnan(rounded)] = np.nan
-        bits = rounded.view(np.uint64)
-        hashes = pair_hashes(
-            pair_hashes(bits ^ (bits >> np.uint64(32)), kinds[rows].astype(np.uint64)), np.uint64(1)
-        )  # type: ignore[arg-type]
-        hashes *= _MIXER
-        return int((hashes if counts is None else hashes * counts[rows].astype(np.uint64)).sum())
-
-    return sum(in_threads(part, range(0, len(scores), _BLOCK), len(scores))) % 2**64
-
-
-def digest_of(sums: list[int], trials: int) -> str:
-    return hashlib.sha256(repr((sorted(sums), trials)).encode()).hexdigest()
-
-
-def trials_digest(trials: Trials) -> str:
-    sums = [digest_sum(scores, trials.kinds, trials.counts) for scores in trials.scores.values()]
-    return digest_of(sums, len(trials) if trials.counts is None else int(trials.counts.sum()))
 
 
 def refusal(cause: Text, code: str = "same-data") -> InputError:
@@ -186,7 +154,7 @@ def same_scores(dev: Trials, test: Trials) -> Iterator[Finding]:
     known = [d for d in (_decimals(dev.score[:5000]), _decimals(test.score[:5000])) if d is not None]
     coarsest = min(known, default=99)
     finding = None
-    for decimals in sorted({coarsest, min(coarsest, _DECIMALS)}, reverse=True):
+    for decimals in sorted({coarsest, min(coarsest, DECIMALS)}, reverse=True):
         with np.errstate(over="ignore"):
             rounded = [
                 (a, b) if decimals > 12 else (a.round(decimals), b.round(decimals)) for a, b in classes

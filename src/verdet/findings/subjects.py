@@ -15,6 +15,7 @@ from verdet.uncertainty import Estimator
 from verdet.uncertainty.clusters import Clusters, subject_sums
 
 _WIDE_EFFECT = 4
+_WIDE = 1.3
 _LEAST_SUBJECTS = 10
 
 
@@ -72,7 +73,8 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
         if clusters.scores.total and clusters.design.subjects >= 3:
             spread = clusters.spread(errors)
             effect = (spread.errors * spread.effect + spread.pads[1] ** 2) / (spread.errors + spread.pads[1])
-            if effect >= _WIDE_EFFECT:
+            upper = estimator.bounds.of_spread(spread, estimator.bounds.two_sided)[1]
+            if effect >= _WIDE_EFFECT and upper > _WIDE * spread.errors / spread.total:
                 worth[clusters] = spread.total / effect
     if worth:
         parts = [
@@ -140,10 +142,13 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     return candidates[means[candidates] - centre > z * (1 + z * z / len(known)) * scale]
 
 
-def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[Finding]:
-    """People always differ, so uneven errors are a note. They are a warning when those people stand apart."""
+def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[tuple[Finding, Integers]]:
+    """People always differ, so uneven errors are a note. They are a warning when those people stand apart.
+
+    Each finding comes with the codes of its subjects.
+    """
     for clusters, errors in zip(estimator.evidence.clusters or (), estimator.curve.errors(cut), strict=False):
-        if errors < 10 or clusters.design.subjects < _LEAST_SUBJECTS or not clusters.is_cheap(errors):
+        if errors < 10 or clusters.design.subjects < _LEAST_SUBJECTS or not clusters.has_rows(errors):
             continue
         tail, design = clusters.tail(errors), clusters.design
         rows, made = tail.subject_errors(errors)
@@ -159,15 +164,18 @@ def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[Find
         if share(worst) < 0.4:
             continue
         apart = worst[np.isin(tail.subjects[worst], _outliers(clusters, tail.subjects[worst]))]
-        is_fault = share(apart) >= 0.3
+        # Of trials in blocks only the worst are at hand, whose means say nothing.
+        is_fault = share(apart) >= 0.3 and len(clusters.trials.levels) >= min(
+            clusters.scores.rows, clusters.scores.total
+        )
         if not is_fault and share(worst) < 0.5:
             continue
         codes = estimator.evidence.subject_codes(tail.subjects[worst])
-        yield Finding(
+        finding = Finding(
             "dominant-subjects",
             "warning" if is_fault else "note",
             Text(
-                "{k:n} of {n:n} subjects are in {share:~} of the {errors} at the EER threshold.",
+                "{k:n} of {n:n} subjects are in {share:~} of the {errors}.",
                 k=len(worst),
                 n=design.subjects,
                 share=share(worst),
@@ -181,3 +189,4 @@ def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[Find
                 "errors": made.errors[worst[:100]].tolist(),
             },
         )
+        yield finding, codes

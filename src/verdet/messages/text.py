@@ -47,9 +47,11 @@ def percent(rate: float | None, digits: int = 3) -> str:
     """
     if rate is None:
         return "-"
-    nearest_end = min(abs(rate), abs(1 - rate))
+    nearest_end = min(abs(rate), round(abs(1 - rate), 13))
     if nearest_end == 0:
         return f"{rate:.0%}"
+    if abs(rate) < 1e-10:
+        return f"{100 * rate:.0e}%"
     places = max(0, digits - 1 - math.floor(math.log10(100 * nearest_end)))
     return f"{100 * rate:.{places}f}".rstrip("0").rstrip(".") + "%" if places else f"{rate:.0%}"
 

@@ -70,7 +70,7 @@ class Reading(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Vectors(Options):
-    embeddings: str | None = None
+    embeddings: tuple[str, ...] = ()
     """Vectors: .npy, .npz, .safetensors or .parquet."""
     samples: str | None = None
     """Table that describes the vectors row by row."""

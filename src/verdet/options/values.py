@@ -137,7 +137,11 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
         return ()
     if isinstance(value, Mapping):
         return tuple(f"{name}={item}" for name, item in value.items())
-    if isinstance(value, str | os.PathLike) or not hasattr(value, "__iter__"):
+    if (
+        isinstance(value, str | os.PathLike)
+        or not hasattr(value, "__iter__")
+        or len(getattr(value, "shape", ())) > 1
+    ):
         return (value,)
     return tuple(value)
 
@@ -176,7 +180,8 @@ class Options:
         return {
             field.name: value
             for field, value in values
-            if value is not None and (field.default is None or value != field.default)
+            if value is not None
+            and (field.default is None or (len(value) if field.default == () else value != field.default))
         }
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from verdet.files import FilePath, atomic_path
-from verdet.messages import InputError, Text, printable
+from verdet.messages import InputError, Text
 from verdet.studies.result import Result
+from verdet.trials.writing import write_table
 from verdet.uncertainty import Estimator
 
 _BAND_POINTS = 2000
@@ -72,26 +73,14 @@ def curve_frame(estimator: Estimator) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from reading a user's text as a formula."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
-
-
 def save_curve(result: Result, path: FilePath) -> None:
     curves = result.context.curves
     if not curves:
         raise InputError(Text("This result has no curve."))
     named = len(curves) > 1 or bool(result.context.groups)
     frames = [
-        curve_frame(estimator).select(
-            *[pl.lit(spreadsheet_text(result.wording()(name))).alias("curve")] * named, pl.all()
-        )
+        curve_frame(estimator).select(*[pl.lit(result.wording()(name)).alias("curve")] * named, pl.all())
         for name, estimator in (curves | result.context.groups).items()
     ]
     with atomic_path(path, result.context.files) as draft:
-        # Excel needs the mark to read Chinese names.
-        pl.concat(frames).write_csv(
-            draft,
-            include_bom=not all(result.wording()(name).isascii() for name in (curves | result.context.groups))
-            and named,
-        )
+        write_table(pl.concat(frames), draft)

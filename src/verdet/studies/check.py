@@ -22,6 +22,7 @@ from verdet.studies.population import Held, Population, TrialCounts
 from verdet.studies.prepare import (
     contradiction,
     load_data,
+    load_other,
     load_policy,
     no_threshold_in_log,
     one_rule,
@@ -83,6 +84,8 @@ def check(
     policy: Any = None,
     *,
     dev: Any = None,
+    dev_key: Any = None,
+    dev_samples: Any = None,
     threshold: float | None = None,
     allow_shared_subjects: bool = False,
     **options: Any,
@@ -101,11 +104,15 @@ def check(
         options,
         policy=policy,
         dev=dev,
+        dev_key=dev_key,
+        dev_samples=dev_samples,
         threshold=threshold,
         allow_shared_subjects=allow_shared_subjects,
     ) as call:
         policy = load_policy(call, policy)
-        limits = _limits(call.take(Limits).rates, policy)
+        limits = limits_with(call.take(Limits).rates, policy)
+        if not limits:
+            raise InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))
         if threshold is not None:
             threshold = parse_number(threshold, "threshold")
             if policy is not None and threshold != policy.threshold:
@@ -119,7 +126,11 @@ def check(
             raise InputError(
                 Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold.")
             )
-        developed = None if dev is None else prepare(call, load_data(call, dev, policy)[0], deciding, policy)
+        developed = (
+            None
+            if dev is None
+            else prepare(call, load_other(call, dev, policy, dev_key, dev_samples), deciding, policy)
+        )
         if needs_fitting(deciding):
             if not isinstance(developed, Held) or not isinstance(data, Trials):
                 raise InputError(
@@ -127,7 +138,7 @@ def check(
                 )
             population: Population = replay(data, developed.steps, list(data.scores.values()))
         else:
-            population = prepare(call, data, deciding, policy)
+            population = prepare(call, data, deciding, policy, (), [] if threshold is None else [threshold])
         fixed = (
             (policy.scenarios or policy.threshold) if policy else DECISION_THRESHOLD if is_log else threshold
         )
@@ -135,13 +146,11 @@ def check(
         return judge(call, population, developed, fixed, limits, policy, allow_shared_subjects)
 
 
-def _limits(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
+def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
     stored: dict[str, float] = dict(policy.limits.items()) if policy else {}
     for name, limit in given.items():
         if stored.get(name, limit) != limit:
             raise contradiction("max_attack_rate" if name == "attack" else f"max_{name}", limit, stored[name])
-    if not stored | given:
-        raise InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))
     return stored | given
 
 
@@ -174,7 +183,7 @@ def _requirement(rate: str, of: str | None, limit: float, measured: Rate) -> Req
     return Requirement(rate, of, limit, measured, verdict)
 
 
-def _requirements(overall: Point, each: dict[str, Point], limits: dict[str, float]) -> Iterator[Requirement]:
+def judge_limits(overall: Point, each: dict[str, Point], limits: dict[str, float]) -> Iterator[Requirement]:
     """``each`` holds the scenarios that must meet the FAR limit one by one."""
     for side in (side for side in SIDES if side in limits):
         yield _requirement(side, None, limits[side], getattr(overall, side))
@@ -188,6 +197,11 @@ def _requirements(overall: Point, each: dict[str, Point], limits: dict[str, floa
             _requirement("attack", name, limits["attack"], rate)
             for name, rate in kinds or [(None, overall.attacks)]
         )
+
+
+def overall_verdict(requirements: Sequence[Requirement]) -> Verdict | None:
+    order: tuple[Verdict, ...] = "fail", "inconclusive", "pass"
+    return min((requirement.verdict for requirement in requirements), key=order.index, default=None)
 
 
 def _named_subjects(population: Population) -> Any:
@@ -313,9 +327,7 @@ def judge(
                     )
                 )
         one_by_one = each if isinstance(fixed, Scenarios) and fixed.budget == "each" else {}
-        requirements = list(_requirements(overall, one_by_one, limits))
-        verdicts = {requirement.verdict for requirement in requirements}
-        order: tuple[Verdict, ...] = "fail", "inconclusive", "pass"
+        requirements = list(judge_limits(overall, one_by_one, limits))
         auc = test.curve.auc() if test.evidence.tail is None else None
         findings = [*leak_findings, *_changed_notes(call, policy), *general_findings(gauge, auc, [overall])]
         attempts = None
@@ -324,7 +336,7 @@ def judge(
                 test, [policy.thresholds_for(test.trials.table) if policy else threshold]
             )
         result = Check(
-            next((verdict for verdict in order if verdict in verdicts), None),
+            overall_verdict(requirements),
             test.rule.symbol,
             None if test.is_decision_log else threshold,
             limits,

@@ -72,7 +72,12 @@ def evaluate(
         data, deciding = load_data(call, trials, policy)
         one_rule(deciding)
         population = prepare(
-            call, data, deciding, policy, [value for kind, value in targets.wanted if kind == "far"]
+            call,
+            data,
+            deciding,
+            policy,
+            [value for kind, value in targets.wanted if kind == "far"],
+            [float(t) for t in targets.threshold],
         )
         return population.settled(lambda: _evaluate(call, population, targets, policy, folds))
 
@@ -99,7 +104,10 @@ def general_findings(gauge: Gauge, auc: float | None, points: Sequence[Point]) -
 def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
     if point.threshold is not None:
         cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
-        yield from subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
+        yield from (
+            finding
+            for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
+        )
         yield from subjects.few_subjects(gauge.estimator, cut)
 
 
@@ -121,7 +129,7 @@ def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | 
     return Estimator(evidence, gauge.reporting).eer(definition)
 
 
-def _field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
+def field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
     figures, fields = FieldFigures(gauge.estimator), dict[str, Any]()
     wants_cllr = targets.cllr or gauge.population.steps.calibrate is not None
     if targets.dcf:
@@ -170,13 +178,13 @@ def _evaluate(
         ),
         *_subject_findings(plain, eer.point),
     ]
-    extras = _field_figures(gauge, targets, findings)
+    extras = field_figures(gauge, targets, findings)
     thresholds = [point.threshold for point in points or [eer.point] if point.threshold is not None]
     if isinstance(population, Held):
         extras["attempts"] = summarize_attempts(population, thresholds)
     if folds is not None:
         extras["folds"] = cross_validate(
-            held(population, Text("--folds")), folds, [v for kind, v in wanted if kind == "far"]
+            held(population, "--folds"), folds, [v for kind, v in wanted if kind == "far"]
         )
     if mix is not None:
         extras["traffic"] = {

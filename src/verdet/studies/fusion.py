@@ -9,8 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from verdet.policy.steps import Steps
+from verdet.studies.field import Calibration, Dcf
+from verdet.studies.groups import Group
 from verdet.studies.measure import Gauge
-from verdet.studies.population import Held
+from verdet.studies.population import Held, TrialCounts
 from verdet.studies.prepare import replay
 from verdet.studies.result import Record
 from verdet.trials import GENUINE, IMPOSTOR
@@ -23,6 +25,12 @@ class System(Record, frozen=True):
     auc: Estimate
     eer: Eer
     points: list[Point]
+    trials: TrialCounts | None = None
+    groups: list[Group] | None = None
+    dcf: list[Dcf] | None = None
+    calibration: Calibration | None = None
+    average_precision: Estimate | None = None
+    ks: Estimate | None = None
 
 
 class Overlap(Record, frozen=True):

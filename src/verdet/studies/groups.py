@@ -112,7 +112,7 @@ def traffic_mix(gauge: Gauge, split: dict[str, dict[str, Gauge]]) -> Mix | None:
 
 def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
     """The same trials, weighted so that each class has the traffic's mix of scenarios."""
-    population = held(gauge.population, Text("--traffic with --by"))
+    population = held(gauge.population, "--traffic")
     trials, as_found = population.trials, Mix.of(mix.gauges, None, None)
     if trials.counts is not None:
         raise InputError(Text("--traffic with --by does not go with --count. Give the traffic as --weight."))

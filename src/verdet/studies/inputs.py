@@ -12,8 +12,10 @@ import numpy as np
 from verdet import progress
 from verdet.messages import InputError, Text
 from verdet.options import Reading, Vectors, build
+from verdet.options.values import as_tuple
 from verdet.trials import Trials
 from verdet.trials.formats import is_path
+from verdet.trials.limits import needs_memory
 from verdet.trials.systems import join_systems, shared_rows, system_names
 
 if TYPE_CHECKING:
@@ -59,16 +61,27 @@ def read(source: Any = None, **options: Any) -> Data:
     return load(source, options)
 
 
+def sources_of(source: Any, options: dict[str, Any]) -> Any:
+    """A list if there are several sources. Embeddings are taken out of the options, to be sources like any other."""
+    embeddings = as_tuple(options.pop("embeddings", None))
+    if embeddings and (source is not None or options.get("samples") is None):
+        raise InputError(Text("--embeddings needs --samples, and the two take the place of the score file."))
+    if embeddings or (isinstance(source, list | tuple) and source):
+        return list(embeddings or source)
+    return source
+
+
 def load(source: Any, options: dict[str, Any], remembered: Reading | None = None) -> Data:
     options = dict(options)
+    source = sources_of(source, options)
     vectors = build(Vectors, options)
-    if isinstance(source, list | tuple) and source and not isinstance(source[0], dict):
+    if isinstance(source, list):
         if len(source) > 1:
             return _fused(source, options)
         source = source[0]
     if isinstance(source, Trials):
         return source.reread(**options) if options else source
-    if hasattr(source, "blocks") and hasattr(source, "genuine"):
+    if hasattr(source, "reader") and hasattr(source, "pilot"):
         if options or vectors.given():
             raise InputError(
                 Text(
@@ -78,14 +91,10 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
             )
         return source
     progress.report(Text("Reading"))
-    if vectors.embeddings is not None or vectors.samples is not None:
+    if vectors.samples is not None:
         from verdet.blocks.embeddings import read_embeddings
 
-        if source is not None and vectors.samples is not None:
-            raise InputError(
-                Text("--embeddings and --samples take the place of the score file. Give one or the other.")
-            )
-        return read_embeddings(vectors, options, source)
+        return read_embeddings(source, vectors, options)
     if stray := [name for name in vectors.given() if name not in ("scheduler", "block_size")]:
         raise InputError(Text("--{option} needs --embeddings and --samples.", option=stray[0]))
     if (paths := shard_paths(source)) is not None:
@@ -95,14 +104,9 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
     return Trials(source, remembered, **options)
 
 
-def in_memory(data: Data, what: Text) -> Trials:
+def in_memory(data: Data, what: str) -> Trials:
     if not isinstance(data, Trials):
-        raise InputError(
-            Text(
-                "{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.",
-                what=what,
-            )
-        )
+        raise needs_memory(what)
     return data
 
 

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import Curve, Floats, Rule
-from verdet.findings import leaks, rows, subjects
-from verdet.messages import Finding, Text
+from verdet.findings import rows, subjects
+from verdet.messages import Finding
 from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
 from verdet.studies.result import Record
 from verdet.trials import ATTACK, Trials
+from verdet.trials.digests import trials_digest
 from verdet.trials.table import rows_by_code
 from verdet.uncertainty import Evidence
 
@@ -85,9 +86,16 @@ class Population(ABC):
     @abstractmethod
     def digest(self) -> str: ...
 
+    def refine(self) -> bool:
+        """Fetch any scores that were needed one by one but had been lumped, and say whether there were any."""
+        return False
+
     def settled(self, study: Callable[[], Outcome]) -> Outcome:
-        """Run a study. On blocks it is run again if it needed scores that had been lumped."""
-        return study()
+        """Run a study, again if need be, until it has all the scores that it needs."""
+        outcome = study()
+        while self.refine():
+            outcome = study()
+        return outcome
 
     def counts(self) -> TrialCounts:
         genuine, impostor = self.curve.genuine, self.curve.impostor
@@ -189,7 +197,7 @@ class Held(Population):
         yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
 
     def digest(self) -> str:
-        return leaks.trials_digest(self.raw)
+        return trials_digest(self.raw)
 
 
 class Pooled(Population):
@@ -226,14 +234,11 @@ class Pooled(Population):
     def digest(self) -> str:
         return self.pool.source.digest()
 
-    def settled(self, study: Callable[[], Outcome]) -> Outcome:
-        while True:
-            outcome = study()
-            if not self.pool.refine():
-                return outcome
+    def refine(self) -> bool:
+        return self.pool.refine()
 
 
-def held(population: Population, what: Text) -> Held:
+def held(population: Population, what: str) -> Held:
     in_memory(population.data, what)
     assert isinstance(population, Held)
     return population

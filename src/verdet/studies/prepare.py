@@ -58,6 +58,22 @@ def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Da
     return data, Deciding(**(data.deciding | given))
 
 
+def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples: Any) -> Data:
+    """A study's second data set, read like its first but for the files that belong to that one."""
+    theirs = {
+        "embeddings",
+        "distractors",
+        "genuine_scores",
+        "impostor_scores",
+        *Deciding.__dataclass_fields__,
+    }
+    keywords = {name: value for name, value in call.keywords.items() if name not in theirs}
+    keywords |= {name: value for name, value in (("key", key), ("samples", samples)) if value is not None}
+    data = load(source, keywords, policy and policy.reading)
+    record(call, data)
+    return data
+
+
 def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
     return InputError(
         Text(
@@ -101,7 +117,12 @@ def refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
 
 
 def prepare(
-    call: Call, data: Data, deciding: Deciding, policy: Policy | None = None, fars: Sequence[float] = ()
+    call: Call,
+    data: Data,
+    deciding: Deciding,
+    policy: Policy | None = None,
+    fars: Sequence[float] = (),
+    thresholds: Sequence[float] = (),
 ) -> Population:
     """``fars`` are the FARs of interest: fusion is tuned for the first, and blocks keep their scores whole there."""
     progress.report(Text("Counting"))
@@ -114,8 +135,13 @@ def prepare(
         steps = (
             policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
         )
-        return Pooled(Pool.whole(data, steps.rule, fars), steps)
-    trials = in_memory(data, Text("{option}", option=flag(min(changes, default="score"))))
+        if policy is not None:
+            thresholds = [
+                *thresholds,
+                *(policy.scenarios.thresholds.values() if policy.scenarios else [policy.threshold or 0.0]),
+            ]
+        return Pooled(Pool.whole(data, steps.rule, fars, thresholds), steps)
+    trials = in_memory(data, flag(min(changes, default="score")))
     if trials.roles.decision is not None and (deciding.given() or policy):
         raise no_threshold_in_log()
     if policy is not None:

@@ -87,9 +87,7 @@ class Scenario:
         return first
 
     def threshold(self, level: float) -> float:
-        cut = self.ruler.cut_at(level)
-        self.ruler.impostor.require(*self.ruler.gap(cut))
-        return self.ruler.threshold(cut)
+        return self.ruler.threshold(self.ruler.cut_at(level))
 
 
 @dataclass

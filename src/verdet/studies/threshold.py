@@ -34,7 +34,7 @@ from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group
 from verdet.studies.measure import Gauge, Mix
 from verdet.studies.population import Held, Population, TrialCounts
-from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, prepare
+from verdet.studies.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
 from verdet.studies.result import Record, Result, Run
 from verdet.studies.scenarios import measure_fixed
 from verdet.studies.search import Chain, Search
@@ -116,6 +116,8 @@ def choose_threshold(
     dev: Any = None,
     *,
     test: Any = None,
+    test_key: Any = None,
+    test_samples: Any = None,
     save: Any = None,
     policy: Any = None,
     allow_shared_subjects: bool = False,
@@ -135,6 +137,8 @@ def choose_threshold(
         "choose_threshold",
         options,
         test=test,
+        test_key=test_key,
+        test_samples=test_samples,
         save=save,
         policy=policy,
         allow_shared_subjects=allow_shared_subjects,
@@ -154,9 +158,7 @@ def choose_threshold(
         choice, population = population.settled(lambda: _choose(call, population, deciding, limits, choosing))
         if test is not None and choice.policy is not None:
             new = choice.policy
-            # The new policy now holds the steps.
-            call.keywords = {k: v for k, v in call.keywords.items() if k not in Deciding.__dataclass_fields__}
-            tested = prepare(call, load_data(call, test, new)[0], Deciding(), new)
+            tested = prepare(call, load_other(call, test, new, test_key, test_samples), Deciding(), new)
             fixed = new.scenarios or new.threshold
             assert fixed is not None
             choice = _with_verdict(

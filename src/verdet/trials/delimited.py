@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from verdet.trials import limits
 from verdet.trials.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout, usual_width
 from verdet.trials.sources import cannot_read, not_text
 from verdet.trials.table import Table
+from verdet.trials.writing import FORMULA
 
 # In order of preference: a file with semicolons may have decimal commas, and any file may have spaces.
 _SEPARATORS = ("\t", ";", ",", "，", "|", " ")
@@ -38,6 +40,8 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0
     ):
         frame = frame.select(pl.all().str.strip_chars(' "').replace("", None))
+    if b"'" in data:
+        frame = frame.select(pl.all().str.replace(f"^'({FORMULA})", "${1}"))
     table = Table.of_cells(frame, name, layout)
     last = layout.names[max(layout.needed, 1) - 1]
     # Polars fills a short row with nulls. Counting separators tells that from empty cells.
@@ -95,7 +99,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
             return line.split(separator)
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
-    return [[cell.strip() for cell in cells(line)] for line in lines]
+    return [
+        [re.sub(f"^'({FORMULA})", r"\1", cell) if cell[:1] == "'" else cell.strip() for cell in cells(line)]
+        for line in lines
+    ]
 
 
 def _separator(lines: list[str], hints: Hints) -> str:

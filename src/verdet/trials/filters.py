@@ -78,7 +78,7 @@ def rows_meeting(table: Table, conditions: tuple[str, ...]) -> Mask:
 
 def nothing_left(name: str, conditions: tuple[str, ...]) -> InputError:
     return InputError(
-        Text("No row of {file} meets --where {conditions:list}.", file=name, conditions=conditions)
+        Text("No row of {file} meets --where {conditions:list}.", file=name, conditions=conditions), "no-rows"
     )
 
 

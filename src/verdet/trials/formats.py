@@ -26,7 +26,7 @@ def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def load_table(given: Any, hints: Hints, name: str = "table") -> Table:
+def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bool = False) -> Table:
     """A path, ``-``, a pandas, Polars or Arrow table, or a mapping of columns."""
     if isinstance(given, Table):
         return given
@@ -37,7 +37,7 @@ def load_table(given: Any, hints: Hints, name: str = "table") -> Table:
         table = Table.of_frame(_frame(given, name), name)
         frame = table.frame
         source = Source(name, lambda: _frame_digest(frame), is_file=False)
-    if not len(table):
+    if not len(table) and not allow_empty:
         raise InputError(Text("{file} has no rows of data.", file=table.name))
     return replace(table, sources=(source,))
 
@@ -132,11 +132,11 @@ def _frame(given: Any, name: str) -> pl.DataFrame:
         columns = list(given.items())
         names = distinct_names([str(key) for key, _ in columns])
         return pl.DataFrame(
-            [_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)]
+            [as_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)]
         )
 
 
-def _series(values: Any) -> pl.Series:
+def as_series(values: Any) -> pl.Series:
     """One column. pandas goes through NumPy where it can, so that PyArrow is not needed."""
     if isinstance(values, pl.Series):
         return values
@@ -147,7 +147,7 @@ def _series(values: Any) -> pl.Series:
             return pl.Series(values)
         return pl.Series(values.to_numpy(object, na_value=None).tolist(), strict=False)
     array = as_array(values)
-    return _series(array.tolist()) if array.dtype.kind in "OU" else pl.Series(array.copy())
+    return as_series(array.tolist()) if array.dtype.kind in "OU" else pl.Series(array.copy())
 
 
 def _frame_digest(frame: pl.DataFrame) -> str:

@@ -81,7 +81,7 @@ def trial_name(table: Table, columns: list[str], index: int) -> str:
     return " ".join(as_text(table.frame[column][int(index) : int(index) + 1])[0] or "" for column in columns)
 
 
-def _id_columns(table: Table, roles: Roles) -> list[str]:
+def id_columns(table: Table, roles: Roles) -> list[str]:
     """The columns that may identify a trial."""
     if roles.samples:
         return (
@@ -172,7 +172,7 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
         roles = replace(roles, score=(column,))
     sources = scores.sources + key.sources
     ours: list[str] = []
-    theirs = _id_columns(key, key_roles)
+    theirs = id_columns(key, key_roles)
     if options.key_by_row:
         if len(key) != len(scores):
             raise InputError(
@@ -186,7 +186,7 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
             )
         joined, theirs = scores.frame, theirs if len(theirs) == 2 else []
     else:
-        ours, theirs = _join_columns(scores, _id_columns(scores, roles), key, theirs)
+        ours, theirs = _join_columns(scores, id_columns(scores, roles), key, theirs)
         wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
         if key_roles.label is None and len(key_roles.subjects) < 2:
             return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)

@@ -30,3 +30,12 @@ def check_columns(name: str, columns: int) -> None:
         raise InputError(
             Text("{file} has {n:n} columns; the limit is {limit:n}.", file=name, n=columns, limit=COLUMNS)
         )
+
+
+def needs_memory(what: str) -> InputError:
+    return InputError(
+        Text(
+            "{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.",
+            what=what,
+        )
+    )

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from verdet.curve import Integers
 from verdet.messages import InputError, Text
+from verdet.options import Reading
 from verdet.trials.formats import load_table
 from verdet.trials.header import Hints
-from verdet.trials.roles import Roles
+from verdet.trials.roles import Roles, usual_column
 from verdet.trials.table import Table
 
 
@@ -47,10 +47,10 @@ def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[
                 id=names[int(found[index])],
             )
             raise table.error(index, column, problem)
-    return [_spread(subjects, found) for found in codes]
+    return [spread(subjects, found) for found in codes]
 
 
-def _spread(values: pl.Series, rows: Integers) -> pl.Series:
+def spread(values: pl.Series, rows: Integers) -> pl.Series:
     """``values[rows]``, with text held once."""
     if values.dtype == pl.String and len(rows) > 4 * len(values):
         values = values.cast(pl.Enum(values.drop_nulls().unique().sort()))
@@ -80,17 +80,44 @@ def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
     return table
 
 
+def describe_samples(
+    table: Table, options: Reading, sample: str | None, *, needs_subjects: bool = True
+) -> tuple[Table, str | None, Any]:
+    """A sample table with the column of its ids, if it has one, and that of its subjects."""
+    subject = (
+        table.find(options.subject, "subject")
+        if options.subject is not None
+        else usual_column(table, "subject", set())
+    )
+    ids = (
+        table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
+    )
+    first = table.columns[0]
+    if (
+        ids is None
+        and first != subject
+        and (options.subject_pattern is not None or table.frame[first].n_unique() == len(table))
+    ):
+        ids = first
+    if options.subject_pattern is not None:
+        [subjects] = subjects_by_pattern(table, [ids] if ids else [], options.subject_pattern)
+        return table.with_columns({"subject": subjects}), ids, "subject"
+    if subject is None and needs_subjects:
+        raise InputError(
+            Text(
+                "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, "
+                "and --columns if it has no header. The columns are {columns:list}.",
+                file=table.name,
+                columns=table.columns,
+            )
+        )
+    return table, ids, subject
+
+
 def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table:
     extra = load_descriptions(given, replace(hints, columns=None, sheet=None), "metadata")
     first = extra.columns[0]
-    [listed], names = extra.ids(first)
-    if len(names) < len(extra):
-        repeated = int(np.flatnonzero(np.bincount(listed)[listed] > 1)[-1])
-        raise extra.error(
-            repeated,
-            first,
-            Text("the id {id:q} is listed twice. Keep one row.", id=names[int(listed[repeated])]),
-        )
+    extra.distinct_ids(first)
     row_of = pl.DataFrame({"id": extra.text(first).str.strip_chars()}).with_row_index("row")
 
     def rows(column: str) -> tuple[pl.Series, Integers, pl.Series]:
@@ -120,7 +147,7 @@ def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table
             )
             raise table.error(absent, column, problem)
         for name in extra.columns[1:]:
-            added[f"{side}_{name}"] = _spread(extra.frame[name], found.to_numpy()[codes])
+            added[f"{side}_{name}"] = spread(extra.frame[name], found.to_numpy()[codes])
             if column == roles.subject and name not in table.columns:
                 added[name] = added[f"{side}_{name}"]
     if not added:

@@ -32,6 +32,8 @@ class Table:
     name: str
     header: Sequence[str] | None
     sources: tuple[Source, ...] = ()
+    parts: tuple[tuple[int, str], ...] = ()
+    """Where several files were joined end to end: the row number before each one's first, and its name."""
 
     @staticmethod
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
@@ -109,11 +111,13 @@ class Table:
         return self.frame[ROW].gather(indices).to_list()
 
     def error(self, index: int, column: str, problem: Text, code: str | None = None) -> InputError:
+        row = self.row_number(index)
+        before, file = max((part for part in self.parts if part[0] < row), default=(0, self.name))
         return InputError(
             Text(
                 "{file}, row {row}, column {column:q}: {problem}",
-                file=self.name,
-                row=self.row_number(index),
+                file=file,
+                row=row - before,
                 column=column,
                 problem=problem,
             ),
@@ -177,6 +181,18 @@ class Table:
                     int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row.")
                 )
         return codes, names
+
+    def distinct_ids(self, column: str) -> Integers:
+        """Codes for a column in which no id may be blank or repeated."""
+        [codes], names = self.ids(column)
+        if len(names) < len(self):
+            repeated = int(np.flatnonzero(np.bincount(codes)[codes] > 1)[-1])
+            raise self.error(
+                repeated,
+                column,
+                Text("the id {id:q} is listed twice. Keep one row.", id=names[int(codes[repeated])]),
+            )
+        return codes
 
     def groups(self, columns: Sequence[str]) -> tuple[Integers, list[str]]:
         """A code for each row and the name of each code. Several columns are crossed, as ``day/rgb``."""

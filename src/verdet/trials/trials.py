@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,93 +14,18 @@ from verdet.messages import InputError, Text, Wording
 from verdet.options import Deciding, Reading, build
 from verdet.options.values import refuse_unknown
 from verdet.parallel import in_threads
-from verdet.trials.coding import as_text
-from verdet.trials.filters import apply_filters, parse_condition
-from verdet.trials.formats import load_table
-from verdet.trials.header import Hints
+from verdet.trials.assembly import assemble, recall
+from verdet.trials.filters import apply_filters
 from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects
-from verdet.trials.keys import join_key
 from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
-from verdet.trials.layouts import markers, matrix_as_table, read_lists, score_fix
-from verdet.trials.metadata import with_metadata, with_pattern
-from verdet.trials.roles import ID_ROLES, Roles, named_roles, settle_roles, with_known_layout
+from verdet.trials.layouts import markers, score_fix
+from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.sources import Source
 from verdet.trials.table import ROW, Table
-from verdet.trials.vocabulary import plain_label, plain_name, speaks_of_detection
+from verdet.trials.vocabulary import speaks_of_detection
 
 _MOST_TRIALS = 2**40
 _MOST_REPEATS = 100_000_000
-
-
-def hints_of(options: Reading) -> Hints:
-    mentioned = [
-        *options.score,
-        options.label,
-        options.decision,
-        *(getattr(options, role) for role in ID_ROLES),
-    ]
-    mentioned += [parse_condition(condition)[0] for condition in options.where]
-    names = frozenset(plain_name(str(name)) for name in mentioned if name is not None)
-    return Hints(options.encoding, options.separator, options.sheet, options.columns, names=names - {""})
-
-
-def _assemble(given: Any, options: Reading) -> tuple[Table, Reading]:
-    """One table with a row for each trial and every column joined to it."""
-    hints = hints_of(options)
-    lists = options.genuine_scores is not None or options.impostor_scores is not None
-    if lists == (given is not None):
-        raise InputError(Text("Give one score file, or else --genuine-scores and --impostor-scores."))
-    if lists:
-        table, options = read_lists(options, hints), replace(options, score=())
-    elif options.matrix:
-        table = matrix_as_table(given, options, hints)
-    else:
-        table = load_table(given, hints)
-    if options.key is not None:
-        table, options = join_key(table, options, hints)
-    elif options.key_by_row or options.key_columns is not None:
-        raise InputError(Text("--key-by-row and --key-columns need --key."))
-    table = with_known_layout(table, options)
-    if options.subject_pattern is not None:
-        table = with_pattern(table, named_roles(table, _sample_options(options)), options.subject_pattern)
-    if options.metadata is not None:
-        present = {
-            r: getattr(options, r)
-            for r in ID_ROLES
-            if getattr(options, r) and table.match(getattr(options, r))
-        }
-        table = with_metadata(table, named_roles(table, Reading(**present)), options.metadata, hints)
-    if options.matrix and options.key is None and not named_roles(table, options).subjects:
-        options = replace(options, reference_subject="reference", probe_subject="probe")
-    return table, options
-
-
-def _recall(table: Table, options: Reading, remembered: Reading) -> Reading:
-    """Read as a policy's dev data was read, where the options are silent and the file allows it."""
-    if table.header is not None and not options.score and all(map(table.match, remembered.score)):
-        options = replace(options, score=remembered.score)
-    label = options.label or remembered.label
-    column = (
-        table.match(label)
-        if label and (table.header is not None or options.label or label.startswith("column_"))
-        else None
-    )
-    if column is None or options.positive or options.negative:
-        return options
-    known = set(map(plain_label, remembered.positive + remembered.negative + remembered.attack))
-    if not {plain_label(value or "") for value in as_text(table.frame[column].head(1000).unique())} <= known:
-        return options
-    return replace(
-        options,
-        label=column,
-        positive=remembered.positive,
-        negative=remembered.negative,
-        attack=options.attack or remembered.attack,
-    )
-
-
-def _sample_options(options: Reading) -> Reading:
-    return Reading(reference=options.reference, probe=options.probe)
 
 
 class Trials:
@@ -125,6 +49,7 @@ class Trials:
     counts: Integers | None
     left_out: dict[str, int]
     """Rows that are not trials here, by cause."""
+    infers_subjects = True
     distractors: Any = None
     """With embeddings, the pairs of probes and outside vectors."""
 
@@ -132,8 +57,8 @@ class Trials:
         options = build(Reading, keywords)
         self.deciding = build(Deciding, keywords).given()
         refuse_unknown(keywords)
-        whole, options = _assemble(frame, options)
-        self.options = options = options if remembered is None else _recall(whole, options, remembered)
+        whole, options = assemble(frame, options)
+        self.options = options = options if remembered is None else recall(whole, options, remembered)
         self.roles = roles = settle_roles(whole, options)
         self.table = table = apply_filters(whole, options.where)
         self.left_out = {"filtered": len(whole) - len(table)}
@@ -153,7 +78,7 @@ class Trials:
             table, roles, self.kinds == GENUINE, self.subjects
         )
         self._leave_out(selves)
-        if self.subjects is None and self.samples is not None:
+        if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
 
     def _amounts(self, column: str | None, whole: bool) -> Any:
@@ -205,7 +130,7 @@ class Trials:
                 # Each repeat of a weighted row is a cell of its own.
                 rows, self.counts = rows.repeat(self.counts[rows]), None
             if not len(rows):
-                raise InputError(Text("No trial of {file} is left to evaluate.", file=self.name))
+                raise InputError(Text("No trial of {file} is left to evaluate.", file=self.name), "no-rows")
             vars(self).update(vars(self.take(rows)))
 
     def _missing_error(self, index: int, genuine: int, impostor: int) -> InputError:

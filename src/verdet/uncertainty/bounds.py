@@ -17,7 +17,7 @@ class Bounds:
     """The closed-form bounds of one method. For ``bootstrap`` these are the default ones."""
 
     def __init__(self, evidence: Evidence, interval: str, confidence: float) -> None:
-        self.curve = evidence.curve
+        self.curve, self._only_tail = evidence.curve, evidence.tail is not None
         by_subject = evidence.clusters if interval in ("auto", "wilson", "bootstrap") else None
         self.clusters = by_subject or evidence.singletons
         default = "padded" if self.clusters else "exact"
@@ -49,6 +49,8 @@ class Bounds:
         return formula[self.method](errors / effect, total / effect, tail)
 
     def at(self, side: Side, cut: Cut, tail: float) -> Interval:
+        if self._only_tail and side == "far" and cut[1] == 0:
+            return 0.0, 1.0  # The lowest lump is every impostor that was not looked at.
         return self.of_spread(self.spread(side, cut), tail)
 
     def eer(self, near: Cut, tail: float) -> Interval:

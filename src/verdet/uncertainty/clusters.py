@@ -65,7 +65,7 @@ class Design:
     cells: int
     cell_squares: float
     subject_sizes: Floats
-    size_of: Callable[[Integers], Any]
+    size_of: Callable[[Integers], Any] | None = None
     """The sizes of the cells with these keys, which come in ascending order."""
 
     @staticmethod
@@ -141,7 +141,7 @@ class Tail:
     """The likeliest errors of a class, worst first, with running sums over their cells."""
 
     def __init__(self, worst: ClassTrials, amounts: Floats | None, design: Design) -> None:
-        assert worst.first is not None
+        assert worst.first is not None and design.size_of is not None
         self.design, self.rows = design, len(worst.first)
         self.amounts = np.ones(self.rows) if amounts is None else amounts
         self.counts = None if worst.counts is None else cumulative(worst.counts)
@@ -228,6 +228,10 @@ class Clusters:
 
     def is_cheap(self, errors: int) -> bool:
         return errors <= max(BAND_ERRORS, self._tail.length if self._tail else 0)
+
+    def has_rows(self, errors: int) -> bool:
+        """Whether ``tail`` can give so many errors one by one, without much work."""
+        return self.is_cheap(errors)
 
     def tail(self, errors: int) -> Tail:
         if self._tail is None or self._tail.length < errors:

@@ -72,22 +72,23 @@ class Evidence:
             Clusters(trials[1], self.curve.impostor, subjects, genuine=False),
         )
 
-    def placements(self) -> tuple[Floats, Floats]:
+    def placements_of(self, trials: ClassTrials, *, genuine: bool) -> Floats:
         """For each trial, twice the number of trials of the other class that it is in the wrong order with."""
-        assert self.trials is not None
         curve, stairs = self.curve, self.curve.staircase
-        table = RankTable(stairs.levels, sum(len(trials.levels) for trials in self.trials))
-        above = stairs.placements()[1] * (2 * curve.impostor.total)
-        below = stairs.impostor_placements()[1] * (2 * curve.genuine.total)
-        if not self.is_weighted:
-            # Whole numbers add up to the same in any order.
-            above, below = np.rint(above), np.rint(below)
-        # A genuine score is always on a level, never in a gap.
-        by_place = above.repeat(2)[1:], below
-        genuine, impostor = (
-            table.look_up(t.levels, values) for t, values in zip(self.trials, by_place, strict=True)
+        if genuine:
+            # A genuine score is always on a level, never in a gap.
+            by_place = stairs.placements()[1].repeat(2)[1:] * (2 * curve.impostor.total)
+        else:
+            by_place = stairs.impostor_placements()[1] * (2 * curve.genuine.total)
+        # Whole numbers add up to the same in any order.
+        by_place = by_place if self.is_weighted else np.rint(by_place)
+        return RankTable(stairs.levels, len(trials.levels)).look_up(trials.levels, by_place)
+
+    def placements(self) -> tuple[Floats, Floats]:
+        assert self.trials is not None
+        return self.placements_of(self.trials[0], genuine=True), self.placements_of(
+            self.trials[1], genuine=False
         )
-        return genuine, impostor
 
     def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
         """``placements`` summed for each subject."""

@@ -6,6 +6,7 @@ from verdet.present.views import parts
 from verdet.present.views.parts import estimate_cell, inline, number
 from verdet.studies.evaluate import Evaluation
 from verdet.studies.folds import OverFolds
+from verdet.studies.fusion import System
 from verdet.uncertainty import Estimate
 
 
@@ -58,15 +59,15 @@ def _over(folds: OverFolds) -> tuple[str, str]:
     return percent(folds.mean), Text("SD {std:%}, SE {error:%}", std=folds.std, error=folds.standard_error)
 
 
-def _fields(result: Evaluation) -> Iterator[Block]:
-    if result.attack_eer is not None:
-        yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
+def field_blocks(result: Evaluation | System, prevalence: float | None) -> Iterator[Block]:
     if result.average_precision is not None:
         yield Line(
             Text(
-                "Average precision {ap} at a base rate of {rate:%}. KS {ks}.",
+                "Average precision {ap} at {base}. KS {ks}.",
                 ap=inline(result.average_precision, rate=False),
-                rate=result.prevalence,
+                base=Text("a base rate of {rate:%}", rate=prevalence)
+                if prevalence
+                else Text("the data's base rate"),
                 ks=inline(result.ks, rate=False),
             )
         )
@@ -91,6 +92,12 @@ def _fields(result: Evaluation) -> Iterator[Block]:
                 least=inline(calibration.min_cllr, rate=False),
             )
         )
+
+
+def _fields(result: Evaluation) -> Iterator[Block]:
+    if result.attack_eer is not None:
+        yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
+    yield from field_blocks(result, result.prevalence)
     if (folds := result.folds) is not None:
         measured = [[Text("Accuracy"), _over(folds.accuracy)]]
         measured += [

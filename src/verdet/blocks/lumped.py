@@ -1,0 +1,139 @@
+"""Impostors known as counts between levels, behind the same interfaces as scores in memory."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verdet.blocks.source import BlockSource
+from verdet.blocks.tally import Plan, Tally
+from verdet.curve import ClassScores, ClassTrials, Curve, Floats
+from verdet.curve.scores import cumulative
+from verdet.uncertainty import Evidence
+from verdet.uncertainty.clusters import Clusters, Design, Spread, SubjectErrors, Tail, cell_keys
+
+
+class LumpedScores(ClassScores):
+    """A lump stands just below the level above it. No lump spans a genuine score, so every cut's counts are exact."""
+
+    __slots__ = ("bottoms", "needed", "wanted")
+
+    def __init__(self, plan: Plan, tally: Tally, total: int, failed: int) -> None:
+        places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
+        places[0] += total - failed - places.sum()
+        places[plan.kept] = 0
+        tops, bottoms = np.empty((2, len(places)))
+        tops[1::2] = bottoms[1::2] = grid
+        tops[::2], bottoms[::2] = (
+            np.nextafter(np.append(grid, np.inf), -np.inf),
+            np.nextafter(np.append(-np.inf, grid), np.inf),
+        )
+        held, (exact, counts) = places.nonzero()[0], tally.kept_scores()
+        at = (
+            exact.searchsorted(tops[held])
+            if exact.dtype == np.float64
+            else exact.astype(np.float64).searchsorted(tops[held])
+        )
+        levels = np.insert(exact.astype(np.float64), at, tops[held])
+        super().__init__(levels, cumulative(np.insert(counts, at, places[held]), failed).data)
+        lumps = held[bottoms[held] < tops[held]]
+        self.bottoms = np.array([bottoms[lumps], tops[lumps]])
+        self.needed: set[tuple[float, float]] = set()
+        self.wanted: set[tuple[float, float]] = set()
+
+    def _lumps(self, low: float, high: float) -> list[tuple[float, float]]:
+        bottoms, tops = self.bottoms
+        rows = slice(tops.searchsorted(low), bottoms.searchsorted(high, "right"))
+        return [] if low == -math.inf else list(zip(bottoms[rows].tolist(), tops[rows].tolist(), strict=True))
+
+    def require(self, low: float, high: float) -> None:
+        self.needed.update(self._lumps(low, high))
+
+    def empty_stretch(self, low: float, high: float) -> tuple[float, float]:
+        self.wanted.update(self._lumps(low, high))
+        bottoms, tops = self.bottoms
+        row = int(tops.searchsorted(high))
+        return low, float(bottoms[row]) if row < len(tops) and tops[row] == high else high
+
+
+class LumpedClusters(Clusters):
+    """Exact within the tail. Beyond it, the design effect and pads are interpolated between rungs."""
+
+    def __init__(self, scores: LumpedScores, plan: Plan, tally: Tally, design: Design) -> None:
+        levels, first, second, sizes = (
+            None if parts[0] is None else np.concatenate(parts)
+            for parts in zip(
+                *(tally.tail or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True
+            )
+        )
+        assert levels is not None and first is not None and sizes is not None
+        super().__init__(ClassTrials(levels, first, second), scores, plan.subjects, genuine=False)
+        keys, rows = np.unique(cell_keys(first, second, plan.subjects), return_index=True)
+        known = sizes[rows]
+        self.design = replace(design, size_of=lambda wanted: known[keys.searchsorted(wanted)])
+        self._tail = Tail(self.trials.take(levels.argsort()[::-1]), None, self.design)
+        self.rungs = [self._tail.spread(self._tail.length)]
+        for (squares, cross), by_subject, place in zip(
+            tally.cell_sums.cumsum(1).T, tally.subject_errors.cumsum(0), plan.rungs, strict=True
+        ):
+            errors = float(tally.places[place:].sum())
+            if errors > self.rungs[-1].errors:
+                self.rungs.append(
+                    design.spread(errors, squares, cross, SubjectErrors(by_subject, design.subject_sizes))
+                )
+
+    def is_cheap(self, errors: int) -> bool:
+        return errors <= self.rungs[-1].errors
+
+    def has_rows(self, errors: int) -> bool:
+        return errors <= self.rungs[0].errors
+
+    def tail(self, errors: int) -> Tail:
+        assert self._tail is not None
+        return self._tail
+
+    def _spread(self, errors: int) -> Spread:
+        if self.has_rows(errors) or errors == self.scores.total:
+            return super()._spread(errors)
+        table = np.log([[max(rung.errors, 1), rung.effect, *rung.pads] for rung in self.rungs]).T
+        values: Any = np.exp([np.interp(math.log(errors), table[0], column) for column in table[1:]])
+        # Past the last rung they are grown with the square of the errors, which is faster than they can really grow.
+        effect, *pads = np.minimum(
+            values * max(errors / max(self.rungs[-1].errors, 1), 1) ** 2, self.design.total
+        ).tolist()
+        return Spread(errors, self.design.total, effect, (pads[0], pads[1]))
+
+
+class LumpedEvidence(Evidence):
+    def __init__(
+        self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Plan, tally: Tally
+    ) -> None:
+        """``whole`` is the curve of the genuine trials alone."""
+        self.lumped = LumpedScores(plan, tally, *source.impostors())
+        super().__init__(Curve.of_classes(whole.genuine, self.lumped, whole.rule), None, plan.subjects)
+        self.source, self.genuine, self.plan, self.tally, self.tail = (
+            source,
+            genuine,
+            plan,
+            tally,
+            source.tail,
+        )
+        tally.kept = []
+
+    @cached_property
+    def clusters(self) -> tuple[Clusters, Clusters] | None:
+        if not self.subjects:
+            return None
+        impostor = LumpedClusters(self.lumped, self.plan, self.tally, self.source.design()[0])
+        self.tally.tail = []
+        return Clusters(self.genuine, self.curve.genuine, self.subjects, genuine=True), impostor
+
+    def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
+        design, failed = self.source.design()
+        # A failed genuine trial is below every scored impostor, and ties with every failed one.
+        beaten = self.tally.beaten + self.curve.genuine.failed * (2 * design.subject_sizes - failed)
+        return clusters[0].residual_sums(self.placements_of(self.genuine, genuine=True)), beaten

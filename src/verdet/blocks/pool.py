@@ -1,0 +1,192 @@
+"""Planning a pass over the blocks, and making another if a figure needed more than was kept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from verdet.blocks.lumped import LumpedEvidence
+from verdet.blocks.running import run_tasks
+from verdet.blocks.source import BlockSource
+from verdet.blocks.tally import Plan, Tally, count_task
+from verdet.curve import ClassScores, ClassTrials, Curve, Floats, Rule
+from verdet.curve.ranks import RankTable
+
+TAIL_ROWS = 400_000
+_PILOT_LEVELS = 500
+_BAND = 0.1
+_MOST_IN_BAND = 10_000_000
+_MOST_PASSES = 6
+
+Stretch = tuple[float, float]
+
+
+class Pool:
+    """One source's evidence. Pools that were split off together are counted in one pass."""
+
+    def __init__(
+        self,
+        source: BlockSource,
+        rule: Rule,
+        fars: Sequence[float],
+        stretches: Sequence[Stretch],
+        tail_rows: int,
+    ) -> None:
+        self.source, self.rule, self.fars, self.stretches, self.tail_rows = (
+            source,
+            rule,
+            fars,
+            list(stretches),
+            tail_rows,
+        )
+        self.family, self.parts = [self], dict[tuple[str, ...], dict[str, Pool]]()
+        self._evidence: LumpedEvidence | None = None
+        self._passes = 0
+        self._kept: list[Stretch] = []
+
+    @staticmethod
+    def whole(
+        source: BlockSource, rule: Rule, fars: Sequence[float] = (), thresholds: Sequence[float] = ()
+    ) -> Pool:
+        return Pool(source, rule, fars, [(rule.turn(t), rule.turn(t)) for t in thresholds], TAIL_ROWS)
+
+    @property
+    def evidence(self) -> LumpedEvidence:
+        if self._evidence is None:
+            _count(
+                [
+                    pool
+                    for pool in self.family
+                    if pool._evidence is None and pool.source.reader is self.source.reader
+                ]
+            )
+        assert self._evidence is not None
+        return self._evidence
+
+    def split(self, columns: Sequence[str]) -> dict[str, Pool]:
+        if tuple(columns) not in self.parts:
+            sources = self.source.split(columns)
+            # The parts are measured at this pool's thresholds, which lie where it kept its scores.
+            rows = max(self.tail_rows // max(len(sources) // 4, 1), 1000)
+            parts = {
+                name: Pool(source, self.rule, self.fars, self._kept or self.stretches, rows)
+                for name, source in sources.items()
+            }
+            for part in parts.values():
+                part.family = list(parts.values())
+            self.parts[tuple(columns)] = parts
+        return self.parts[tuple(columns)]
+
+    def refine(self) -> bool:
+        again = [part.refine() for parts in self.parts.values() for part in parts.values()]
+        if self._evidence is not None and self._passes < _MOST_PASSES:
+            lumped = self._evidence.lumped
+            missed = lumped.needed | (lumped.wanted if self.source.passes_are_cheap else set())
+            if missed := {stretch for stretch in missed if stretch[1] >= self._lowest}:
+                self.stretches, self._evidence = self.stretches + sorted(missed), None
+                return True
+        return any(again)
+
+    @cached_property
+    def _genuine(self) -> tuple[ClassTrials, Curve]:
+        scores = self.source.genuine()
+        trials = ClassTrials(self.rule.turn(scores.levels), scores.first, scores.second)
+        return trials, Curve.of_trials(trials, trials.take(slice(0)), self.rule)
+
+    @cached_property
+    def _pilot(self) -> Floats:
+        levels = self.rule.turn(self.source.pilot())
+        return np.sort(levels[~np.isnan(levels)])
+
+    def _level_at(self, far: float) -> float:
+        """Roughly the level with this share of impostors above it."""
+        above = math.ceil(far * len(self._pilot))
+        return (
+            float(self._pilot[-above])
+            if 0 < above < len(self._pilot)
+            else math.inf
+            if far <= 0
+            else -math.inf
+        )
+
+    def _band(self, far: float) -> Stretch:
+        slack = 1 + _BAND + 6 / math.sqrt(max(far * len(self._pilot), 1))
+        return self._level_at(far * slack), self._level_at(far / slack) if far * len(
+            self._pilot
+        ) > 100 else math.inf
+
+    @cached_property
+    def _lowest(self) -> float:
+        """With a tail, nothing below this is looked at."""
+        return -math.inf if self.source.tail is None else self._band(2 * self.source.tail)[0]
+
+    def plan(self) -> Plan:
+        source, genuine, pilot = self.source, self._genuine[1].genuine, self._pilot
+        total = max(source.impostors()[0], 1)
+        sampled = ClassScores.of_sorted(pilot.astype(np.float64))
+        eer = Curve.of_classes(genuine, sampled, self.rule).eer() or 0
+        fars = [
+            far
+            for far in self.fars or [10.0**-power for power in range(2, len(str(total)))]
+            if far <= (source.tail or 1)
+        ]
+        tail = max(self._level_at(self.tail_rows / total), self._lowest)
+        bands = [
+            self._band(far)
+            for far in (*fars, *[eer] * (2 * _BAND * eer * total < _MOST_IN_BAND))
+            if far * total > self.tail_rows / 2
+        ]
+        self._kept = [*bands, *self.stretches, (tail, math.inf)]
+        named = [np.count_nonzero(pilot >= low) / max(len(pilot), 1) for low, _ in self.stretches]
+        reach = min(max([1.5 * eer, *(2 * far for far in (*fars, *named))]), 2 * (source.tail or 1), 0.999)
+        shares = reach / 2.0 ** np.arange(
+            max(math.ceil(math.log2(max(reach * total / self.tail_rows, 1))), 0)
+        )
+        rungs = [self._level_at(share) for share in shares[::-1].tolist() if source.subject_names is not None]
+        ends = [end for stretch in self._kept for end in stretch]
+        floor = max(min(*ends, *rungs, *genuine.levels[:1]), self._lowest)
+        spaced = sampled.spaced_levels(_PILOT_LEVELS)
+        # A stretch that is asked for reaches down to the level below it, so that it is never part of the lowest lump.
+        floor = (
+            max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest) if self.stretches else floor
+        )
+        with np.errstate(over="ignore"):
+            levels = np.concatenate([genuine.levels, spaced, [floor, tail], ends, rungs]).astype(pilot.dtype)
+            levels = np.unique(levels[levels >= pilot.dtype.type(floor)])
+        exact = levels.astype(np.float64)
+        kept = np.zeros(2 * len(levels) + 1, bool)
+        for low, high in self._kept:
+            kept[2 * exact.searchsorted(low) : 2 * exact.searchsorted(high, "right") + 1 : 2] = True
+        kept[0] = False
+        below, through = (genuine.levels.searchsorted(exact, side) for side in ("left", "right"))
+        beaten = np.append(np.column_stack([2 * below, below + through]).ravel(), 2 * genuine.rows).astype(
+            np.float64
+        )
+        # A level with many ties stays out of the tail, unless the tail is everything.
+        first_in_tail = 2 * int(exact.searchsorted(tail)) + (1 if tail == -math.inf else 2)
+        places = 2 * exact.searchsorted(np.maximum(rungs, floor)) + 1
+        subjects = 0 if source.subject_names is None else len(source.subject_names)
+        return Plan(
+            RankTable(levels, total),
+            float(levels[0]),
+            kept,
+            first_in_tail,
+            places,
+            beaten if source.tail is None else None,
+            subjects,
+        )
+
+
+def _count(pools: list[Pool]) -> None:
+    source, plans = pools[0].source, [(pool.source.selection, pool.plan()) for pool in pools]
+    tallies = [Tally(plan) for _, plan in plans]
+    shared = source.reader, plans, pools[0].rule.distance
+    for parts in run_tasks(count_task, shared, source.tasks(), source.scheduler, threads=source.uses_threads):
+        for tally, part in zip(tallies, parts, strict=True):
+            tally.merge(part)
+    for pool, (_, plan), tally in zip(pools, plans, tallies, strict=True):
+        pool._evidence = LumpedEvidence(pool.source, *pool._genuine, plan, tally)
+        pool._passes += 1

@@ -1,0 +1,80 @@
+"""``verdet demo``: made-up data, and real commands run on it."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text as Styled
+
+from verdet.cli.made_up import door_lock, video_door, voiceprints
+from verdet.cli.output import console
+from verdet.cli.run import run
+from verdet.files import atomic_path, check_writable, make_folder
+from verdet.messages import InputError, Text
+from verdet.options.values import check_integer
+from verdet.trials.writing import write_table
+
+_FILES = {
+    "door": ("scores.csv", "sets", "policy.json", "report.html"),
+    "voice": ("voice.csv",),
+    "video": ("video.csv",),
+}
+_MAKERS = {"door": door_lock, "voice": voiceprints, "video": video_door}
+
+
+def _steps(story: str) -> Iterator[tuple[Text, str]]:
+    if story == "door":
+        yield (
+            Text("A made-up face lock, tried by day and by night. How good is it?"),
+            "evaluate scores.csv --far 0.1% --by light",
+        )
+        yield (
+            Text("It must have FAR 0.1% and FRR 5% at most. First set aside people for the test."),
+            "split scores.csv --out sets",
+        )
+        yield (
+            Text("Choose a threshold on the dev set, and save it."),
+            "threshold sets/dev.csv --max-far 0.1% --max-frr 5% --save policy.json --note model=lock-v1",
+        )
+        yield (
+            Text("Prove it on people who had no part in the choice."),
+            "check sets/test.csv --policy policy.json --dev sets/dev.csv --report report.html",
+        )
+    elif story == "voice":
+        yield Text("A made-up voiceprint system does worse than it should. Why?"), "diagnose voice.csv"
+        yield (
+            Text("One device records at another volume. Repair that."),
+            "evaluate voice.csv --normalize-by device --far 1%",
+        )
+    else:
+        yield (
+            Text("A made-up video door opens after three matching frames in a row."),
+            "evaluate video.csv --attempt attempt --frame time --min-matches 3 --far 1%",
+        )
+
+
+def tell(folder: str | None, story: str, seed: int, lang: str | None) -> int:
+    seed, stories = check_integer(seed, "seed", 0), list(_FILES) if story == "all" else [story]
+    place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
+    check_writable(place, folder=True)
+    if taken := [name for told in stories for name in _FILES[told] if (place / name).exists()]:
+        raise InputError(
+            Text("{folder} already holds {names:list}. Choose another folder.", folder=place, names=taken)
+        )
+    terminal = console()
+    with contextlib.chdir(make_folder(place)):
+        for told in stories:
+            with atomic_path(_FILES[told][0]) as draft:
+                write_table(_MAKERS[told](seed), draft)
+            for remark, command in _steps(told):
+                arguments = [*shlex.split(command), *(["--lang", lang] if lang else [])]
+                terminal.print(Styled(f"\n# {remark}", "bold magenta"))
+                terminal.print(Styled(f"$ verdet {shlex.join(arguments)}", "bold"), soft_wrap=True)
+                if (status := run(arguments)) not in (0, 3, 4):
+                    return status
+    terminal.print("\n" + Text("The files are in {folder}.", folder=place), soft_wrap=True)
+    return 0

@@ -1,0 +1,1 @@
+"""What ``diagnose`` looks for. Each check yields causes, with the share of the error that each explains."""

@@ -1,0 +1,198 @@
+"""Causes that need no other column: wrong labels, and who is in the trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtr, pdtrc
+
+from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene
+from verdet.findings.subjects import dominant_errors
+from verdet.messages import Text
+from verdet.options import Reporting
+from verdet.uncertainty import Estimator, Evidence
+from verdet.uncertainty.clusters import cell_keys
+
+_DEPTHS = (0.02, 0.1, 0.25, 0.5)
+_LISTED = 1000
+
+
+def _deep_inside(scene: Scene, side: int) -> np.ndarray:
+    """The trials of one class that look like ordinary members of the other, worst first.
+
+    Their number must be far more than the class's own tail would give, and must not thin out with depth as a
+    tail does. That is what makes a stretch of the DET curve flat.
+    """
+    own, other = scene.classes[side].rows, scene.classes[1 - side].rows
+    own, other = (rows[~np.isnan(scene.levels[rows])] for rows in (own, other))
+    if min(len(own), len(other)) < 20:
+        return own[:0]
+    lean = (1 if side else -1) * scene.levels.clip(-1e150, 1e150)
+    values = lean[own]
+    centre, shoulder = np.quantile(values, [0.5, 0.8])
+    depths = np.quantile(lean[other], _DEPTHS)
+    if not centre < shoulder < depths[2]:
+        return own[:0]
+    expected = len(own) * ndtr(-(depths - centre) * 0.8416 / (shoulder - centre))
+    beyond = np.array([np.count_nonzero(values > depth) for depth in depths])
+    deepest = own[values > depths[-1]]
+    subjects = scene.trials.subjects
+    if subjects is not None:
+        deep = subjects.take(deepest)
+        deepest = np.unique(
+            cell_keys(deep.first, deep.second, int(max(s.max(initial=0) for s in deep.sides)) + 1)
+        )
+    # The allowance is for a spread that is estimated, from few subjects at worst.
+    people = np.count_nonzero(scene.classes[side].sizes)
+    allowed = (
+        2
+        * len(own)
+        * ndtr(-(depths[-1] - centre) * 0.8416 / (shoulder - centre) / (1 + 1.5 / np.sqrt(people)))
+    )
+    if (
+        len(deepest) < 2
+        or beyond[-1] < 0.6 * (beyond[-2] - beyond[-1])
+        or pdtrc(len(deepest) - 1, allowed) > 1e-4
+    ):
+        return own[:0]
+    depth = next(
+        (d for d, count, natural in zip(depths, beyond, expected, strict=True) if natural <= 0.25 * count),
+        depths[-1],
+    )
+    suspects = own[values > depth]
+    return suspects[np.argsort(-lean[suspects], kind="stable")]
+
+
+def suspect_labels(scene: Scene) -> Iterator[Cause]:
+    if not scene.curve.has_both:
+        return
+    genuine, impostor = _deep_inside(scene, 0), _deep_inside(scene, 1)
+    listed = np.concatenate([genuine[:_LISTED], impostor[:_LISTED]])
+    if not len(listed):
+        return
+    suspect = np.zeros(len(scene.levels), bool)
+    suspect[genuine] = suspect[impostor] = True
+    rest = scene.curve_of(~suspect)
+    after, rows = scene.error_of(rest), scene.trials.table.row_numbers(listed)
+    floors = {
+        "frr": len(genuine) / len(scene.classes[0].rows),
+        "far": len(impostor) / len(scene.classes[1].rows),
+    }
+    flat = [
+        Text("{name} {rate:~}", name=Text("{FAR}") if side == "far" else Text("{FRR}"), rate=rate)
+        for side, rate in floors.items()
+        if rate
+    ]
+    review = [
+        {
+            "row": row,
+            "score": float(scene.trials.score[index]),
+            "label": "genuine" if scene.genuine[index] else "impostor",
+        }
+        for row, index in zip(rows, listed.tolist(), strict=True)
+    ]
+    yield Cause(
+        "suspect-labels",
+        scene.trials.roles.label,
+        max(scene.explained(after), 0),
+        Text(
+            "{g:n} {genuine} and {i:n} {impostor} trials lie deep inside the other class, and hold the DET curve flat "
+            "near {flat:join}. Without them, {figure} is {after:%}, not {before:%}.",
+            g=len(genuine),
+            i=len(impostor),
+            flat=flat,
+            figure=scene.error_name,
+            before=scene.error,
+            after=after,
+        ),
+        Text(
+            "Review rows {rows:join} first; --json lists more. Mend only labels that are really wrong.",
+            rows=rows[:5],
+        ),
+        details={
+            "rows": rows,
+            "review": review,
+            "before": scene.error,
+            "after": after,
+            "chart": Chart(
+                [Text("As labelled"), Text("Without them")],
+                [scene.error_name],
+                [[scene.error, after]],
+                Text("Error rate"),
+            ),
+        },
+    )
+
+
+def dominant_subjects(scene: Scene) -> Iterator[Cause]:
+    subjects = scene.trials.subjects
+    if subjects is None:
+        return
+    estimator = Estimator(Evidence.of_trials(*scene.trials.classes(scene.rule), scene.rule), Reporting())
+    for finding, codes in dominant_errors(
+        estimator, scene.curve.cut_at_threshold(scene.threshold), subjects.names
+    ):
+        theirs = np.logical_or.reduce([np.isin(side, codes) for side in subjects.sides])
+        after = scene.error_without(theirs)
+        if finding.severity == "warning" and scene.explained(after) >= LEAST_EXPLAINED:
+            errors = finding.details["errors"][:12]
+            chart = Chart(
+                [f"#{n + 1}" for n in range(len(errors))],
+                [Text("Errors")],
+                [errors],
+                Text("Errors of the worst subjects"),
+                is_rate=False,
+            )
+            message = Text(
+                "{message} Without them, {figure} is {after:%}, not {before:%}.",
+                message=finding.message,
+                figure=scene.error_name,
+                after=after,
+                before=scene.error,
+            )
+            details = {key: value for key, value in finding.details.items() if key != "explains"} | {
+                "before": scene.error,
+                "after": after,
+                "chart": chart,
+            }
+            yield Cause(
+                finding.code,
+                None,
+                scene.explained(after),
+                message,
+                finding.advice,
+                details=details,
+                without=lambda rows=~theirs: scene.changed(rows),
+            )  # type: ignore[misc]
+
+
+def few_impostors(scene: Scene) -> Iterator[Cause]:
+    subjects = scene.trials.subjects
+    if subjects is None or subjects.second is None or subjects.are_fragments or not scene.curve.has_both:
+        return
+    everyone = len(subjects.present())
+    people = min(len(np.unique(side[~scene.genuine])) for side in subjects.sides)
+    if people <= 0.2 * everyone and people < 30 and len(scene.classes[1].rows) >= 5 * people:
+        yield Cause(
+            "narrow-impostors",
+            None,
+            1 - people / everyone,
+            Text(
+                "One side of the {impostor} trials has only {k:n} of the {n:n} subjects.",
+                k=people,
+                n=everyone,
+            ),
+            Text(
+                "{FAR} then describes those few people. Draw {impostor} pairs from everyone, as verdet pairs does."
+            ),
+            details={
+                "chart": Chart(
+                    [Text("{Impostor}"), Text("All")],
+                    [Text("Subjects")],
+                    [[people, everyone]],
+                    Text("Subjects"),
+                    is_rate=False,
+                )
+            },
+        )

@@ -1,0 +1,128 @@
+from collections.abc import Iterator
+
+from verdet.messages import Text
+from verdet.present.document import Answer, Block, Cell, Grid, Line
+from verdet.present.views import evaluate, parts
+from verdet.studies.compare import Comparison, Pair
+from verdet.uncertainty.estimates import Difference
+
+
+def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
+    yield from (("AUC", pair.auc), ("EER", pair.eer))
+    for point in pair.points:
+        for side in ("far", "frr"):
+            if (difference := getattr(point, side)) is not None:
+                at = parts.target_label(point.target) if point.target else Text("the threshold")
+                yield Text("{rate} at {target}", rate=parts.rate_label(side), target=at), difference
+
+
+def _answer(result: Comparison) -> Answer:
+    differing = [pair for pair in result.differences if pair.differs]
+    if not differing:
+        return Answer(Text("There is no evidence of a difference between the systems."), "unsure")
+    if len(result.differences) > 1:
+        return Answer(
+            Text("{k:n} of the {n:n} pairs of systems differ.", k=len(differing), n=len(result.differences))
+        )
+    [pair] = differing
+    wins: dict[str, list[str]] = {}
+    for label, difference in _labelled(pair):
+        if difference.p_adjusted is not None and difference.p_adjusted < 1 - result.run.confidence:
+            wins.setdefault(
+                pair.a if ((difference.value or 0) > 0) == (label == "AUC") else pair.b, []
+            ).append(label)
+    claims = [
+        Text("{name:q} is better on {figures:join}", name=name, figures=figures)
+        for name, figures in wins.items()
+    ]
+    return Answer(Text("{parts:join}.", parts=claims))
+
+
+def _signed(value: float | None, rate: bool) -> str:
+    return "-" if value is None else f"{100 * value:+.3g}%" if rate else f"{value:+.3g}"
+
+
+def _difference_rows(pair: Pair) -> Iterator[list[Cell]]:
+    for label, d in _labelled(pair):
+        if d.value is not None:
+            span = Text(
+                "{low} to {high}", low=_signed(d.low, label != "AUC"), high=_signed(d.high, label != "AUC")
+            )
+            yield [label, _signed(d.value, label != "AUC"), span, f"{d.p:.2g}", f"{d.p_adjusted:.2g}"]
+
+
+def view(result: Comparison) -> Iterator[Block]:
+    paired = result.differences[0].paired
+    for system in result.systems[: 1 if paired else None]:
+        assert system.trials is not None
+        yield parts.trial_line(Text("Each system") if paired else system.name, system.trials)
+    yield parts.reading_line(result, None)
+    yield _answer(result)
+    yield from parts.systems_grid(result.systems, None)
+    many = len(result.differences) > 3
+    for pair in result.differences:
+        title = (
+            Text("{a} minus {b}", a=pair.a, b=pair.b)
+            if pair.differs
+            else Text("{a} minus {b}: no evidence of a difference", a=pair.a, b=pair.b)
+        )
+        yield Grid(
+            title,
+            ["", Text("Difference"), Text("Interval"), "p", Text("Corrected p")],
+            list(_difference_rows(pair)),
+            many,
+        )
+    if many:
+        rows = [
+            [pair.a, pair.b, _signed(pair.eer.value, True)] for pair in result.differences if pair.differs
+        ]
+        yield Grid(Text("The pairs that differ"), ["a", "b", "EER a - b"], rows)
+    yield Line(
+        Text(
+            "Corrected p allows for the number of comparisons (Holm); {confidence:%} intervals are for one at a time.",
+            confidence=result.run.confidence,
+        ),
+        True,
+    )
+    if result.shipped:
+        shipped = [
+            [
+                s.name,
+                parts.rate_cell(s.point.far, bound=True),
+                parts.rate_cell(s.point.frr, bound=True),
+                s.verdict or "-",
+            ]
+            for s in result.shipped
+        ]
+        yield Grid(
+            Text("At the shipped threshold"),
+            [Text("System"), Text("{FAR}"), Text("{FRR}"), Text("Limits")],
+            shipped,
+        )
+    for pair in (pair for pair in result.differences if pair.drift and pair.a == result.systems[0].name):
+        drifts = [
+            [
+                Text("{Genuine}") if kind == "genuine" else Text("{Impostor}"),
+                _signed(d.mean, False),
+                _signed(d.std, False).lstrip("+"),
+                _signed(d.largest, False),
+                f"{d.newly_accepted:,}",
+                f"{d.newly_rejected:,}",
+            ]
+            for kind, d in (pair.drift or {}).items()
+        ]
+        header = [
+            "",
+            Text("Mean"),
+            Text("SD"),
+            Text("Largest"),
+            Text("Newly {accepted}"),
+            Text("Newly {rejected}"),
+        ]
+        yield Grid(Text("Score drift from {a} to {b}", a=pair.a, b=pair.b), header, drifts)
+    for system in result.systems:
+        if own := [
+            *evaluate.field_blocks(system, result.context.prevalence),
+            *parts.group_grids(system.groups or []),
+        ]:
+            yield from (Line(Text("{name}:", name=system.name)), *own)

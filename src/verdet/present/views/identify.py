@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+
+from verdet.messages import Text, percent
+from verdet.present.document import Answer, Block, Cell, Grid, Line
+from verdet.present.views import parts
+from verdet.studies.identify import Identification
+
+
+def view(result: Identification) -> Iterator[Block]:
+    yield Line(
+        Text(
+            "{mated:n} probes with a mate and {others:n} without, against a gallery of {n:n}.",
+            mated=result.mated,
+            others=result.non_mated,
+            n=result.gallery,
+        )
+    )
+    if result.run.columns:
+        yield parts.reading_line(result, None)
+    found = {entry.rank: entry.rate for entry in result.cmc}
+    if found:
+        yield Answer(
+            Text(
+                "The mate is found by rank {rank} for {rate} of probes.",
+                rank=result.rank,
+                rate=parts.inline(found[result.rank]),
+            )
+        )
+        rows = [
+            [str(rank), percent(found[rank].value), parts.span(found[rank])]
+            for rank in sorted({1, 5, 10, 20, 100, result.rank} & found.keys())
+        ]
+        yield Grid(None, [Text("Rank"), Text("Mates found"), Text("Interval")], rows)
+        yield Line(
+            Text(
+                "Ties count against the mate: its rank is 1 plus the other subjects who score at least as well."
+            ),
+            True,
+        )
+    points = [
+        [parts.number(p.threshold), parts.rate_cell(p.fpir), parts.rate_cell(p.fnir)] for p in result.points
+    ]
+    title = Text(
+        "Open set: a candidate needs score {rule} threshold, and a mate rank {rank} or better",
+        rule=result.rule,
+        rank=result.rank,
+    )
+    yield Grid(title, [Text("Threshold"), "FPIR", "FNIR"], points)
+    yield from parts.interval_line(result, [*found.values(), *(point.fpir for point in result.points)])
+    grouped: list[list[Cell]] = [
+        [
+            f"{g.column}={g.value}",
+            parts.estimate_cell(next((e.rate for e in g.cmc if e.rank == result.rank), None)),
+            *(parts.rate_cell(getattr(g.points[0], name) if g.points else None) for name in ("fpir", "fnir")),
+        ]
+        for g in result.groups
+    ]
+    yield Grid(None, [Text("Group"), Text("Mates found"), "FPIR", "FNIR"], grouped)
+    title = Text(
+        "What a 1:1 FAR implies for a gallery of {n:n}, if comparisons are independent",
+        n=result.implied[0].gallery_size,
+    )
+    yield Grid(title, ["FAR", "FPIR"], [[percent(row.far), percent(row.fpir)] for row in result.implied])

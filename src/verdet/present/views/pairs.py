@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from verdet.messages import Text
+from verdet.present.document import Answer, Block, Line
+from verdet.studies.pairs import Pairs
+
+
+def view(result: Pairs) -> Iterator[Block]:
+    yield Answer(
+        Text(
+            "Drew {g:n} of {all_g:n} {genuine} pairs and {i:n} of {all_i:n} {impostor} pairs, from {n:n} subjects (seed {seed}).",
+            g=result.genuine,
+            all_g=result.possible.genuine,
+            i=result.impostor,
+            all_i=result.possible.impostor,
+            n=result.subjects,
+            seed=result.run.seed,
+        )
+    )
+    if result.file is not None:
+        yield Line(
+            Text("Wrote {file}. Score its pairs, then give it to verdet evaluate as --key.", file=result.file)
+        )

@@ -1,0 +1,387 @@
+"""Is the new model, or the quantized one, really different?"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from verdet import progress
+from verdet.findings import rates
+from verdet.messages import Finding, InputError, Text, Wording
+from verdet.options import Deciding, Limits, Targets
+from verdet.policy import Policy
+from verdet.studies import groups as grouping
+from verdet.studies.call import Call
+from verdet.studies.check import Verdict, judge_limits, limits_with, overall_verdict, require_classes
+from verdet.studies.evaluate import default_points, field_figures, general_findings
+from verdet.studies.fusion import System, measure_system
+from verdet.studies.inputs import Data, load, load_systems, names_of, sources_of
+from verdet.studies.measure import Gauge
+from verdet.studies.population import Held, Population
+from verdet.studies.prepare import (
+    load_policy,
+    no_threshold_in_log,
+    one_rule,
+    prepare,
+    record,
+    refuse_contradictions,
+)
+from verdet.studies.result import Record, Result
+from verdet.studies.scenarios import measure_policy
+from verdet.trials import GENUINE, IMPOSTOR, Trials
+from verdet.uncertainty import Point
+from verdet.uncertainty.differences import LEAST_ERRORS, Contrast
+from verdet.uncertainty.estimates import Difference
+from verdet.uncertainty.significance import holm
+
+MAX_SYSTEMS = 30
+_OF_ONE_SYSTEM = ("reversed-scores", "coarse-scores", "missing-scores")
+
+
+class PointDifference(Record, frozen=True):
+    """The rate that is held at its target has no difference."""
+
+    target: dict[str, float] | None
+    far: Difference | None
+    frr: Difference | None
+
+
+class Drift(Record, frozen=True):
+    """Of one class: score b - score a, and the decisions that flip from a to b at the shipped threshold."""
+
+    mean: float | None
+    std: float | None
+    largest: float | None
+    newly_accepted: int
+    newly_rejected: int
+
+
+class Pair(Record, frozen=True):
+    a: str
+    b: str
+    paired: bool
+    differs: bool
+    """Whether any figure differs, after allowing for the number of comparisons."""
+    auc: Difference
+    eer: Difference
+    points: list[PointDifference]
+    drift: dict[str, Drift] | None = None
+
+    @property
+    def figures(self) -> list[Difference]:
+        return [
+            self.auc,
+            self.eer,
+            *(rate for point in self.points for rate in (point.far, point.frr) if rate),
+        ]
+
+
+class Shipped(Record, frozen=True):
+    name: str
+    point: Point
+    verdict: Verdict | None
+
+
+class Comparison(Result, frozen=True):
+    rule: str
+    systems: list[System]
+    differences: list[Pair]
+    limits: dict[str, float] | None = None
+    shipped: list[Shipped] | None = None
+    """Each system at the policy's threshold, or at the first one given."""
+
+
+def compare(*systems: Any, policy: Any = None, **options: Any) -> Comparison:
+    """Differences a - b in AUC, EER and the rates at some points, each with an interval and a p-value.
+
+    Give each system's trials, as arguments, a list or a dict by name; or one table and ``score=[...]``.
+    Systems are paired where their trials are the same. ``p_adjusted`` is Holm's, over every figure.
+
+    >>> table = {"label": [1, 1, 1, 0, 0, 0], "old": [5, 2, 6, 3, 1, 4], "new": [5, 4, 6, 3, 1, 2]}
+    >>> pair = compare(table, score=["old", "new"]).differences[0]
+    >>> round(pair.auc.value, 3), pair.paired, pair.differs
+    (-0.222, True, False)
+    """
+    with Call("compare", options, policy=policy) as call:
+        targets, policy = call.take(Targets), load_policy(call, policy)
+        limits = limits_with(call.take(Limits).rates, policy)
+        if limits and policy is None and not targets.threshold:
+            raise InputError(
+                Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold.")
+            )
+        named, paired, deciding = _load(call, systems[0] if len(systems) == 1 else list(systems), policy)
+        fars = [value for kind, value in targets.wanted if kind == "far"]
+        populations = {
+            name: prepare(call, data, own, policy, fars)
+            for name, (data, own) in _each(named, deciding).items()
+        }
+        if any(population.is_decision_log for population in populations.values()):
+            raise no_threshold_in_log()
+        while True:
+            result = _compare(call, populations, paired, targets, policy, limits)
+            if not any([population.refine() for population in populations.values()]):  # noqa: C419 (each must refine)
+                return result
+
+
+def _load(call: Call, given: Any, policy: Policy | None) -> tuple[dict[str, Data] | Trials, bool, Deciding]:
+    keywords, names = dict(call.keywords), None
+    if (
+        isinstance(given, Mapping)
+        and "score" not in keywords
+        and all(np.ndim(v) != 1 and not isinstance(v, list) for v in given.values())
+    ):
+        names, given = list(map(str, given)), list(given.values())
+    sources = sources_of(given or None if isinstance(given, list) else given, keywords)
+    deciding = {name: keywords[name] for name in Deciding.__dataclass_fields__ if name in keywords}
+    if policy is not None:
+        refuse_contradictions(deciding, policy.steps)
+        attempts = policy.steps.attempts
+        keywords = {name: value for name, value in keywords.items() if name not in deciding}
+        deciding = {}
+        if attempts is not None:
+            keywords |= {
+                "attempt": attempts.attempt,
+                "frame": attempts.frame,
+                "min_matches": attempts.min_matches,
+            }
+    if isinstance(sources, list) and len(sources) > 1:
+        names = names or names_of(sources)
+        loaded = load_systems(sources, keywords, names)
+    else:
+        loaded = load(sources, keywords)  # type: ignore[assignment]
+    for data in loaded if isinstance(loaded, list) else [loaded]:
+        record(call, data)
+    count = len(loaded) if isinstance(loaded, list) else len(getattr(loaded, "scores", "1"))
+    if not 2 <= count <= MAX_SYSTEMS:
+        raise InputError(
+            Text(
+                "Give from 2 to {most} systems to compare: several files, or --score repeated.",
+                most=MAX_SYSTEMS,
+            )
+        )
+    options = Deciding(**deciding)
+    one_rule(options)
+    if isinstance(loaded, list):
+        return dict(zip(names or (), loaded, strict=True)), False, options
+    return loaded, True, options
+
+
+def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tuple[Data, Deciding]]:
+    """Each system alone, and with ``--fuse`` their fusion as one more."""
+    alone: dict[str, Data] = (
+        {n: named.with_scores({n: s}) for n, s in named.scores.items()}
+        if isinstance(named, Trials)
+        else named
+    )
+    if not set(deciding.distance_for) <= alone.keys():
+        raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=list(alone)))
+    each = {
+        name: (
+            data,
+            dataclasses.replace(
+                deciding,
+                fuse=None,
+                distance_for=(),
+                distance=deciding.distance or name in deciding.distance_for,
+            ),
+        )
+        for name, data in alone.items()
+    }
+    if deciding.fuse is not None:
+        if not isinstance(named, Trials):
+            raise InputError(
+                Text(
+                    "These files share no trial ids to join on. If their rows are the same trials in the same order, give --key-by-row."
+                )
+            )
+        each[f"fused ({deciding.fuse})"] = named, deciding
+    return each
+
+
+def _point_difference(contrast: Contrast, a: Point, b: Point) -> PointDifference:
+    held = a.target or {}
+    return PointDifference(
+        a.target,
+        None if "far" in held else contrast.rate("far", a, b),
+        None if "frr" in held else contrast.rate("frr", a, b),
+    )
+
+
+def _drift(
+    a: Population, b: Population, policy: Policy | None, threshold: float | None
+) -> dict[str, Drift] | None:
+    if not (isinstance(a, Held) and isinstance(b, Held)) or (policy is None and threshold is None):
+        return None
+    at = policy.thresholds_for(a.trials.table) if policy else threshold
+    before, after = (one.rule.accepts(one.trials.score, at) for one in (a, b))
+    with np.errstate(invalid="ignore", over="ignore"):
+        moved = b.trials.score.astype(np.float64) - a.trials.score
+    drift = {}
+    for name, kind in (("genuine", GENUINE), ("impostor", IMPOSTOR)):
+        rows = a.trials.kinds == kind
+        moves = np.sort(moved[rows & np.isfinite(moved)])
+        sizes = (
+            (float(moves.mean()), float(moves.std()), float(max(moves[0], moves[-1], key=abs)))
+            if len(moves)
+            else (None, None, None)
+        )
+        drift[name] = Drift(
+            *sizes, a.trials.total(rows & after & ~before), a.trials.total(rows & before & ~after)
+        )
+    return drift
+
+
+def _adjusted(pairs: list[Pair], confidence: float) -> list[Pair]:
+    adjusted = iter(holm([figure.p for pair in pairs for figure in pair.figures if figure.p is not None]))
+
+    def fix(figure: Any) -> Any:
+        return figure if figure is None or figure.p is None else replace(figure, p_adjusted=next(adjusted))
+
+    pairs = [
+        replace(
+            pair,
+            auc=fix(pair.auc),
+            eer=fix(pair.eer),
+            points=[replace(p, far=fix(p.far), frr=fix(p.frr)) for p in pair.points],
+        )
+        for pair in pairs
+    ]
+    return [
+        replace(
+            pair,
+            differs=any(f.p_adjusted is not None and f.p_adjusted < 1 - confidence for f in pair.figures),
+        )
+        for pair in pairs
+    ]
+
+
+def _findings(
+    gauges: dict[str, Gauge], systems: Sequence[System], paired: bool, policy: Policy | None
+) -> Iterator[Finding]:
+    for system in systems:
+        gauge = gauges[system.name]
+        for finding in general_findings(gauge, system.auc.value, system.points):
+            if finding.code in _OF_ONE_SYSTEM or (not paired and finding.severity != "note"):
+                yield replace(
+                    finding, message=Text("{name}: {reason}", name=system.name, reason=finding.message)
+                )
+            else:
+                yield finding
+        if policy is not None and policy.origin.digest == gauge.population.digest():
+            message = Text(
+                "{name:q} is the data that chose the policy, so it gets no verdict.", name=system.name
+            )
+            yield Finding(
+                "same-data",
+                "warning",
+                message,
+                Text("Compare the systems on test data."),
+                details={"system": system.name},
+            )
+    yield from rates.small_targets(systems[0].points)
+    if not paired:
+        yield Finding(
+            "unpaired",
+            "note",
+            Text("The systems could not be matched trial by trial, so small differences may be missed."),
+            Text("Give each file the same trial ids, or --key-by-row if their rows are the same trials."),
+        )
+    if len(systems) > 2:
+        yield Finding(
+            "best-of-many",
+            "note",
+            Text(
+                "The best of {n} systems looks better on the data that picked it than it really is.",
+                n=len(systems),
+            ),
+            Text("Report the winner's figures from new data."),
+        )
+
+
+def _compare(
+    call: Call,
+    populations: dict[str, Population],
+    paired: bool,
+    targets: Targets,
+    policy: Policy | None,
+    limits: dict[str, float],
+) -> Comparison:
+    prevalence = None if targets.prevalence is None else float(targets.prevalence)
+    gauges = {
+        name: Gauge(p, call.reporting, prevalence, Wording.current().terms == "detection")
+        for name, p in populations.items()
+    }
+    smallest = min(populations.values(), key=lambda population: population.curve.impostor.total)
+    wanted = (
+        targets.wanted
+        or [w for w in default_points(smallest) if w[1] * smallest.curve.impostor.total >= LEAST_ERRORS][:2]
+    )
+    systems, findings = [], list[Finding]()
+    for name, gauge in gauges.items():
+        system = measure_system(name, gauge, wanted, targets.eer_method)
+        groups = grouping.measure_groups(
+            grouping.by_columns(gauge), system.points, targets.eer_method, system.eer.point
+        )
+        extras = {
+            key: value
+            for key, value in field_figures(gauge, targets, findings).items()
+            if key != "prevalence"
+        }
+        systems.append(replace(system, trials=gauge.population.counts(), groups=groups or None, **extras))
+    findings += _findings(gauges, systems, paired, policy)
+    threshold = policy.threshold if policy else next(map(float, targets.threshold), None)
+    shipped = []
+    for name, gauge in gauges.items() if policy or threshold is not None else ():
+        require_classes(gauge, limits)
+        point, each = (
+            measure_policy(gauge, policy) if policy else (gauge.at("threshold", threshold or 0.0), {})
+        )
+        each = each if policy and policy.scenarios and policy.scenarios.budget == "each" else {}
+        chose_it = any(finding.details.get("system") == name for finding in findings)
+        shipped.append(
+            Shipped(
+                name, point, None if chose_it else overall_verdict(list(judge_limits(point, each, limits)))
+            )
+        )
+    pairs, all_pairs = [], list(combinations(systems, 2))
+    for a, b in all_pairs:
+        progress.report(Text("Comparing"), len(pairs) / len(all_pairs))
+        contrast = Contrast(gauges[a.name].estimator, gauges[b.name].estimator, paired)
+        points = [
+            _point_difference(contrast, one, other) for one, other in zip(a.points, b.points, strict=True)
+        ]
+        drift = _drift(populations[a.name], populations[b.name], policy, threshold) if paired else None
+        pairs.append(
+            Pair(
+                a.name,
+                b.name,
+                paired,
+                False,
+                contrast.auc(a.auc, b.auc),
+                contrast.eer(a.eer, b.eer),
+                points,
+                drift,
+            )
+        )
+    rule = next(iter(populations.values())).rule.symbol
+    result = Comparison(
+        rule,
+        systems,
+        _adjusted(pairs, float(call.reporting.confidence)),
+        limits or None,
+        shipped or None,
+        **call.common(findings),
+    )
+    marks = {} if threshold is None else dict.fromkeys(gauges, threshold)
+    call.attach(
+        result,
+        curves={name: gauge.estimator for name, gauge in gauges.items()},
+        thresholds=marks,
+        prevalence=prevalence,
+    )
+    return result

@@ -1,0 +1,33 @@
+"""Writing tables so that a spreadsheet shows their text as text."""
+
+import errno
+import os
+import re
+from pathlib import Path
+
+import polars as pl
+
+FORMULA = r"[=@]|[-+]."
+_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$|^[-+](?i:inf|infinity|nan)$"
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    """Parquet for that suffix, else CSV. A cell that would run as a formula gets an apostrophe, which reading drops."""
+    try:
+        if path.suffix == ".parquet":
+            frame.write_parquet(path)
+            return
+        text = [name for name, kind in frame.schema.items() if kind in (pl.String, pl.Enum, pl.Categorical)]
+        foreign = not "".join(frame.columns).isascii()
+        for name in text:
+            cells = frame[name].cast(pl.String)
+            risky = (cells.str.contains(f"^({FORMULA})") & ~cells.str.contains(_NUMBER)).fill_null(False)
+            frame = (
+                frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name)) if risky.any() else frame
+            )
+            foreign = foreign or (cells.str.len_bytes() != cells.str.len_chars()).any()
+        frame.columns = ["'" * bool(re.match(FORMULA, name)) + name for name in frame.columns]
+        # Excel needs the mark to read Chinese.
+        frame.write_csv(path, include_bom=foreign)
+    except pl.exceptions.PolarsError as error:
+        raise OSError(errno.EIO, str(error).partition(os.linesep)[0]) from None

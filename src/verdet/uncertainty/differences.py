@@ -1,0 +1,141 @@
+"""Differences between two systems, with intervals and p-values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from verdet.curve import Floats
+from verdet.uncertainty import auc, bootstrap
+from verdet.uncertainty.bounds import Side
+from verdet.uncertainty.estimates import Difference, Estimate, Point
+from verdet.uncertainty.estimator import Estimator
+
+# With fewer errors behind a threshold, the bootstrap misses how far it could move.
+LEAST_ERRORS = 10
+UNDEFINED = Difference(None, None, None, None, None, None)
+
+Maker = Callable[[Estimator, int], bootstrap.Figure]
+
+
+class Contrast:
+    """a - b. ``paired`` means that they scored the same trials, in the same order."""
+
+    def __init__(self, a: Estimator, b: Estimator, paired: bool) -> None:
+        self.systems, self.paired, self.tail = (a, b), paired, a.bounds.two_sided
+
+    @cached_property
+    def _resamplers(self) -> list[bootstrap.Resampler]:
+        options, evidence = self.systems[0].options, [system.evidence for system in self.systems]
+        if self.paired:
+            return [bootstrap.Resampler(evidence, options.seed, options.replicates)]
+        return [
+            bootstrap.Resampler([one], [options.seed, index], options.replicates)
+            for index, one in enumerate(evidence)
+        ]
+
+    def _replicates(self, figure: Maker) -> Floats:
+        figures = [figure(system, index) for index, system in enumerate(self.systems)]
+        if self.paired:
+            first, second = self._resamplers[0](figures)
+        else:
+            first, second = (
+                resample([one])[0] for resample, one in zip(self._resamplers, figures, strict=True)
+            )
+        return (first - second)[~np.isnan(first - second)]
+
+    def _normal(self, value: float, error: float, freedom: float, method: str) -> Difference:
+        reach = -float(stdtrit(freedom, self.tail)) * error
+        p = 2 * float(stdtr(freedom, -abs(value) / error))
+        return Difference(value, max(value - reach, -1), min(value + reach, 1), method, p, p)
+
+    def _from_bounds(self, a: Estimate, b: Estimate) -> Difference:
+        """Newcombe's combination of the two intervals. It ignores any pairing, and so errs on the wide side."""
+        (a_value, a_low, a_high), (b_value, b_low, b_high) = (
+            np.array([e.value, e.low, e.high], float) for e in (a, b)
+        )
+        value, down, up = (
+            float(a_value - b_value),
+            math.hypot(a_value - a_low, b_high - b_value),
+            math.hypot(a_high - a_value, b_value - b_low),
+        )
+        p = 2 * float(ndtr(ndtri(self.tail) * abs(value) / (down if value > 0 else up))) if value else 1.0
+        return Difference(value, value - down, value + up, "bounds", p, p)
+
+    def _difference(self, a: Estimate, b: Estimate, figure: Maker | None) -> Difference:
+        if a.value is None or b.value is None:
+            return UNDEFINED
+        if figure is not None and all(system.evidence.trials is not None for system in self.systems):
+            replicates = self._replicates(figure)
+            # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
+            error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
+            if error > 1e-12:
+                subjects = min(
+                    (c.design.subjects for s in self.systems for c in s.evidence.clusters or ()),
+                    default=10**9,
+                )
+                if subjects > 1:
+                    return self._normal(
+                        a.value - b.value,
+                        error * math.sqrt(subjects / (subjects - 1)),
+                        subjects - 1,
+                        "bootstrap",
+                    )
+        return self._from_bounds(a, b)
+
+    def auc(self, a: Estimate, b: Estimate) -> Difference:
+        if a.value is None or b.value is None:
+            return UNDEFINED
+        values, (first, second) = (a.value, b.value), (system.evidence for system in self.systems)
+        if first.subjects or second.subjects or (first.is_weighted and not self.paired):
+            return self._difference(
+                a, b, lambda system, index: bootstrap.auc_figure(system.curve, values[index])
+            )
+        if self.paired:
+            variance = auc.paired_delong_variance(first, second)
+        else:
+            variance = auc.delong_variance(first.curve, a.value) + auc.delong_variance(second.curve, b.value)
+        return (
+            self._normal(a.value - b.value, math.sqrt(variance), math.inf, "delong")
+            if variance > 1e-28
+            else self._from_bounds(a, b)
+        )
+
+    def eer(self, a: Estimate, b: Estimate) -> Difference:
+        values, cuts = (
+            (a.value or 0.0, b.value or 0.0),
+            [system.curve.cut_at_eer() or (0, 0) for system in self.systems],
+        )
+        enough = (
+            max(min(system.curve.errors(cut)) for system, cut in zip(self.systems, cuts, strict=True))
+            >= LEAST_ERRORS
+        )
+        return self._difference(
+            a, b, (lambda s, i: bootstrap.eer_figure(s.bounds, cuts[i], values[i])) if enough else None
+        )
+
+    def rate(self, side: Side, a: Point, b: Point) -> Difference:
+        """One rate at two points, which are at one threshold or at one target of the other rate."""
+        if a.threshold is None or b.threshold is None:
+            return self._difference(getattr(a, side), getattr(b, side), None)
+        cuts = [
+            s.curve.cut_at_threshold(t) for s, t in zip(self.systems, (a.threshold, b.threshold), strict=True)
+        ]
+        other: Side = "frr" if side == "far" else "far"
+        enough = max(getattr(a, side).errors or 0, getattr(b, side).errors or 0) >= LEAST_ERRORS
+
+        def figure(system: Estimator, index: int) -> bootstrap.Figure:
+            if a.target is None:
+                return bootstrap.rate_figure(system.curve, cuts[index], side)
+            return bootstrap.target_figure(system.bounds, cuts[index], other, a.target[other])
+
+        if a.target is not None:
+            enough = (
+                enough
+                and a.target[other] * min(system.total(other) for system in self.systems) >= LEAST_ERRORS
+            )
+        return self._difference(getattr(a, side), getattr(b, side), figure if enough else None)
