@@ -125,7 +125,7 @@ class FieldFigures:
                 np.sum(genuine * np.logaddexp(0, -levels) + impostor * np.logaddexp(0, levels)) / math.log(4)
             )
 
-        actual = self._estimate(self.curve.cllr(), cllr, math.inf) if self.may_be_ratios else None
+        actual = self._estimate(self.curve.cllr(), cllr, math.inf) if not self.curve.rule.distance else None
         return Calibration(actual, self._estimate(self.curve.min_cllr(), measures.min_cllr))
 
     def findings(self, *, asked: bool) -> Iterator[Finding]:
@@ -134,7 +134,7 @@ class FieldFigures:
                 "not-calibrated",
                 "warning" if asked else "note",
                 Text(
-                    "These scores cannot be log-likelihood ratios, so Cllr and the actual DCF are not given."
+                    "These scores cannot be log-likelihood ratios, so their Cllr means little and they have no actual DCF."
                 ),
                 Text("The minimum figures hold for any scores. --calibrate turns scores into such ratios."),
             )

@@ -34,9 +34,9 @@ ROLE_NAMES = {
     ),
     "label": _names(
         "label labels y_true ground_truth true_label 标签 真实标签",
-        "truth gt y same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type "
+        "truth gt same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type "
         f"是否本人 是否同一人 真值 {_DETECTED_HEADERS}",
-        "target class match actual outcome key type trial_type 类别 类型",
+        "y target class match actual outcome key type trial_type 类别 类型",
         "decision",
     ),
     "reference": _names(
