@@ -138,8 +138,13 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     between = 1.4826 * np.median(np.abs(known - centre))
     # A subject with fewer trials than most has a noisier mean, and the spread itself is estimated.
     scale = between * np.sqrt(np.maximum(np.median(sizes[sizes > 0]) / np.maximum(sizes[candidates], 1), 1))
-    z = -ndtri(0.002 / len(known))
-    return candidates[means[candidates] - centre > z * (1 + z * z / len(known)) * scale]
+    # But no mean is noisier than a single score.
+    single = np.ptp(np.quantile(scored.levels[:: 1 + len(scored.levels) // 10**6], [0.25, 0.75])) / 1.349
+    scale = np.minimum(scale, max(single, between))
+    z = -ndtri(np.array([0.002, 0.04]) / len(known))
+    far_out, out = (candidates[means[candidates] - centre > bar * scale] for bar in z * (1 + z * z / len(known) * [1, 0.6]))
+    # Two together need not be as far out as one alone.
+    return out if len(out) > 1 else far_out
 
 
 def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[tuple[Finding, Integers]]:

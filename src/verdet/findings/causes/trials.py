@@ -30,14 +30,18 @@ def _deep_inside(scene: Scene, side: int) -> np.ndarray:
         return own[:0]
     lean = (1 if side else -1) * scene.levels.clip(-1e150, 1e150)
     values = lean[own]
-    centre, shoulder = np.quantile(values, [0.5, 0.8])
     depths = np.quantile(lean[other], _DEPTHS)
+    # Half of any strays lie past the other class's median. Without them, and with each subject counted once:
+    sound = values.argsort()[: max(len(values) - 2 * np.count_nonzero(values > depths[-1]), len(values) // 2)]
+    subjects = scene.trials.subjects
+    owners = None if subjects is None else subjects.sides[-1][own[sound]]
+    weights = None if owners is None or side else 1 / np.bincount(owners)[owners]
+    centre, shoulder = np.quantile(values[sound], [0.5, 0.8], weights=weights, method="inverted_cdf")
     if not centre < shoulder < depths[2]:
         return own[:0]
     expected = len(own) * ndtr(-(depths - centre) * 0.8416 / (shoulder - centre))
     beyond = np.array([np.count_nonzero(values > depth) for depth in depths])
     deepest = own[values > depths[-1]]
-    subjects = scene.trials.subjects
     if subjects is not None:
         deep = subjects.take(deepest)
         deepest = np.unique(
