@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import verdet
 from verdet import InputError
-from verdet.trials import limits
+from verdet import limits
 
 ROWS = [("007", "1", "0.853"), ("7", "0", "0.125"), ("007", "0", "0.5"), ("8", "1", "0.75"), ("8", "0", "-0.25")]
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # Below this many values, starting threads costs more than it saves.
 WORTH_THREADS = 200_000
+_BLOCK = 1 << 16
 
 
 def thread_count() -> int:
@@ -28,3 +29,21 @@ def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], size: int
     context = copy_context()
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(lambda item: context.copy().run(work, item), items))
+
+
+def block_by_block(work: Callable[..., Any], dtype: Any, *arrays: Any) -> Any:
+    """An elementwise ``work`` over long arrays, in blocks whose temporaries stay in the cache."""
+    import numpy as np
+
+    size = len(arrays[0])
+    if size < WORTH_THREADS:
+        return np.asarray(work(*arrays), dtype)
+    result = np.empty(size, dtype)
+
+    def fill(starts: range) -> None:
+        for start in starts:
+            result[start : start + _BLOCK] = work(*(array[start : start + _BLOCK] for array in arrays))
+
+    starts, step = range(0, size, _BLOCK), max(size // _BLOCK // (4 * thread_count()), 1)
+    in_threads(fill, [starts[at : at + step] for at in range(0, len(starts), step)], size)
+    return result

@@ -23,13 +23,13 @@ from verdet.curve.searches import Searches
 from verdet.messages import InputError, Text
 from verdet.options import Deciding, Reading, Vectors, build
 from verdet.options.values import refuse_unknown
+from verdet.sources import Source
 from verdet.trials import Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.coding import encode
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.keys import id_columns, load_key
 from verdet.trials.metadata import describe_samples, load_descriptions, spread
-from verdet.trials.sources import Source
 from verdet.trials.table import BLANK, ROW
 from verdet.trials.vocabulary import plain_label
 from verdet.uncertainty.clusters import Design

@@ -17,17 +17,17 @@ from verdet import progress
 from verdet.blocks.running import connect
 from verdet.blocks.source import Block, BlockSource
 from verdet.curve import ClassTrials, Floats, Integers, Rule
+from verdet.limits import needs_memory
 from verdet.messages import InputError, Text
 from verdet.options import Deciding, Reading, Vectors, build
+from verdet.sources import Source
 from verdet.trials import GENUINE, Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.digests import digest_of, digest_sum
 from verdet.trials.filters import nothing_left
 from verdet.trials.formats import load_table, reading
 from verdet.trials.labels import read_labels
-from verdet.trials.limits import needs_memory
 from verdet.trials.roles import Roles, settle_roles
-from verdet.trials.sources import Source
 from verdet.trials.table import ROW, rows_by_code
 from verdet.uncertainty.clusters import Design, cell_keys, count_cells, subject_sums
 

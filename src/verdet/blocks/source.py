@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import ClassTrials, Floats, Integers
-from verdet.trials.sources import Source
+from verdet.sources import Source
 from verdet.uncertainty.clusters import Design
 
 

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
-from verdet.trials import limits
+from verdet.sources import Source
 from verdet.trials.formats import is_path, reading
-from verdet.trials.sources import Source
 
 
 def _only_matrix(name: str, arrays: dict[str, tuple[int, ...]]) -> str:

@@ -9,6 +9,7 @@ from verdet.cli.help import compact_help
 from verdet.cli.output import Output, deliver
 from verdet.options import Choosing, Deciding, Limits, Reading, Reporting, Targets, Vectors
 from verdet.options.values import Options
+from verdet.sources import prefetch
 
 app = App(
     name="verdet",
@@ -52,6 +53,8 @@ def _run(study: str, given: dict[str, Any], *sources: Any) -> int:
             options |= value.given()
         elif name not in ("output", "scores") and value is not None and value is not False:
             options[name] = value
+    if isinstance(given.get("scores"), list) and "samples" not in options:
+        prefetch(given["scores"][0])
     return deliver(getattr(verdet, study), given["output"], options, *sources)
 
 

@@ -1,5 +1,6 @@
 """Running one command line: exit statuses, and errors in place of tracebacks."""
 
+import gc
 import io
 import os
 import shlex
@@ -15,6 +16,7 @@ from verdet.cli.commands import app
 from verdet.cli.help import EXAMPLES
 from verdet.messages import InputError, Text, Wording
 from verdet.progress import command_line
+from verdet.sources import drop_prefetched
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -69,10 +71,13 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
     try:
         return app(list(arguments), exit_on_error=False, print_error=False)
     finally:
+        drop_prefetched()
         command_line.reset(token)
 
 
 def main() -> NoReturn:
+    # Importing makes many objects and no garbage, and collecting meanwhile costs a tenth of a short run.
+    gc.set_threshold(100_000)
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:

@@ -25,7 +25,7 @@ from verdet.curve.scores import (
 from verdet.messages import InputError, Text, percent
 from verdet.options.studies import Costs
 from verdet.options.values import check_choice, parse_rate
-from verdet.parallel import in_threads
+from verdet.parallel import WORTH_THREADS, block_by_block, in_threads
 
 EER_METHODS = ("interpolated", "nearest", "fvc", "hull")
 
@@ -70,12 +70,7 @@ class Curve(Cuts):
     ) -> None:
         classes = as_scores(genuine), as_scores(impostor)
         self.rule = Rule.of(distance, ties)
-        self._sort(
-            in_threads(self._own_levels, classes, len(classes[0]) + len(classes[1])), classes[0], missing
-        )
-
-    def _own_levels(self, scores: Floats) -> Floats:
-        return np.subtract(0, scores, dtype=np.float64) if self.rule.distance else scores.astype(np.float64)
+        self._sort([_copied(scores, self.rule.distance) for scores in classes], classes[0], missing)
 
     def _sort(self, levels: list[Floats], given: Floats, missing: str | None) -> None:
         """Sort, in place, levels that this curve owns."""
@@ -153,7 +148,7 @@ class Curve(Cuts):
             return cls.of_classes(ClassScores.of_weighted(genuine), ClassScores.of_weighted(impostor), rule)
         curve = cls.__new__(cls)
         curve.rule = rule
-        curve._sort([c.levels.astype(np.float64) for c in (genuine, impostor)], genuine.levels, "reject")
+        curve._sort([_copied(c.levels, False) for c in (genuine, impostor)], genuine.levels, "reject")
         return curve
 
     # Points
@@ -361,6 +356,12 @@ class Curve(Cuts):
     def scored_only(self) -> Curve:
         """The curve without its failed trials, whose rates are FMR and FNMR."""
         return Curve.of_classes(_scored(self.genuine), _scored(self.impostor), self.rule)
+
+
+def _copied(scores: Floats, turned: bool) -> Floats:
+    if len(scores) < WORTH_THREADS and not turned:
+        return scores.astype(np.float64)
+    return block_by_block((lambda block: 0 - block) if turned else np.asarray, np.float64, scores)
 
 
 def _scored(scores: ClassScores) -> ClassScores:

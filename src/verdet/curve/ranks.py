@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from verdet.curve.scores import Floats, Integers
-from verdet.parallel import WORTH_THREADS, in_threads
+from verdet.parallel import WORTH_THREADS, block_by_block, in_threads
 
 _BLOCK = 8192
 
@@ -69,7 +69,8 @@ class RankTable:
         return np.clip(position, 0, self._bins - 1, out=position).astype(np.intp)
 
     def _search(self, values: Floats) -> Integers:
-        return self.levels.searchsorted(values) + self.levels.searchsorted(values, "right")
+        below = self.levels.searchsorted(values)
+        return 2 * below + (self.levels.take(below, mode="clip") == values) if len(self.levels) else below
 
     def places(self, values: Floats) -> Integers:
         """The place of each value. The values have the levels' type, and none is NaN."""
@@ -90,18 +91,14 @@ class RankTable:
 
     def look_up(self, values: Floats, by_place: Any) -> Any:
         """``by_place[1 + place]`` for each value, and ``by_place[0]`` for NaN."""
-        found = np.empty(len(values), by_place.dtype)
 
-        def fill(start: int) -> None:
-            rows = slice(start, start + 16 * _BLOCK)
-            block = values[rows].astype(self.levels.dtype, copy=False)
-            failed = np.isnan(block)
-            places = self.places(np.where(failed, 0, block) if failed.any() else block) + 1
-            places[failed] = 0
-            by_place.take(places, out=found[rows], mode="clip")
+        def found(block: Floats) -> Any:
+            block, failed = block.astype(self.levels.dtype, copy=False), np.isnan(block)
+            if failed.any():
+                return by_place[np.where(failed, 0, self.places(np.where(failed, 0, block)) + 1)]
+            return by_place[1:].take(self.places(block), mode="clip")
 
-        in_threads(fill, range(0, len(values), 16 * _BLOCK), len(values))
-        return found
+        return block_by_block(found, by_place.dtype, values)
 
 
 def reached(grid: Floats, values: Floats) -> Integers:

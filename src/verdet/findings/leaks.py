@@ -63,7 +63,7 @@ def _count_in(values: Any, among: Any) -> int:
 def refuse_shared_trials(dev: Trials, test: Trials) -> None:
     if dev.samples is None or test.samples is None or dev.samples.one_set != test.samples.one_set:
         return
-    shared = _count_in(test.samples.unordered(test.score), dev.samples.unordered(dev.score))
+    shared = _count_in(test.samples.hashes(test.score) >> 1, dev.samples.hashes(dev.score) >> 1)
     if shared:
         raise refusal(
             Text("{shared:n} of the {n:n} test trials are in the dev data too.", shared=shared, n=len(test))

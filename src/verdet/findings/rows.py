@@ -6,7 +6,6 @@ import numpy as np
 
 from verdet.messages import Finding, Text
 from verdet.trials import GENUINE, IMPOSTOR, Trials
-from verdet.trials.identity import count_repeats
 
 
 def missing_scores(left_out: Mapping[str, int], genuine: int, impostor: int) -> Iterator[Finding]:
@@ -67,20 +66,19 @@ def duplicate_trials(trials: Trials) -> Iterator[Finding]:
     samples = trials.samples
     if samples is None or trials.counts is not None:
         return
-    either_way = count_repeats(samples.unordered(trials.score))
-    if not either_way:
+    repeated, mirrored = samples.repeats(trials.score)
+    if not repeated + mirrored:
         return
-    repeated = count_repeats(samples.ordered(trials.score)) if samples.one_set else either_way
     yield Finding(
         "duplicate-trials",
         "warning",
         Text(
             "{repeated:n} trials repeat another, and {mirrored:n} mirror one.",
             repeated=repeated,
-            mirrored=either_way - repeated,
+            mirrored=mirrored,
         ),
         Text("They are kept, so that counts match the file, but they add no evidence. List each pair once."),
-        details={"repeated": repeated, "mirrored": either_way - repeated},
+        details={"repeated": repeated, "mirrored": mirrored},
     )
 
 

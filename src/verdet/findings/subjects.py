@@ -142,7 +142,10 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     single = np.ptp(np.quantile(scored.levels[:: 1 + len(scored.levels) // 10**6], [0.25, 0.75])) / 1.349
     scale = np.minimum(scale, max(single, between))
     z = -ndtri(np.array([0.002, 0.04]) / len(known))
-    far_out, out = (candidates[means[candidates] - centre > bar * scale] for bar in z * (1 + z * z / len(known) * [1, 0.6]))
+    far_out, out = (
+        candidates[means[candidates] - centre > bar * scale]
+        for bar in z * (1 + z * z / len(known) * [1, 0.6])
+    )
     # Two together need not be as far out as one alone.
     return out if len(out) > 1 else far_out
 

@@ -19,11 +19,11 @@ from verdet.policy.attempts import Attempts, Frames
 from verdet.policy.inputs import RowInputs, TableInputs, as_float
 from verdet.policy.steps import Steps, Stored
 from verdet.policy.stream import Stream
+from verdet.sources import cannot_read
 from verdet.trials import Table, Trials
 from verdet.trials.formats import is_path, load_table
 from verdet.trials.header import Hints
 from verdet.trials.roles import usual_column
-from verdet.trials.sources import cannot_read
 from verdet.trials.vocabulary import plain_name
 from verdet.uncertainty import Point
 

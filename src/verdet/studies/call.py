@@ -22,7 +22,7 @@ from verdet.progress import command_line
 from verdet.studies.result import SCHEMA_VERSION, Context, Input, Result, Run
 
 if TYPE_CHECKING:
-    from verdet.trials.sources import Source
+    from verdet.sources import Source
 
 _DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "min_tpr"}
 

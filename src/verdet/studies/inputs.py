@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from verdet import progress
+from verdet.limits import needs_memory
 from verdet.messages import InputError, Text
 from verdet.options import Reading, Vectors, build
 from verdet.options.values import as_tuple
 from verdet.trials import Trials
 from verdet.trials.formats import is_path
-from verdet.trials.limits import needs_memory
 from verdet.trials.systems import join_systems, shared_rows, system_names
 
 if TYPE_CHECKING:

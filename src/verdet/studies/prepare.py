@@ -13,12 +13,12 @@ from verdet.policy import Policy, Steps
 from verdet.policy.fitting import fit_steps
 from verdet.policy.inputs import TableInputs
 from verdet.policy.steps import Score
+from verdet.sources import Source
 from verdet.studies.call import Call
 from verdet.studies.inputs import Data, in_memory, load
 from verdet.studies.population import Held, Pooled, Population
 from verdet.trials import Trials
 from verdet.trials.formats import is_path
-from verdet.trials.sources import Source
 from verdet.trials.vocabulary import plain_name
 
 

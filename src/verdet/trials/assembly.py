@@ -26,7 +26,14 @@ def hints_of(options: Reading) -> Hints:
     ]
     mentioned += [parse_condition(condition)[0] for condition in options.where]
     names = frozenset(plain_name(str(name)) for name in mentioned if name is not None)
-    return Hints(options.encoding, options.separator, options.sheet, options.columns, names=names - {""})
+    return Hints(
+        options.encoding,
+        options.separator,
+        options.sheet,
+        options.columns,
+        names=names - {""},
+        scores=frozenset(plain_name(str(name)) for name in options.score),
+    )
 
 
 def assemble(given: Any, options: Reading) -> tuple[Table, Reading]:

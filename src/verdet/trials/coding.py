@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from verdet.curve import Integers
 from verdet.curve.scores import run_starts, sort_in_place
-from verdet.parallel import in_threads
+from verdet.parallel import block_by_block, in_threads
 
 Hashes = NDArray[np.uint64]
+_SAMPLE = 500_000
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -24,39 +25,61 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def hashed(values: pl.Series) -> Hashes:
+    return values.hash().to_numpy()
+
+
+class _HashIndex:
+    """Hashes are spread evenly, so their top bits say within a step or two where each stands among the sorted ones."""
+
+    def __init__(self, parts: list[Hashes]) -> None:
+        known = np.concatenate(parts)
+        sort_in_place(known)
+        # A last, highest value ends every search.
+        self.known = np.append(known[run_starts(known)], np.uint64(2**64 - 1))
+        bits = min(max(len(self.known).bit_length() + 4, 12), 26)
+        self.shift = np.uint64(64 - bits)
+        held = np.bincount((self.known[:-1] >> self.shift).view(np.int64), minlength=1 << bits).astype(
+            np.int32
+        )
+        self.start = held.cumsum(dtype=np.int32) - held
+
+    def find(self, values: Hashes) -> Integers:
+        """Each value's position, or -1."""
+        found = self.start.take((values >> self.shift).view(np.int64), mode="clip")
+        wrong = (self.known.take(found, mode="clip") != values).nonzero()[0]
+        while len(wrong):
+            absent = self.known.take(found[wrong]) > values[wrong]
+            found[wrong[absent]] = -1
+            wrong = wrong[~absent]
+            found[wrong] += 1
+            wrong = wrong[self.known.take(found[wrong]) != values[wrong]]
+        return found
+
+
 def hash_codes(hashes: list[Hashes]) -> tuple[list[Integers], int]:
     """Dense codes for 64-bit hashes, and how many there are.
 
     Two of a million ids share a hash with a chance of 3 in 10⁸, and this is several times faster than
     comparing the text.
     """
+    # Ids that recur are mostly all in a sample, which spares sorting the rest.
+    samples = [values[:: 1 + len(values) // _SAMPLE] for values in hashes]
+    index = _HashIndex(samples)
+    if 5 * len(index.known) > sum(map(len, samples)) and len(hashes[0]) >= _SAMPLE:
+        index = _HashIndex(hashes)
+    codes = [block_by_block(index.find, np.int32, values) for values in hashes]
+    if any(found.min(initial=0) < 0 for found in codes):
+        index = _HashIndex(
+            [index.known[:-1], *(values[found < 0] for values, found in zip(hashes, codes, strict=True))]
+        )
+        codes = [block_by_block(index.find, np.int32, values) for values in hashes]
+    return codes, len(index.known) - 1
 
-    def distinct(values: Hashes) -> Hashes:
-        return pl.Series(values).unique().to_numpy()
 
-    size = sum(map(len, hashes))
-    known = np.concatenate(in_threads(distinct, hashes, size))
-    sort_in_place(known)
-    known = known[run_starts(known)]
-    # Hashes are spread evenly, so their top bits say within a step or two where each one stands.
-    bits = min(max(len(known).bit_length() + 3, 12), 26)
-    shift = np.uint64(64 - bits)
-    held = np.bincount((known >> shift).view(np.int64), minlength=1 << bits)
-    start = (held.cumsum() - held).astype(np.int32)
-
-    def look_up(values: Hashes) -> Integers:
-        codes = np.empty(len(values), np.int32)
-        for at in range(0, len(values), 1 << 16):
-            block = values[at : at + (1 << 16)]
-            found = start.take((block >> shift).view(np.int64))
-            wrong = (known.take(found) != block).nonzero()[0]
-            while len(wrong):
-                found[wrong] += 1
-                wrong = wrong[known.take(found[wrong]) != block[wrong]]
-            codes[at : at + len(block)] = found
-        return codes
-
-    return in_threads(look_up, hashes, size), len(known)
+def recoded(table: NDArray[Any], codes: Integers) -> Any:
+    """``table[codes]``, without widening all the codes at once."""
+    return block_by_block(table.take, table.dtype, codes)
 
 
 def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
@@ -65,7 +88,9 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         columns[0].dtype.is_numeric() or columns[0].dtype == pl.Enum
     ):
         columns = tuple(map(as_text, columns))
-    codes, count = hash_codes([column.to_physical().hash().to_numpy() for column in columns])
+    codes, count = hash_codes(
+        in_threads(hashed, [column.to_physical() for column in columns], len(columns[0]))
+    )
     example: NDArray[Any] = np.empty(count, np.int64)
     offset = 0
     for found in codes:
@@ -79,4 +104,4 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
     values = as_text(pl.concat(columns, rechunk=False).gather(example)).str.strip_chars().replace("", None)
     final = (values.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     names = values.drop_nulls().unique().sort()
-    return in_threads(final.take, codes, offset), names
+    return [recoded(final, found) for found in codes], names

@@ -4,20 +4,24 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from verdet import limits
 from verdet.messages import InputError, Text
-from verdet.trials import limits
+from verdet.sources import cannot_read, not_text
 from verdet.trials.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout, usual_width
-from verdet.trials.sources import cannot_read, not_text
 from verdet.trials.table import Table
+from verdet.trials.vocabulary import ROLE_NAMES, plain_name
 from verdet.trials.writing import FORMULA
 
 # In order of preference: a file with semicolons may have decimal commas, and any file may have spaces.
 _SEPARATORS = ("\t", ";", ",", "，", "|", " ")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{3,}(e[-+]?\d+)?")
 _HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 18
 
@@ -27,21 +31,22 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
     lines = _head_lines(data)
     try:
         separator = _separator(lines, hints)
-        layout = find_layout(_split(lines, separator), name, hints)
+        rows = _split(lines, separator)
+        layout = find_layout(rows, name, hints)
     except csv.Error as error:
         raise cannot_read(name, error) from None
     if separator == " ":
         data = _single_spaced(data)
     elif not separator.isascii():
         data, separator = data.replace(separator.encode(), b"\x1f"), "\x1f"
-    frame = _parse(data, name, separator, layout)
+    frame = _parse(data, name, separator, layout, _plain_columns(rows[layout.first_row :], layout, hints))
     if (
         separator != " "
         and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0
     ):
-        frame = frame.select(pl.all().str.strip_chars(' "').replace("", None))
+        frame = frame.with_columns(pl.col(pl.String).str.strip_chars(' "').replace("", None))
     if b"'" in data:
-        frame = frame.select(pl.all().str.replace(f"^'({FORMULA})", "${1}"))
+        frame = frame.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
     table = Table.of_cells(frame, name, layout)
     last = layout.names[max(layout.needed, 1) - 1]
     # Polars fills a short row with nulls. Counting separators tells that from empty cells.
@@ -146,27 +151,56 @@ def _single_spaced(data: bytes) -> bytes:
     return b"".join(pieces) if changed else data
 
 
-def _parse(data: bytes, name: str, separator: str, layout: Layout) -> pl.DataFrame:
-    def parse(lenient: bool) -> pl.DataFrame:
+def _plain_columns(rows: list[list[str]], layout: Layout, hints: Hints) -> dict[str, Any]:
+    """The score and label columns that can be parsed as numbers straight away. All else stays text, so 007 is not 7."""
+    types: dict[str, Any] = {}
+    if len(rows) < HEAD_ROWS // 2 or hints.kind != "table":
+        return types
+    for name, *cells in zip(
+        layout.names, *(row for row in rows if len(row) == len(layout.names)), strict=True
+    ):
+        role = next(
+            (
+                role
+                for role in ("score", "label")
+                if any(plain_name(name) in tier for tier in ROLE_NAMES[role][:2])
+            ),
+            None,
+        )
+        unnamed = layout.header is None and len(layout.names) <= 2
+        if set(cells) <= {"0", "1", "-1"} and (role == "label" or unnamed):
+            types[name] = pl.Int8
+        elif (
+            role == "score"
+            or plain_name(name) in hints.scores
+            or (layout.header is None and all(map(_LONG_DECIMAL.fullmatch, cells[:3])))
+        ):
+            types[name] = pl.Float64
+    return types
+
+
+def _parse(data: bytes, name: str, separator: str, layout: Layout, types: dict[str, Any]) -> pl.DataFrame:
+    def parse(types: dict[str, Any], lenient: bool = False) -> pl.DataFrame:
         return pl.read_csv(
             data,
             has_header=False,
             separator=separator,
             skip_lines=layout.first_row,
-            schema=dict.fromkeys(layout.names, pl.String),
+            schema=dict.fromkeys(layout.names, pl.String) | types,
             missing_columns="insert",
             extra_columns="ignore" if lenient else "raise",
             truncate_ragged_lines=lenient,
             raise_if_empty=False,
         )
 
-    try:
-        return parse(lenient=False)
-    except pl.exceptions.PolarsError:
-        _check_rows(data, name, separator, layout)
+    # A cell that is not a plain number is read again as text, to be understood or named in an error.
+    for attempt in [types] * bool(types) + [{}]:
+        with suppress(pl.exceptions.PolarsError):
+            return parse(attempt)
+    _check_rows(data, name, separator, layout)
     try:
         # What is left are rows with more separators, but no more cells.
-        return parse(lenient=True)
+        return parse({}, lenient=True)
     except pl.exceptions.PolarsError as error:
         raise cannot_read(name, error) from None
 

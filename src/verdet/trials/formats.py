@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
-from verdet.trials import limits
+from verdet.sources import Source, as_utf8, cannot_read, load_bytes
 from verdet.trials.delimited import read_delimited
 from verdet.trials.header import HEAD_ROWS, Hints, distinct_names, find_layout
-from verdet.trials.sources import Source, as_utf8, cannot_read, load_bytes
 from verdet.trials.table import Table
 
 

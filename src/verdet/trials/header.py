@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from verdet import limits
 from verdet.messages import InputError, Text
 from verdet.options.values import split_commas
-from verdet.trials import limits
 from verdet.trials.vocabulary import LABEL_WORDS, MISSING_WORDS, USUAL_NAMES, plain_label, plain_name
 
 HEAD_ROWS = 200
@@ -29,6 +29,8 @@ class Hints:
     columns_option: str = "--columns"
     names: frozenset[str] = frozenset()
     """Column names that other options mention."""
+    scores: frozenset[str] = frozenset()
+    """Those of them that hold scores."""
     kind: Literal["table", "headed", "matrix"] = "table"
 
     def knows(self, cell: str) -> bool:

@@ -10,13 +10,15 @@ import polars as pl
 
 from verdet.curve import Integers, Mask
 from verdet.curve.scores import sort_in_place
-from verdet.trials.coding import Hashes, hash_codes
+from verdet.parallel import block_by_block, in_threads
+from verdet.trials.coding import Hashes, hash_codes, recoded
 from verdet.trials.keys import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
 from verdet.trials.table import Table
 
 # With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
 _PAIRS_PER_SAMPLE = 1.5
+_ONE = np.uint64(1)
 
 
 @dataclass(frozen=True)
@@ -69,22 +71,22 @@ class Samples:
             self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows]
         )
 
-    def ordered(self, scores: Any) -> Hashes:
-        """One hash for each trial. With no reference, only the same score shows that it is the same trial."""
-        reference = pl.Series(scores).round(6).hash().to_numpy() if self.reference is None else self.reference
-        return pair_hashes(reference, self.probe)
-
-    def unordered(self, scores: Any) -> Hashes:
+    def hashes(self, scores: Any) -> Hashes:
+        """One for each trial. A mirrored pair has the same but for the last bit."""
+        if self.reference is None:
+            # With no reference, only the same score shows that it is the same trial.
+            return pair_hashes(pl.Series(scores).round(6).hash().to_numpy(), self.probe) << _ONE
         if not self.one_set:
-            return self.ordered(scores)
-        assert self.reference is not None
-        return pair_hashes(np.minimum(self.reference, self.probe), np.maximum(self.reference, self.probe))
+            return block_by_block(lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe)
+        # Hashes are as good as random, so their sum stands for the pair.
+        return block_by_block(lambda a, b: (a + b) << _ONE | (a < b), np.uint64, self.reference, self.probe)
 
-
-def count_repeats(hashes: Hashes) -> int:
-    """How many values are copies of another. Sorts in place."""
-    sort_in_place(hashes)
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+    def repeats(self, scores: Any) -> tuple[int, int]:
+        """How many trials repeat another, and how many more mirror one."""
+        hashes = self.hashes(scores)
+        sort_in_place(hashes)
+        changes = block_by_block(lambda a, b: np.minimum(a ^ b, 2), np.int8, hashes[1:], hashes[:-1])
+        return int(np.count_nonzero(changes == 0)), int(np.count_nonzero(changes == 1))
 
 
 def _sample_hashes(table: Table, column: str | None) -> Hashes | None:
@@ -103,7 +105,9 @@ def identify_samples(
     table: Table, roles: Roles, genuine: Mask, subjects: Subjects | None
 ) -> tuple[Samples | None, Subjects | None, Mask | None]:
     """The samples, the subjects if the ids turn out to name them, and the self-comparisons."""
-    reference, probe = _sample_hashes(table, roles.reference), _sample_hashes(table, roles.probe)
+    reference, probe = in_threads(
+        lambda column: _sample_hashes(table, column), (roles.reference, roles.probe), len(table)
+    )
     if probe is None:
         return None, subjects, None
     if reference is None:
@@ -130,10 +134,10 @@ def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    ends = first[genuine], second[genuine]
+    ends = first.compress(genuine), second.compress(genuine)
     links = coo_array(
         (np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)
     ).tocsr()
     component = connected_components(links, directed=False)[1]
     linked = np.count_nonzero(np.bincount(np.concatenate(ends), minlength=1))
-    return Subjects(component[first], component[second], None, links.nnz / max(linked, 1))
+    return Subjects(recoded(component, first), recoded(component, second), None, links.nnz / max(linked, 1))

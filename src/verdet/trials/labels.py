@@ -44,7 +44,11 @@ class _Values:
         if self.cells.dtype.is_nested() or self.cells.dtype == pl.Object:
             self.cells = as_text(self.cells)
         head = self.cells.head(10_000).unique()
-        self.raw = head if len(head) > _MOST_VALUES else self.cells.unique()
+        # The first rows nearly always show every value, which two comparisons can confirm.
+        complete = len(head) <= 2 and sum(self.cells.eq_missing(value).sum() for value in head) == len(
+            self.cells
+        )
+        self.raw = head if complete or len(head) > _MOST_VALUES else self.cells.unique()
         self.shown = [(text or "").strip() for text in as_text(self.raw.head(_MOST_VALUES + 1))]
         self.words = [plain_label(text) for text in self.shown]
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from verdet import limits
 from verdet.curve import Floats, Integers, as_scores
 from verdet.messages import InputError, Text
 from verdet.options.values import flag
-from verdet.trials import limits
+from verdet.sources import Source
 from verdet.trials.cells import CellError, parse_numbers, parse_times
 from verdet.trials.coding import as_text, encode
 from verdet.trials.header import Layout
-from verdet.trials.sources import Source
 from verdet.trials.vocabulary import plain_name
 
 ROW = "\x1frow"
@@ -39,7 +39,7 @@ class Table:
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
         limits.check_columns(name, frame.width)
         frame = frame.drop(ROW, strict=False)
-        rows = pl.int_range(first_row, first_row + frame.height, dtype=pl.UInt32, eager=True).alias(ROW)
+        rows = pl.Series(ROW, np.arange(first_row, first_row + frame.height, dtype=np.uint32))
         return Table(frame.hstack([rows]), name, frame.columns)
 
     @staticmethod

@@ -14,13 +14,13 @@ from verdet.messages import InputError, Text, Wording
 from verdet.options import Deciding, Reading, build
 from verdet.options.values import refuse_unknown
 from verdet.parallel import in_threads
+from verdet.sources import Source
 from verdet.trials.assembly import assemble, recall
 from verdet.trials.filters import apply_filters
 from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects
 from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
 from verdet.trials.layouts import markers, score_fix
 from verdet.trials.roles import Roles, settle_roles
-from verdet.trials.sources import Source
 from verdet.trials.table import ROW, Table
 from verdet.trials.vocabulary import speaks_of_detection
 

@@ -9,12 +9,15 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from verdet.curve import ClassScores, ClassTrials, Floats, Integers
+from verdet.curve.ranks import sorted_ranks
 from verdet.curve.scores import cumulative, run_starts, sort_in_place
+from verdet.parallel import block_by_block, in_threads
 
 # Past this many errors, bounds are worked out only where a figure needs them, and not for a band.
 BAND_ERRORS = 300_000
@@ -29,23 +32,38 @@ class Spread(NamedTuple):
     pads: tuple[float, float]
 
 
+def _squares(values: Floats) -> float:
+    # Not a BLAS dot product, whose last digits depend on the thread count.
+    return float(np.einsum("i,i", values, values))
+
+
 def cell_keys(first: Integers, second: Integers | None, subjects: int) -> Integers:
     if second is None:
         return first
-    keys = np.minimum(first, second).astype(np.int32 if subjects**2 < 2**31 else np.int64, copy=False)
-    keys *= subjects
-    keys += np.maximum(first, second)
-    return keys
+    kind = np.int32 if subjects**2 < 2**31 else np.int64
+    return block_by_block(
+        lambda a, b: np.minimum(a, b).astype(kind, copy=False) * subjects + np.maximum(a, b),
+        kind,
+        first,
+        second,
+    )
 
 
 def subject_sums(first: Integers, second: Integers | None, amounts: Any, subjects: int) -> Floats:
     """Each subject's sum over its trials. A trial with one subject on both sides counts once."""
-    sums = np.bincount(first, amounts, subjects).astype(np.float64)
-    if second is not None:
-        same = (first == second).nonzero()[0]
-        sums += np.bincount(second, amounts, subjects)
-        sums -= np.bincount(first[same], None if amounts is None else amounts[same], subjects)
-    return sums
+    step = max(1 << 17, 4 * subjects)
+
+    def part(start: int) -> Floats:
+        rows = slice(start, start + step)
+        own = None if amounts is None else amounts[rows]
+        sums = np.bincount(first[rows], own, subjects).astype(np.float64, copy=False)
+        if second is not None:
+            same = (first[rows] == second[rows]).nonzero()[0]
+            sums += np.bincount(second[rows], own, subjects)
+            np.subtract.at(sums, first[rows][same], 1.0 if own is None else own[same])
+        return sums
+
+    return sum(in_threads(part, range(0, len(first), step), len(first)), np.zeros(subjects))
 
 
 def amounts_of(trials: ClassTrials) -> Floats | None:
@@ -69,25 +87,32 @@ class Design:
     """The sizes of the cells with these keys, which come in ascending order."""
 
     @staticmethod
-    def of_cells(keys: Integers, sizes: Any, subjects: int, paired: bool) -> Design:
-        """From the ascending keys of the cells that have trials."""
-        sizes = sizes.astype(np.float64)
-        first, second = np.divmod(keys, subjects) if paired else (keys, None)
-        by_subject = subject_sums(first, second, sizes, subjects)
-        squares = float(np.einsum("i,i", sizes, sizes))
-        return Design(
-            float(sizes.sum()),
-            len(keys),
-            squares,
-            by_subject,
-            lambda k: sizes[keys.searchsorted(k.astype(keys.dtype))],
-        )
-
-    @staticmethod
     def of_trials(first: Integers, second: Integers | None, amounts: Floats | None, subjects: int) -> Design:
-        return Design.of_cells(
-            *count_cells(cell_keys(first, second, subjects), amounts), subjects, second is not None
-        )
+        by_subject = subject_sums(first, second, amounts, subjects)
+        total = len(first) if amounts is None else float(amounts.sum())
+        if second is None:
+            return Design(
+                total, np.count_nonzero(by_subject), _squares(by_subject), by_subject, by_subject.take
+            )
+        keys = cell_keys(first, second, subjects)
+        if amounts is not None:
+            keys, sizes = count_cells(keys, amounts)
+            return Design(
+                total, len(keys), _squares(sizes), by_subject, lambda some: sizes[keys.searchsorted(some)]
+            )
+        sort_in_place(keys)
+
+        def size_of(some: Integers) -> Integers:
+            below, through = sorted_ranks(keys, some.astype(keys.dtype))  # type: ignore[arg-type]
+            return through - below
+
+        def runs(span: tuple[int, int]) -> tuple[int, float]:
+            sizes = np.diff(run_starts(keys[slice(*span)]), append=span[1] - span[0])
+            return len(sizes), _squares(sizes.astype(np.float64))
+
+        edges = np.append(keys.searchsorted(keys[:: 1 << 17]), len(keys)).tolist()
+        cells, squares = np.sum([(0, 0), *in_threads(runs, pairwise(edges), len(keys))], 0).tolist()
+        return Design(total, int(cells), squares, by_subject, size_of)
 
     @cached_property
     def subjects(self) -> int:
@@ -102,7 +127,7 @@ class Design:
         """From Σ k_c², Σ k_c n_c and each subject's errors."""
         rate = errors / self.total
         residuals = by_subject.errors - rate * by_subject.sizes
-        s1 = float(np.einsum("i,i", residuals, residuals)) + rate**2 * by_subject.other_squares
+        s1 = _squares(residuals) + rate**2 * by_subject.other_squares
         s2 = squares - 2 * rate * cross + rate**2 * self.cell_squares
         variance = max(s1 - s2, s2) * self.subjects / max(self.subjects - 1, 1)
         effect = max(1.0, variance / (errors * (1 - rate))) if 0 < errors < self.total else 1.0
@@ -172,7 +197,7 @@ class Tail:
         self.subjects = involved[:-1].nonzero()[0]
         self.sizes = design.subject_sizes[self.subjects]
         others = design.subject_sizes[~involved[:-1]]
-        self.others = float(np.einsum("i,i", others, others)), float(others.max(initial=0))
+        self.others = _squares(others), float(others.max(initial=0))
         self._at, self._tally = 0, np.zeros(len(self.sizes) + 1)
 
     def subject_errors(self, errors: int) -> tuple[int, SubjectErrors]:

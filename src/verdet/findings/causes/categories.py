@@ -148,7 +148,11 @@ def confounds(tally: Tally) -> Iterator[Cause]:
         plain_label(tally.names[code]) in {*MISSING_WORDS, BLANK, *LIVENESS.positive}
         for code in genuine.nonzero()[0]
     )
-    unset |= np.count_nonzero(genuine) == 1 and len(tally.names) > 2 and bool(set(map(plain_label, scene.trials.negative)) & LIVENESS.negative)
+    unset |= (
+        np.count_nonzero(genuine) == 1
+        and len(tally.names) > 2
+        and bool(set(map(plain_label, scene.trials.negative)) & LIVENESS.negative)
+    )
     if not scene.curve.has_both or distance < 0.3 or tally.column.holds_labels or unset:
         return
     foreign, uncovered = (

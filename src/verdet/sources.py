@@ -6,15 +6,26 @@ import io
 import sys
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 
+from verdet import limits
 from verdet.files import FilePath
 from verdet.messages import InputError, Text
-from verdet.trials import limits
+from verdet.parallel import Outcome
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_WORTH_PREFETCH = 8 << 20
+
+
+def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(copy_context().run, work)
+    pool.shutdown(wait=False)
+    return future
 
 
 class Source:
@@ -23,9 +34,7 @@ class Source:
     def __init__(self, name: str, digest: Callable[[], str], *, is_file: bool = True) -> None:
         self.name, self.is_file, self._digest = name, is_file, digest
         if is_file:
-            pool = ThreadPoolExecutor(1)
-            self._digest = pool.submit(digest).result
-            pool.shutdown(wait=False)
+            self._digest = _in_background(digest).result
 
     @staticmethod
     def of_file(path: FilePath) -> "Source":
@@ -48,8 +57,27 @@ def cannot_read(name: FilePath, cause: object) -> InputError:
     return InputError(Text("Cannot read {file}: {cause}.", file=name, cause=str(cause).rstrip(".")))
 
 
+_prefetched: dict[str, Future[tuple[bytes, Source]]] = {}
+
+
+def prefetch(path: str) -> None:
+    """Start reading a large file, so that the command can import its libraries meanwhile."""
+    with suppress(OSError, ValueError):
+        if Path(path).is_file() and Path(path).stat().st_size > _WORTH_PREFETCH:
+            _prefetched[path] = _in_background(lambda: _load(path))
+
+
+def drop_prefetched() -> None:
+    _prefetched.clear()
+
+
 def load_bytes(path: FilePath) -> tuple[bytes, Source]:
     """The unpacked content of a file, or of standard input for ``-``."""
+    started = _prefetched.pop(str(path), None)
+    return _load(path) if started is None else started.result()
+
+
+def _load(path: FilePath) -> tuple[bytes, Source]:
     name = "<stdin>" if path == "-" else str(path)
     if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError(Text("Nothing is piped to standard input. Give a file name in place of '-'."))
