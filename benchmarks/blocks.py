@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from timing import FOLDER, cached, command, process, row, run_sections, trials
 
-# Each sample is its subject's centre plus noise of this size: an EER near 0.4%, or near 12%.
-NOISE = {"good": 1.85, "weak": 3.0}
+# Each sample is its subject's centre plus noise of this size: an EER near 0.002%, 0.5% or 13%.
+NOISE = {"strong": 1.4, "good": 1.85, "weak": 3.0}
 SAMPLES_EACH = 10
 
 PRODUCT = """
@@ -29,13 +29,17 @@ def inputs(size, model):
         centres = rng.standard_normal((size // SAMPLES_EACH, 512), np.float32).repeat(SAMPLES_EACH, 0)
         return centres + NOISE[model] * rng.standard_normal((size, 512), np.float32)
 
-    samples = cached(f"samples-{size}.csv", lambda: pl.DataFrame({"subject": np.arange(size) // SAMPLES_EACH}))
+    samples = cached(
+        f"samples-{size}.csv", lambda: pl.DataFrame({"subject": np.arange(size) // SAMPLES_EACH})
+    )
     return cached(f"{model}-{size}.npy", vectors), samples
 
 
 def evaluate(size, model, *options):
     vectors, samples = inputs(size, model)
-    return command("evaluate", "--embeddings", vectors, "--samples", samples, *options, repeats=2 if size < 50_000 else 1)
+    return command(
+        "evaluate", "--embeddings", vectors, "--samples", samples, *options, repeats=2 if size < 50_000 else 1
+    )
 
 
 def peer(size, model, **options):
@@ -45,17 +49,40 @@ def peer(size, model, **options):
 
 def small():
     for model, kept in (("good", 0.011), ("weak", 0.13)):
-        row(f"30,000 × 512, {model} model", evaluate(30_000, model), f"score-analysis, keeping {kept:.1%}", peer(30_000, model, neg_limit=kept))
+        row(
+            f"30,000 × 512, {model} model",
+            evaluate(30_000, model),
+            f"score-analysis, keeping {kept:.1%}",
+            peer(30_000, model, neg_limit=kept),
+        )
 
 
 def large():
-    row("100,000 × 512", evaluate(100_000, "good"), "the bare product", process("-c", PRODUCT, inputs(100_000, "good")[0], repeats=1), as_multiple=True)
+    product = process("-c", PRODUCT, inputs(100_000, "good")[0], repeats=1)
+    for model in ("strong", "good"):
+        row(
+            f"100,000 × 512, {model} model",
+            evaluate(100_000, model),
+            "the bare product",
+            product,
+            as_multiple=True,
+        )
 
 
 def tail():
     theirs = peer(100_000, "good", neg_limit=1e-4)
-    row("100,000 × 512, `--tail 1e-4`", evaluate(100_000, "good", "--tail", 1e-4), "score-analysis, keeping 0.01%", theirs)
-    row("The same with `--device cpu`", evaluate(100_000, "good", "--tail", 1e-4, "--device", "cpu"), "the same", theirs)
+    row(
+        "100,000 × 512, `--tail 1e-4`",
+        evaluate(100_000, "good", "--tail", 1e-4),
+        "score-analysis, keeping 0.01%",
+        theirs,
+    )
+    row(
+        "The same with `--device cpu`",
+        evaluate(100_000, "good", "--tail", 1e-4, "--device", "cpu"),
+        "the same",
+        theirs,
+    )
 
 
 def gpu():
@@ -63,14 +90,30 @@ def gpu():
 
     if torch.cuda.is_available():
         ours = evaluate(1_000_000, "good", "--tail", 1e-6, "--device", "cuda")
-        row("1M × 512 on a GPU, `--tail 1e-6`", ours, "score-analysis on it", peer(1_000_000, "good", neg_limit=1e-6, use_torch=True))
+        row(
+            "1M × 512 on a GPU, `--tail 1e-6`",
+            ours,
+            "score-analysis on it",
+            peer(1_000_000, "good", neg_limit=1e-6, use_torch=True),
+        )
 
 
 def shards():
     for number in range(40):
-        cached(f"shards/{number:02}.parquet", lambda n=number: trials(5_000_000, 5000, seed=n).with_columns(pl.col("^.*_subject$").str.slice(2).cast(int) % 5000))
+        cached(
+            f"shards/{number:02}.parquet",
+            lambda n=number: trials(5_000_000, 5000, seed=n).with_columns(
+                pl.col("^.*_subject$").str.slice(2).cast(int) % 5000
+            ),
+        )
     tenth = command("evaluate", FOLDER / "shards/0[0-3].parquet", repeats=1)
-    row("200M rows of Parquet, with subjects", command("evaluate", FOLDER / "shards", repeats=1), "20M of them", tenth, as_multiple=True)
+    row(
+        "200M rows of Parquet, with subjects",
+        command("evaluate", FOLDER / "shards", repeats=1),
+        "20M of them",
+        tenth,
+        as_multiple=True,
+    )
 
 
 if __name__ == "__main__":

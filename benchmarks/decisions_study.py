@@ -23,16 +23,22 @@ def generator(*key):
 
 def draw(rng, setting, mu):
     design, dependence, subjects = setting
-    return model.table(rng, subjects, design, dependence, mu) if subjects else model.independent(rng, 500, 10_000, mu)
+    return (
+        model.table(rng, subjects, design, dependence, mu)
+        if subjects
+        else model.independent(rng, 500, 10_000, mu)
+    )
 
 
-def broken_limits(job, runs=400):
+def broken_limits(job, runs=300):
     """The share of runs in which a threshold was found whose true FAR is over the limit, by each basis."""
     setting, limit = job
     rng, broken = generator(job), []
     for _ in range(runs if setting[2] else 5 * runs):
         trials = verdet.Trials(draw(rng, setting, 4))
-        choices = [verdet.choose_threshold(trials, max_far=limit, basis=basis) for basis in ("bounds", "observed")]
+        choices = [
+            verdet.choose_threshold(trials, max_far=limit, basis=basis) for basis in ("bounds", "observed")
+        ]
         broken.append([choice.status == "found" and ndtr(-choice.threshold) > limit for choice in choices])
     return np.mean(broken, 0)
 
@@ -42,8 +48,13 @@ def thresholds(pool):
     results = list(pool.map(broken_limits, jobs))
     print("| Design | True FAR over the limit: default | With --basis observed |\n|---|---|---|")
     for design in (None, *model.DESIGNS):
-        own = np.array([shares for (setting, _), shares in zip(jobs, results, strict=True) if setting[0] == design])
-        print(f"| {design or 'no subjects'} |", *(f"{column.min():.1%} to {column.max():.1%} |" for column in own.T))
+        own = np.array(
+            [shares for (setting, _), shares in zip(jobs, results, strict=True) if setting[0] == design]
+        )
+        print(
+            f"| {design or 'no subjects'} |",
+            *(f"{column.min():.1%} to {column.max():.1%} |" for column in own.T),
+        )
 
 
 def first_warnings(job):
@@ -57,11 +68,19 @@ def first_warnings(job):
 
 
 def diagnoses(pool):
-    jobs = [(code, subjects, 200 if code else 600) for code in (None, *faults.FAULTS) for subjects in (False, True) if subjects or code != "dominant-subjects"]
+    jobs = [
+        (code, subjects, 150 if code else 500)
+        for code in (None, *faults.FAULTS)
+        for subjects in (False, True)
+        if subjects or code != "dominant-subjects"
+    ]
     print("| Planted | Subjects | Right | Said instead |\n|---|---|---|---|")
     for (code, subjects, runs), firsts in zip(jobs, pool.map(first_warnings, jobs), strict=True):
         others = {name: firsts.count(name) for name in set(firsts) - {code}}
-        print(f"| {code or 'nothing'} | {'yes' if subjects else 'no'} | {firsts.count(code) / runs:.1%} | {others} |", flush=True)
+        print(
+            f"| {code or 'nothing'} | {'yes' if subjects else 'no'} | {firsts.count(code) / runs:.1%} | {others} |",
+            flush=True,
+        )
 
 
 def false_differences(setting, runs=300):
@@ -70,10 +89,20 @@ def false_differences(setting, runs=300):
     for run in range(runs if setting[2] else 3 * runs):
         base = draw(rng, setting, 0)
         # Each draw of a sparse design has other pairs, so there the systems differ by plain noise.
-        noise = [draw(rng, setting, 0)["score"] if setting[0] != "sparse" else rng.standard_normal(len(base)) for _ in range(2)]
-        table = base.with_columns(**{name: (base["score"] + own) / 2**0.5 + 3 * base["label"] for name, own in zip("ab", noise, strict=True)})
+        noise = [
+            draw(rng, setting, 0)["score"] if setting[0] != "sparse" else rng.standard_normal(len(base))
+            for _ in range(2)
+        ]
+        table = base.with_columns(
+            **{
+                name: (base["score"] + own) / 2**0.5 + 3 * base["label"]
+                for name, own in zip("ab", noise, strict=True)
+            }
+        )
         site = pl.col("probe_subject").rank("dense") % 2 if setting[2] else pl.int_range(pl.len()) % 2
-        [test, _] = verdet.evaluate(table.with_columns(site=site), score="a", by="site", threshold=1.5).group_tests
+        [test, _] = verdet.evaluate(
+            table.with_columns(site=site), score="a", by="site", threshold=1.5
+        ).group_tests
         pair = verdet.compare(table, score=["a", "b"], seed=run, replicates=300).differences[0]
         claims.append([pair.differs, test.far.p < 0.05, test.frr.p < 0.05])
     return np.mean(claims, 0)
@@ -84,7 +113,9 @@ def comparisons(pool):
     results = list(pool.map(false_differences, settings))
     print("| Design | compare claims a difference | Groups' FAR | Groups' FRR |\n|---|---|---|---|")
     for design in (None, *model.DESIGNS):
-        own = np.array([shares for setting, shares in zip(settings, results, strict=True) if setting[0] == design])
+        own = np.array(
+            [shares for setting, shares in zip(settings, results, strict=True) if setting[0] == design]
+        )
         print(f"| {design or 'no subjects'} |", *(f"{column.max():.1%} |" for column in own.T))
 
 

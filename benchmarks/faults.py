@@ -16,7 +16,11 @@ def healthy(rng, subjects):
     columns = {}
     for number in range(20):
         size = 1000 if subjects and number % 4 > 1 else len(table)
-        values = rng.choice([f"v{n}" for n in range(2 + number // 4)], size) if number % 2 else rng.random(size).round(4)
+        values = (
+            rng.choice([f"v{n}" for n in range(2 + number // 4)], size)
+            if number % 2
+            else rng.random(size).round(4)
+        )
         columns[f"extra_{chr(97 + number)}"] = values[owner] if size == 1000 else values
     return table.with_columns(**{name: pl.Series(values) for name, values in columns.items()})
 
@@ -28,12 +32,19 @@ def _reversed(rng, score, genuine, _):
 
 def _shift(rng, score, genuine, _):
     device = rng.choice(["a", "b", "c"], len(score))
-    return {"device": device, "score": np.where(device == "b", score * rng.uniform(0.8, 1.3) + rng.choice([-2.5, 2.5]), score)}
+    return {
+        "device": device,
+        "score": np.where(device == "b", score * rng.uniform(0.8, 1.3) + rng.choice([-2.5, 2.5]), score),
+    }
 
 
 def _mismatch(rng, score, genuine, _):
     sides = rng.choice(["rgb", "ir"], (2, len(score)), p=[0.75, 0.25])
-    return {"reference_channel": sides[0], "probe_channel": sides[1], "score": score - 2 * (genuine & (sides[0] != sides[1]))}
+    return {
+        "reference_channel": sides[0],
+        "probe_channel": sides[1],
+        "score": score - 2 * (genuine & (sides[0] != sides[1])),
+    }
 
 
 def _quality(rng, score, genuine, _):
@@ -71,6 +82,10 @@ FAULTS = {
 
 
 def planted(rng, table, code):
-    owner = table["probe_subject"].rank("dense").to_numpy().astype(int) if "probe_subject" in table.columns else None
+    owner = (
+        table["probe_subject"].rank("dense").to_numpy().astype(int)
+        if "probe_subject" in table.columns
+        else None
+    )
     changes = FAULTS[code](rng, table["score"].to_numpy(), table["label"].to_numpy() == 1, owner)
     return table.with_columns(**{name: pl.Series(values) for name, values in changes.items()})

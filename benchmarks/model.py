@@ -28,7 +28,9 @@ _UNBALANCED = (1, 1, 2, 2, 2, 3, 3, 4, 6, 16)
 
 @lru_cache(2)
 def _pairs(design, subjects):
-    owner = np.repeat(np.arange(subjects, dtype=np.int32), np.resize(_UNBALANCED if design == "unbalanced" else 4, subjects))
+    owner = np.repeat(
+        np.arange(subjects, dtype=np.int32), np.resize(_UNBALANCED if design == "unbalanced" else 4, subjects)
+    )
     first, second = np.triu_indices(len(owner), 1)
     same = owner[first] == owner[second]
     return owner, (first[same], second[same]), (first[~same], second[~same])
@@ -49,7 +51,13 @@ def simulate(rng, subjects, design="balanced", dependence="strong", mu=4.0):
     scores += lean[impostor[0]] + lean[impostor[1]]
     scores += (b * rng.standard_normal(subjects**2, np.float32)).astype(np.float32)[first * subjects + second]
     quality, who = v * rng.standard_normal(len(owner)), owner[genuine[0]]
-    own = mu + g * ease[who] + quality[genuine[0]] + quality[genuine[1]] + np.sqrt(1 - g**2 - 2 * v**2) * rng.standard_normal(len(who))
+    own = (
+        mu
+        + g * ease[who]
+        + quality[genuine[0]]
+        + quality[genuine[1]]
+        + np.sqrt(1 - g**2 - 2 * v**2) * rng.standard_normal(len(who))
+    )
     return ClassTrials(own, who, who), ClassTrials(scores, first, second)
 
 
@@ -60,7 +68,9 @@ def evidence(*arguments, **keywords):
 def table(*arguments, prefix="s", **keywords):
     """The same as a table of trials."""
     classes = simulate(*arguments, **keywords)
-    columns = {name: np.concatenate([getattr(c, name) for c in classes]) for name in ("levels", "first", "second")}
+    columns = {
+        name: np.concatenate([getattr(c, name) for c in classes]) for name in ("levels", "first", "second")
+    }
     names = pl.Series([f"{prefix}{number}" for number in range(columns["second"].max() + 1)])
     return pl.DataFrame(
         {

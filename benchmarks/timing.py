@@ -44,7 +44,9 @@ def process(*arguments, repeats=3):
     runs = []
     for _ in range(repeats):
         command = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
-        *figures, status = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
+        *figures, status = subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout.split()
         if status not in ("0", "3", "4"):
             raise SystemExit(f"Failed: {arguments}")
         runs.append(tuple(map(float, figures)))
@@ -61,12 +63,21 @@ def script(path, repeats=2, **reading):
 
 
 def seconds(value):
-    return f"{value * 1e6:.3g} µs" if value < 1e-3 else f"{value * 1e3:.3g} ms" if value < 0.1 else f"{value:.3g} s"
+    return (
+        f"{value * 1e6:.3g} µs"
+        if value < 1e-3
+        else f"{value * 1e3:.3g} ms"
+        if value < 0.1
+        else f"{value:.3g} s"
+    )
 
 
 def row(work, ours, against, theirs, *, as_multiple=False):
     """A line of a Markdown table. A pair is seconds and GB."""
-    cells = [f"{seconds(value[0])}, {value[1]:.2f} GB" if isinstance(value, tuple) else seconds(value) for value in (ours, theirs)]
+    cells = [
+        f"{seconds(value[0])}, {value[1]:.2f} GB" if isinstance(value, tuple) else seconds(value)
+        for value in (ours, theirs)
+    ]
     ours, theirs = (value[0] if isinstance(value, tuple) else value for value in (ours, theirs))
     ratio = f"{ours / theirs:.2f} times as long" if as_multiple else f"{theirs / ours:,.1f}× faster"
     print(f"| {work} | {cells[0]} | {against} | {cells[1]} | {ratio} |", flush=True)
@@ -94,7 +105,10 @@ def trials(size, subjects=0, genuine=0.01, seed=0):
 def with_sample_ids(table, form="{}/{}.jpg"):
     rng = np.random.default_rng(2)
     takes = rng.integers(4, size=len(table)), rng.integers(4, 8, len(table))
-    ids = {side: pl.format(form, f"{side}_subject", pl.Series(take)) for side, take in zip(("reference", "probe"), takes, strict=True)}
+    ids = {
+        side: pl.format(form, f"{side}_subject", pl.Series(take))
+        for side, take in zip(("reference", "probe"), takes, strict=True)
+    }
     return table.select(**ids, label="label", score="score")
 
 
@@ -109,7 +123,9 @@ def cached(name, make, **keywords):
         elif isinstance(made, np.ndarray):
             np.save(path, made)
         else:
-            {".parquet": made.write_parquet, ".xlsx": made.write_excel, ".jsonl": made.write_ndjson}.get(path.suffix, made.write_csv)(path, **keywords)
+            {".parquet": made.write_parquet, ".xlsx": made.write_excel, ".jsonl": made.write_ndjson}.get(
+                path.suffix, made.write_csv
+            )(path, **keywords)
     return path
 
 

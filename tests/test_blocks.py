@@ -20,7 +20,13 @@ def people(rng):
     """Whole-numbered vectors, whose dot products are exact in any order."""
     subject = rng.permutation(np.repeat(np.arange(70), rng.integers(1, 9, 70)))
     vectors = (rng.normal(0, 30, (70, 16))[subject] + rng.normal(0, 25, (len(subject), 16))).round()
-    samples = pl.DataFrame({"sample": np.arange(len(subject)), "subject": subject, "device": rng.choice(["a", "b"], len(subject))})
+    samples = pl.DataFrame(
+        {
+            "sample": np.arange(len(subject)),
+            "subject": subject,
+            "device": rng.choice(["a", "b"], len(subject)),
+        }
+    )
     return vectors, samples
 
 
@@ -29,28 +35,51 @@ def brute_force(vectors, samples, metric="dot"):
     if "role" in samples.columns:
         first, second = (np.outer(samples["role"] == "reference", samples["role"] == "probe")).nonzero()
     a, b = vectors[first], vectors[second]
-    score = {"dot": (a * b).sum(1), "euclidean": np.linalg.norm(a - b, axis=1), "cosine": (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)}[metric]
-    devices = ["+".join(sorted({x, y})) for x, y in zip(samples["device"][first], samples["device"][second], strict=True)]
-    return {"reference_subject": samples["subject"][first], "probe_subject": samples["subject"][second], "score": score, "device": devices}
+    score = {
+        "dot": (a * b).sum(1),
+        "euclidean": np.linalg.norm(a - b, axis=1),
+        "cosine": (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1),
+    }[metric]
+    devices = [
+        "+".join(sorted({x, y}))
+        for x, y in zip(samples["device"][first], samples["device"][second], strict=True)
+    ]
+    return {
+        "reference_subject": samples["subject"][first],
+        "probe_subject": samples["subject"][second],
+        "score": score,
+        "device": devices,
+    }
 
 
 def same_figures(result, expected, tolerance=1e-9):
     drop = ("findings",)
-    ours, theirs = ({key: value for key, value in figures(r).items() if key not in drop} for r in (result, expected))
+    ours, theirs = (
+        {key: value for key, value in figures(r).items() if key not in drop} for r in (result, expected)
+    )
     assert ours == close(theirs, tolerance)
 
 
 @pytest.mark.parametrize(("side", "threads"), [(1024, "2"), (16, "1"), (50, "3")])
 @pytest.mark.parametrize("roles", [False, True])
-@pytest.mark.parametrize("options", [{}, {"by": "device", "ties": "reject"}, {"where": "device!=a+b", "distance": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"by": "device", "ties": "reject"}, {"where": "device!=a+b", "distance": True}]
+)
 def test_blocks_equal_brute_force(people, rng, monkeypatch, side, threads, roles, options):
     monkeypatch.setattr(kernels.Kernel, "side", side)
     monkeypatch.setenv("VERDET_THREADS", threads)
     vectors, samples = people
-    samples = samples.with_columns(role=rng.choice(["reference", "probe"], len(samples))) if roles else samples
+    samples = (
+        samples.with_columns(role=rng.choice(["reference", "probe"], len(samples))) if roles else samples
+    )
     expected = verdet.evaluate(brute_force(vectors, samples), **POINTS, **options)
     for block_size in (None, 10):
-        same_figures(verdet.evaluate(embeddings=vectors, samples=samples, metric="dot", block_size=block_size, **POINTS, **options), expected)
+        same_figures(
+            verdet.evaluate(
+                embeddings=vectors, samples=samples, metric="dot", block_size=block_size, **POINTS, **options
+            ),
+            expected,
+        )
 
 
 @pytest.mark.parametrize("ties", ["accept", "reject"])
@@ -58,16 +87,31 @@ def test_counts_stay_exact_when_impostors_are_lumped(people, monkeypatch, ties):
     monkeypatch.setattr(kernels.Kernel, "side", 64)
     monkeypatch.setattr(pool, "TAIL_ROWS", 200)
     vectors, samples = people
-    options = {"far": [0.6, 0.05, 0.002], "threshold": [0, 4321.5], "eer_method": "nearest", "by": "device", "ties": ties}
+    options = {
+        "far": [0.6, 0.05, 0.002],
+        "threshold": [0, 4321.5],
+        "eer_method": "nearest",
+        "by": "device",
+        "ties": ties,
+    }
     result = verdet.evaluate(embeddings=vectors, samples=samples, metric="dot", block_size=10, **options)
     expected = verdet.evaluate(brute_force(vectors, samples), **options)
     assert result.curve.impostor.rows < 0.9 * len(np.unique(expected.curve.impostor.levels))
-    assert (result.eer.value, result.auc.value, result.auc.low) == approx((expected.eer.value, expected.auc.value, expected.auc.low), rel=1e-12)
-    for ours, theirs in zip([*result.points, *result.groups[1].points], [*expected.points, *expected.groups[1].points], strict=True):
+    assert (result.eer.value, result.auc.value, result.auc.low) == approx(
+        (expected.eer.value, expected.auc.value, expected.auc.low), rel=1e-12
+    )
+    for ours, theirs in zip(
+        [*result.points, *result.groups[1].points],
+        [*expected.points, *expected.groups[1].points],
+        strict=True,
+    ):
         assert (ours.threshold, ours.fp, ours.fn) == (theirs.threshold, theirs.fp, theirs.fn)
         assert ours.far.high == approx(theirs.far.high, rel=0.03)
     for threshold, fp, fn in result.bands()["threshold", "fp", "fn"].rows():
-        assert (expected.curve.at_threshold(threshold).fp, expected.curve.at_threshold(threshold).fn) == (fp, fn)
+        assert (expected.curve.at_threshold(threshold).fp, expected.curve.at_threshold(threshold).fn) == (
+            fp,
+            fn,
+        )
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
@@ -76,17 +120,30 @@ def test_metrics_on_every_path(people, monkeypatch, metric, path):
     if path in ("torch", "screened"):
         pytest.importorskip("torch")
         monkeypatch.setattr(kernels.TorchKernel, "has_fast_bfloat16", staticmethod(lambda: True))
-    options = {"memory": {}, "blocks": {"block_size": 10}, "torch": {"device": "cpu"}, "screened": {"device": "cpu", "tail": 0.01}}[path]
+    options = {
+        "memory": {},
+        "blocks": {"block_size": 10},
+        "torch": {"device": "cpu"},
+        "screened": {"device": "cpu", "tail": 0.01},
+    }[path]
     vectors, samples = people
-    result = verdet.evaluate(embeddings=vectors, samples=samples, metric=metric, far=[0.002, 0.01, 0.2], **options)
-    expected = verdet.evaluate(brute_force(vectors, samples, metric), distance=metric == "euclidean", far=[0.002, 0.01, 0.2])
+    result = verdet.evaluate(
+        embeddings=vectors, samples=samples, metric=metric, far=[0.002, 0.01, 0.2], **options
+    )
+    expected = verdet.evaluate(
+        brute_force(vectors, samples, metric), distance=metric == "euclidean", far=[0.002, 0.01, 0.2]
+    )
     counts = [[(point.fp, point.fn, point.far.high) for point in r.points] for r in (result, expected)]
     assert counts[0][:2] == counts[1][:2]
     if path == "screened":
         assert result.auc.value is None and result.eer.value is None and "--tail" in result.points[2].reason
         assert result.points[1].frr.low <= expected.points[1].frr.low
     else:
-        assert (result.auc.value, result.eer.value, counts[0][2]) == (approx(expected.auc.value), approx(expected.eer.value), counts[1][2])
+        assert (result.auc.value, result.eer.value, counts[0][2]) == (
+            approx(expected.auc.value),
+            approx(expected.eer.value),
+            counts[1][2],
+        )
 
 
 def test_the_screening_margin_holds(rng):
@@ -96,7 +153,10 @@ def test_the_screening_margin_holds(rng):
     vectors = np.concatenate([worst, rng.normal(0, 0.05, (200, 256)).astype(np.float32)])
     kernel = kernels.TorchKernel(vectors, False, "cpu", True)
     half = torch.from_numpy(vectors / kernel.longest).bfloat16()
-    assert np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max() <= kernel.margin
+    assert (
+        np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max()
+        <= kernel.margin
+    )
 
 
 @pytest.mark.parametrize("missing", ["reject", "drop"])
@@ -105,8 +165,15 @@ def test_failed_samples(people, missing):
     vectors[3], vectors[10, 2] = 0, np.nan
     with pytest.raises(InputError, match="2 samples in all"):
         verdet.read(embeddings=vectors, samples=samples)
-    held, blocks = (verdet.evaluate(embeddings=vectors, samples=samples, missing=missing, block_size=size, far=0.01) for size in (None, 10))
-    assert (blocks.trials, blocks.points[0].frr, blocks.findings[0].details) == (held.trials, held.points[0].frr, held.findings[0].details)
+    held, blocks = (
+        verdet.evaluate(embeddings=vectors, samples=samples, missing=missing, block_size=size, far=0.01)
+        for size in (None, 10)
+    )
+    assert (blocks.trials, blocks.points[0].frr, blocks.findings[0].details) == (
+        held.trials,
+        held.points[0].frr,
+        held.findings[0].details,
+    )
     assert (blocks.auc.value, blocks.auc.low) == approx((held.auc.value, held.auc.low))
 
 
@@ -123,7 +190,12 @@ def test_vector_files(people):
         assert figures(verdet.evaluate(embeddings=name, samples=samples)) == figures(expected)
     np.save("pickled.npy", np.array([{}], object))
     pl.DataFrame({"vector": [[1.0], [1.0, 2.0]]}).write_parquet("mixed.parquet")
-    bad = {"pickled.npy": "Pickles", write("v.pkl", pickle.dumps(vectors)): "Pickles", "mixed.parquet": "mixed dimensions", "absent.npy": "Cannot read"}
+    bad = {
+        "pickled.npy": "Pickles",
+        write("v.pkl", pickle.dumps(vectors)): "Pickles",
+        "mixed.parquet": "mixed dimensions",
+        "absent.npy": "Cannot read",
+    }
     for name, message in bad.items():
         with pytest.raises(InputError, match=message):
             verdet.read(embeddings=name, samples=samples)
@@ -142,15 +214,34 @@ def test_key_distractors_and_search(people, rng):
     vectors, samples = people
     listed = verdet.pairs(samples, impostors=500, out="key.csv").frame
     keyed = verdet.read(embeddings=vectors, samples=samples, metric="dot", key="key.csv")
-    assert keyed.score.tolist() == [vectors[int(a)] @ vectors[int(b)] for a, b in listed["reference", "probe"].rows()]
+    assert keyed.score.tolist() == [
+        vectors[int(a)] @ vectors[int(b)] for a, b in listed["reference", "probe"].rows()
+    ]
     outside = rng.normal(0, 8, (90, 16)).round()
-    result = verdet.evaluate(embeddings=vectors, samples=samples, metric="dot", distractors=outside, threshold=1000)
-    assert (result.distractors.trials, result.distractors.points[0].far.errors) == (90 * len(vectors), (vectors @ outside.T >= 1000).sum())
-    assert "class-confound" in codes(result) and result.trials == verdet.evaluate(embeddings=vectors, samples=samples).trials
+    result = verdet.evaluate(
+        embeddings=vectors, samples=samples, metric="dot", distractors=outside, threshold=1000
+    )
+    assert (result.distractors.trials, result.distractors.points[0].far.errors) == (
+        90 * len(vectors),
+        (vectors @ outside.T >= 1000).sum(),
+    )
+    assert (
+        "class-confound" in codes(result)
+        and result.trials == verdet.evaluate(embeddings=vectors, samples=samples).trials
+    )
     gallery = samples["subject"].is_first_distinct().to_numpy()
-    found = verdet.identify(embeddings=vectors, samples=samples.with_columns(role=np.where(gallery, "gallery", "probe")), metric="dot")
+    found = verdet.identify(
+        embeddings=vectors,
+        samples=samples.with_columns(role=np.where(gallery, "gallery", "probe")),
+        metric="dot",
+    )
     subjects = samples["subject"].to_numpy()
-    assert found.cmc == verdet.identify(vectors[gallery] @ vectors[~gallery].T, gallery=subjects[gallery], probes=subjects[~gallery]).cmc
+    assert (
+        found.cmc
+        == verdet.identify(
+            vectors[gallery] @ vectors[~gallery].T, gallery=subjects[gallery], probes=subjects[~gallery]
+        ).cmc
+    )
 
 
 def test_threshold_check_and_compare_in_blocks(people, rng, cli):
@@ -158,23 +249,67 @@ def test_threshold_check_and_compare_in_blocks(people, rng, cli):
     for name, rows in (("dev", samples["subject"] < 35), ("test", samples["subject"] >= 35)):
         np.save(f"{name}.npy", vectors[rows])
         samples.filter(rows).write_csv(f"{name}.csv")
-    command = ["threshold", "--embeddings", "dev.npy", "--samples", "dev.csv", "--test", "test.npy", "--test-samples", "test.csv", "--max-far", "10%", "--json"]
+    command = [
+        "threshold",
+        "--embeddings",
+        "dev.npy",
+        "--samples",
+        "dev.csv",
+        "--test",
+        "test.npy",
+        "--test-samples",
+        "test.csv",
+        "--max-far",
+        "10%",
+        "--json",
+    ]
     held, blocks = (cli(*command, *more).json for more in ([], ["--block-size", 10, "--save", "p.json"]))
-    assert (blocks["threshold"], blocks["test"], blocks["verdict"]) == (held["threshold"], close(held["test"]), held["verdict"])
-    assert "is the dev data" in cli("check", "--embeddings", "dev.npy", "--samples", "dev.csv", "--policy", "p.json", "--block-size", 10).error
+    assert (blocks["threshold"], blocks["test"], blocks["verdict"]) == (
+        held["threshold"],
+        close(held["test"]),
+        held["verdict"],
+    )
+    assert (
+        "is the dev data"
+        in cli(
+            "check",
+            "--embeddings",
+            "dev.npy",
+            "--samples",
+            "dev.csv",
+            "--policy",
+            "p.json",
+            "--block-size",
+            10,
+        ).error
+    )
     np.save("noisy.npy", np.load("dev.npy") + rng.normal(0, 60, np.load("dev.npy").shape))
     for more, paired in (([], True), (["--block-size", 10], False)):
-        [pair] = cli("compare", "--embeddings", "dev.npy", "--embeddings", "noisy.npy", "--samples", "dev.csv", "--json", *more).json["differences"]
+        [pair] = cli(
+            "compare",
+            "--embeddings",
+            "dev.npy",
+            "--embeddings",
+            "noisy.npy",
+            "--samples",
+            "dev.csv",
+            "--json",
+            *more,
+        ).json["differences"]
         assert (pair["paired"], pair["differs"]) == (paired, True)
 
 
 @pytest.fixture
 def sharded(rng):
     table = model.table(rng, 50, mu=2.5)
-    table = table.with_columns(pl.col("label").replace_strict({1: "ours", 0: "theirs"}), site=rng.choice(["x", "y"], len(table)))
+    table = table.with_columns(
+        pl.col("label").replace_strict({1: "ours", 0: "theirs"}), site=rng.choice(["x", "y"], len(table))
+    )
     Path("shards").mkdir()
     for number, part in enumerate(table.iter_slices(4000)):
-        part.write_parquet(f"shards/{number}.parquet") if number % 2 else part.write_csv(f"shards/{number}.csv")
+        part.write_parquet(f"shards/{number}.parquet") if number % 2 else part.write_csv(
+            f"shards/{number}.csv"
+        )
     Path("shards/_SUCCESS").touch()
     return table
 
@@ -190,7 +325,9 @@ def test_shards_equal_memory(sharded, monkeypatch, tail_rows, options):
     result = verdet.evaluate("shards/*.[cp]*", block_size=100, **options)
     if tail_rows > len(sharded):
         same_figures(result, expected)
-    assert [(p.threshold, p.fp, p.fn) for p in (*result.points, result.eer.point)] == [(p.threshold, p.fp, p.fn) for p in (*expected.points, expected.eer.point)]
+    assert [(p.threshold, p.fp, p.fn) for p in (*result.points, result.eer.point)] == [
+        (p.threshold, p.fp, p.fn) for p in (*expected.points, expected.eer.point)
+    ]
 
 
 @pytest.mark.parametrize("block_size", [None, 100])
@@ -211,7 +348,14 @@ def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
     monkeypatch.setattr(kernels.Kernel, "side", 8)
     vectors, samples = people
     options = {"embeddings": vectors, "samples": samples, "metric": "dot", **POINTS}
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "processes": False,
+        "protocol": "tcp",
+    }
     with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
         ended = []
 
@@ -225,7 +369,10 @@ def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
         assert ended and len(client.nthreads()) == 1
         same_figures(result, verdet.evaluate(**options))
         address = cluster.scheduler_address
-        same_figures(verdet.evaluate("shards", positive="ours", scheduler=address), verdet.evaluate(sharded, positive="ours"))
+        same_figures(
+            verdet.evaluate("shards", positive="ours", scheduler=address),
+            verdet.evaluate(sharded, positive="ours"),
+        )
     monkeypatch.setattr(running, "_CONNECT_SECONDS", 0.3)
     with pytest.raises(InputError, match="Cannot use the Dask scheduler"):
         verdet.read("shards", scheduler=address)

@@ -26,7 +26,9 @@ def exact(fraction):
 
 def within(value, interval):
     low, high = (float(end) for end in interval[1:-1].split(","))
-    return (low < value or (interval[0] == "[" and low == value)) and (value < high or (interval[-1] == "]" and value == high))
+    return (low < value or (interval[0] == "[" and low == value)) and (
+        value < high or (interval[-1] == "]" and value == high)
+    )
 
 
 def assert_counts(counts, expected):
@@ -60,9 +62,15 @@ def test_every_case_with_two_lists(edge_cases):
             assert_counts(curve.at_frr(1 - Fraction(point["target"])), point)
         for prior, cost in expected.get("min_dcf", {}).items():
             assert curve.min_dcf(float(prior)) == exact(cost)
-        variants = {"strict": {"ties": "reject"}, "nan_dropped": {"missing": "drop"}, "nan_rejected": {"missing": "reject"}}
+        variants = {
+            "strict": {"ties": "reject"},
+            "nan_dropped": {"missing": "drop"},
+            "nan_rejected": {"missing": "reject"},
+        }
         for name in variants.keys() & expected.keys():
-            assert_counts(Curve(**classes, **variants[name]).at_threshold(expected[name]["threshold"]), expected[name])
+            assert_counts(
+                Curve(**classes, **variants[name]).at_threshold(expected[name]["threshold"]), expected[name]
+            )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +86,10 @@ def test_every_case_with_two_lists(edge_cases):
 )
 def test_warnings(edge_cases, name, options, code):
     given = edge_cases[name]["input"]
-    assert code in codes(verdet.evaluate(two_classes(expand(given["genuine"]), expand(given["impostor"])), **options), "warning")
+    assert code in codes(
+        verdet.evaluate(two_classes(expand(given["genuine"]), expand(given["impostor"])), **options),
+        "warning",
+    )
 
 
 def test_third_label(edge_cases):
@@ -86,7 +97,9 @@ def test_third_label(edge_cases):
     table = {"label": case["input"]["labels"], "score": case["input"]["scores"]}
     with pytest.raises(InputError, match="'-1', '0', '1'"):
         verdet.evaluate(table)
-    assert verdet.evaluate(table, where="label!=-1").auc.value == exact(case["expected"]["auc_without_unknown"])
+    assert verdet.evaluate(table, where="label!=-1").auc.value == exact(
+        case["expected"]["auc_without_unknown"]
+    )
 
 
 def test_batches(edge_cases):
@@ -99,7 +112,12 @@ def test_batches(edge_cases):
 @pytest.mark.parametrize("block_size", [None, 1, 3])
 def test_all_pairs(edge_cases, block_size):
     given, expected = (edge_cases["all-pairs-in-blocks"][part] for part in ("input", "expected"))
-    result = verdet.evaluate(embeddings=np.array(given["embeddings"]), samples={"subject": given["subjects"]}, threshold=0.7, block_size=block_size)
+    result = verdet.evaluate(
+        embeddings=np.array(given["embeddings"]),
+        samples={"subject": given["subjects"]},
+        threshold=0.7,
+        block_size=block_size,
+    )
     assert (result.trials.genuine, result.trials.impostor, result.auc.value) == (2, 8, exact(expected["auc"]))
     assert (result.points[0].far.value, result.points[0].frr.value) == (1 / 8, 0)
 
@@ -120,14 +138,18 @@ def test_key_join(edge_cases):
 
 def test_zero_errors(edge_cases):
     expected, far = edge_cases["zero-error-interval"]["expected"], verdet.counts(fp=0, tn=50).point.far
-    assert (far.at_most, far.high) == pytest.approx((expected["upper_one_sided_95"], expected["upper_two_sided_95"]))
+    assert (far.at_most, far.high) == pytest.approx(
+        (expected["upper_one_sided_95"], expected["upper_two_sided_95"])
+    )
 
 
 @pytest.mark.parametrize("by_subject", [False, True])
 def test_clustered_bootstrap(edge_cases, by_subject):
     case = edge_cases["clustered-bootstrap"]
     rows = [(name, score) for name, scores in case["input"]["genuine_by_subject"].items() for score in scores]
-    table = two_classes([score for _, score in rows], [], **({"subject": [name for name, _ in rows]} if by_subject else {}))
+    table = two_classes(
+        [score for _, score in rows], [], **({"subject": [name for name, _ in rows]} if by_subject else {})
+    )
     [estimator] = verdet.evaluate(table).context.curves.values()
     figure = bootstrap.rate_figure(estimator.curve, estimator.curve.cut_at_threshold(0.5), "frr")
     [replicates] = bootstrap.Resampler([estimator.evidence], 0, 20_000)([figure])
@@ -137,23 +159,41 @@ def test_clustered_bootstrap(edge_cases, by_subject):
 
 def test_dev_threshold_on_test(edge_cases):
     given = edge_cases["dev-threshold-on-test"]["input"]
-    choice = verdet.choose_threshold(two_classes(**given["dev"]), test=two_classes(given["genuine"], given["impostor"]), pick="eer")
+    choice = verdet.choose_threshold(
+        two_classes(**given["dev"]), test=two_classes(given["genuine"], given["impostor"]), pick="eer"
+    )
     assert 5 < choice.threshold <= 6
     assert (choice.test.far.value, choice.test.frr.value, choice.test.hter.value) == (0.5, 0, 0.25)
 
 
 def test_open_set(edge_cases):
     given, expected = (edge_cases["open-set-fpir"][part] for part in ("input", "expected"))
-    result = verdet.identify(np.transpose(given["score_matrix"]), gallery=given["gallery"], probes=given["probe_ids"], threshold=0.5)
-    assert (result.points[0].fpir.value, 1 - result.points[0].fnir.value) == (exact(expected["fpir"]), exact(expected["tpir_rank1"]))
+    result = verdet.identify(
+        np.transpose(given["score_matrix"]),
+        gallery=given["gallery"],
+        probes=given["probe_ids"],
+        threshold=0.5,
+    )
+    assert (result.points[0].fpir.value, 1 - result.points[0].fnir.value) == (
+        exact(expected["fpir"]),
+        exact(expected["tpir_rank1"]),
+    )
 
 
 def test_worst_and_pooled_attacks(edge_cases):
-    attacks, expected = edge_cases["apcer-worst-vs-pooled"]["input"]["attack_scores"], edge_cases["apcer-worst-vs-pooled"]["expected"]
-    rows = [("live", "", 0.9)] + [("spoof", kind, score) for kind, scores in attacks.items() for score in scores]
+    attacks, expected = (
+        edge_cases["apcer-worst-vs-pooled"]["input"]["attack_scores"],
+        edge_cases["apcer-worst-vs-pooled"]["expected"],
+    )
+    rows = [("live", "", 0.9)] + [
+        ("spoof", kind, score) for kind, scores in attacks.items() for score in scores
+    ]
     table = dict(zip(("label", "kind", "score"), zip(*rows, strict=True), strict=True))
     [point] = verdet.evaluate(table, attack_type="kind", threshold=0.5).points
-    assert (point.worst_attack.rate.value, point.attacks.value) == (exact(expected["worst"]), exact(expected["pooled"]))
+    assert (point.worst_attack.rate.value, point.attacks.value) == (
+        exact(expected["worst"]),
+        exact(expected["pooled"]),
+    )
     assert (point.worst_attack.value, point.acer.value, point.far.value) == ("replay", 0.25, None)
 
 
@@ -166,6 +206,13 @@ def test_consecutive_frames(edge_cases):
         for frame, score in enumerate(scores)
     ]
     table = dict(zip(("attempt", "frame", "label", "score"), zip(*rows, strict=True), strict=True))
-    result = verdet.evaluate(table, attempt="attempt", frame="frame", min_matches=given["k"], threshold=given["threshold"])
-    assert (result.points[0].far.value, result.points[0].frr.value) == (exact(expected["far"]), exact(expected["frr"]))
-    assert [result.curve.genuine.levels.tolist(), result.curve.impostor.levels.tolist()] == list(map(sorted, expected["session_scores"]))
+    result = verdet.evaluate(
+        table, attempt="attempt", frame="frame", min_matches=given["k"], threshold=given["threshold"]
+    )
+    assert (result.points[0].far.value, result.points[0].frr.value) == (
+        exact(expected["far"]),
+        exact(expected["frr"]),
+    )
+    assert [result.curve.genuine.levels.tolist(), result.curve.impostor.levels.tolist()] == list(
+        map(sorted, expected["session_scores"])
+    )

@@ -26,7 +26,11 @@ def rate(side, cells):
         ("frr", [(s, s, 1, s < 3) for s in range(50)], (0.0122719319, 0.1669749852)),
         ("frr", [(s, s, 10, 10 * (s < 3)) for s in range(50)], (0.0122719319, 0.1669749852)),
         ("frr", [(s, s, 5, {0: 3, 1: 1}.get(s, 0)) for s in range(10)], (0.0051000639, 0.3883511533)),
-        ("far", [(*p, 4, {(0, 1): 3, (0, 2): 1}.get(p, 0)) for p in combinations(range(6), 2)], (0.0038145388, 0.3037822784)),
+        (
+            "far",
+            [(*p, 4, {(0, 1): 3, (0, 2): 1}.get(p, 0)) for p in combinations(range(6), 2)],
+            (0.0038145388, 0.3037822784),
+        ),
         ("far", [(*p, 4, 0) for p in combinations(range(6), 2)], (0, 0.2180193609)),
     ],
 )
@@ -42,13 +46,20 @@ def padded_upper(total, errors, effect, pad):
 
 
 def slow_upper(pairs, wrong):
-    sizes, errors = Counter(map(frozenset, pairs)), Counter(frozenset(p) for p, w in zip(pairs, wrong, strict=True) if w)
+    sizes, errors = (
+        Counter(map(frozenset, pairs)),
+        Counter(frozenset(p) for p, w in zip(pairs, wrong, strict=True) if w),
+    )
     total, count = len(pairs), int(sum(wrong))
     residual = {cell: errors[cell] - count / total * size for cell, size in sizes.items()}
     by_subject = [sum(r for cell, r in residual.items() if s in cell) for s in set().union(*sizes)]
     s1, s2 = sum(r**2 for r in by_subject), sum(r**2 for r in residual.values())
-    effect = max(1, max(s1 - s2, s2) * len(by_subject) / (len(by_subject) - 1) / (count * (1 - count / total)))
-    return padded_upper(total, count, effect, max(sum(n**2 for n in sizes.values()) / total, effect, *by_subject))
+    effect = max(
+        1, max(s1 - s2, s2) * len(by_subject) / (len(by_subject) - 1) / (count * (1 - count / total))
+    )
+    return padded_upper(
+        total, count, effect, max(sum(n**2 for n in sizes.values()) / total, effect, *by_subject)
+    )
 
 
 def test_padded_bounds_and_auc_match_their_formulas(rng):
@@ -62,11 +73,16 @@ def test_padded_bounds_and_auc_match_their_formulas(rng):
             wrong = (score[rows] >= point.threshold) != kind
             if wrong.any():
                 pairs = list(zip(first[rows], second[rows], strict=True))
-                assert (measured.low, measured.high) == approx((1 - slow_upper(pairs, ~wrong), slow_upper(pairs, wrong)))
+                assert (measured.low, measured.high) == approx(
+                    (1 - slow_upper(pairs, ~wrong), slow_upper(pairs, wrong))
+                )
     genuine = label == 1
     misordered = (np.sign(score[~genuine] - score[genuine][:, None]) + 1) / 2
     q, values = misordered.mean(), np.empty(len(label))
-    values[genuine], values[~genuine] = misordered.mean(1) - q, (misordered.mean(0) - q) * genuine.sum() / (~genuine).sum()
+    values[genuine], values[~genuine] = (
+        misordered.mean(1) - q,
+        (misordered.mean(0) - q) * genuine.sum() / (~genuine).sum(),
+    )
     residuals = np.array([values[(first == s) | (second == s)].sum() for s in {*first, *second}])
     total, pad = genuine.sum(), sum(n**2 for n in Counter(first[genuine]).values()) / genuine.sum()
     effect = (residuals**2).sum() * 20 / 19 / (q * total * (1 - q))
@@ -91,9 +107,16 @@ def test_worked_examples():
     assert (point.far.low, point.far.high) == approx(tuple(stats.binomtest(2, 100).proportion_ci()))
     genuine, impostor = np.repeat([3, 2, 1, 0], [800, 100, 50, 50]), np.repeat([2, 1, 0], [2, 8, 990])
     door = verdet.evaluate(two_classes(genuine, impostor), threshold=[1, 2, 3]).points
-    assert [(p.tar.value, p.frr.value, p.far.value) for p in door] == [(0.95, 0.05, 0.01), (0.9, 0.1, 0.002), (0.8, 0.2, 0)]
+    assert [(p.tar.value, p.frr.value, p.far.value) for p in door] == [
+        (0.95, 0.05, 0.01),
+        (0.9, 0.1, 0.002),
+        (0.8, 0.2, 0),
+    ]
     none = verdet.counts(fp=0, tn=50)
-    assert none.findings[0].message == "No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."
+    assert (
+        none.findings[0].message
+        == "No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."
+    )
     assert none.point.frr.value is None
     assert verdet.counts(fp=0, tn=50, interval="poisson").point.far.at_most == approx(0.059915, abs=1e-6)
     wilson = verdet.counts(fp=7, tn=93, interval="wilson").point.far
@@ -112,16 +135,34 @@ def estimates(document):
 @pytest.mark.parametrize("subjects", [None, 1, 4])
 @pytest.mark.parametrize(
     ("genuine", "impostor"),
-    [([2] * 40, [1] * 40), ([1] * 40, [2] * 40), ([1] * 40, [1] * 40), ([2], [1]), ([1, 2], []), ([math.inf, 1], [-math.inf, math.inf])],
+    [
+        ([2] * 40, [1] * 40),
+        ([1] * 40, [2] * 40),
+        ([1] * 40, [1] * 40),
+        ([2], [1]),
+        ([1, 2], []),
+        ([math.inf, 1], [-math.inf, math.inf]),
+    ],
 )
 def test_degenerate_data_never_gives_zero_width(genuine, impostor, subjects, interval):
     size = len(genuine) + len(impostor)
     columns = {"site": np.arange(size) < 1} | ({"subject": np.arange(size) % subjects} if subjects else {})
-    result = verdet.evaluate(two_classes(genuine, impostor, **columns), far=0.1, frr=0.1, threshold=1.5, by="site", interval=interval, terms="detection", replicates=50)
+    result = verdet.evaluate(
+        two_classes(genuine, impostor, **columns),
+        far=0.1,
+        frr=0.1,
+        threshold=1.5,
+        by="site",
+        interval=interval,
+        terms="detection",
+        replicates=50,
+    )
     known = [estimate for estimate in estimates(result.to_dict()) if estimate["value"] is not None]
     assert known
     for estimate in known:
-        assert estimate["low"] <= estimate["value"] <= estimate["high"] and estimate["low"] < estimate["high"], estimate
+        assert (
+            estimate["low"] <= estimate["value"] <= estimate["high"] and estimate["low"] < estimate["high"]
+        ), estimate
 
 
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])
@@ -133,7 +174,9 @@ def test_row_order_and_threads_change_nothing(rng, monkeypatch, interval, subjec
     options = {"interval": interval, "by": "site", "far": 0.01, "replicates": 100}
     first = verdet.evaluate(table, **options)
     monkeypatch.setenv("VERDET_THREADS", "3")
-    assert figures(verdet.evaluate(table.sample(fraction=1, shuffle=True, seed=2), **options)) == figures(first)
+    assert figures(verdet.evaluate(table.sample(fraction=1, shuffle=True, seed=2), **options)) == figures(
+        first
+    )
     assert (verdet.evaluate(table, seed=1, **options).eer.low != first.eer.low) == (interval == "bootstrap")
 
 
@@ -141,7 +184,9 @@ def test_row_order_and_threads_change_nothing(rng, monkeypatch, interval, subjec
 def test_bootstrap_matches_plain_resampling(rng, subjects):
     table = model.table(rng, 80, "sparse", mu=2)
     score, genuine = table["score"].to_numpy(), table["label"].to_numpy() == 1
-    first, second = (table[side].str.slice(1).cast(int).to_numpy() for side in ("reference_subject", "probe_subject"))
+    first, second = (
+        table[side].str.slice(1).cast(int).to_numpy() for side in ("reference_subject", "probe_subject")
+    )
     slow = []
     for _ in range(1500):
         drawn = rng.multinomial(80, np.full(80, 1 / 80))
@@ -150,8 +195,12 @@ def test_bootstrap_matches_plain_resampling(rng, subjects):
             weights[rows] = rng.multinomial(rows.sum(), np.full(rows.sum(), 1 / rows.sum()))
         curve = verdet.Curve.from_labels(genuine, score, weights=weights)
         slow.append((curve.eer(), curve.auc(), curve.at_far(0.05).frr))
-    result = verdet.evaluate(table if subjects else table["label", "score"], interval="bootstrap", far=0.05, replicates=4000)
-    for estimate, (low, high) in zip((result.eer, result.auc, result.points[0].frr), np.quantile(slow, [0.025, 0.975], 0).T, strict=True):
+    result = verdet.evaluate(
+        table if subjects else table["label", "score"], interval="bootstrap", far=0.05, replicates=4000
+    )
+    for estimate, (low, high) in zip(
+        (result.eer, result.auc, result.points[0].frr), np.quantile(slow, [0.025, 0.975], 0).T, strict=True
+    ):
         assert estimate.method == "bootstrap"
         assert (estimate.low, estimate.high) == approx((low, high), abs=0.08 * (high - low))
 
@@ -181,7 +230,11 @@ def test_groups_differ(rng):
 
     large, small = groups([30, 55, 40], 500), groups([0, 6], 40)
     assert large.p == approx(stats.chi2_contingency([[30, 55, 40], [470, 445, 460]]).pvalue)
-    assert (small.p, small.method, large.worst) == (approx(stats.fisher_exact([[0, 6], [40, 34]]).pvalue), "exact", "b")
+    assert (small.p, small.method, large.worst) == (
+        approx(stats.fisher_exact([[0, 6], [40, 34]]).pvalue),
+        "exact",
+        "b",
+    )
     # The same errors prove nothing when they all come from a person or two.
     assert groups([30, 55, 40], 500, subject=np.arange(1500) // 25).p > 0.3
 
@@ -191,16 +244,28 @@ def test_subject_findings(rng):
     assert "no-subject-ids" in codes(verdet.evaluate(model.independent(rng, 50, 50)), "note")
     table = model.table(rng, 100, "sparse", "weak", mu=6)
     goats = table["probe_subject"].is_in(["s1", "s2", "s3"]) & (table["label"] == 1)
-    [finding] = (f for f in verdet.evaluate(table.with_columns(table["score"] - 7 * goats.cast(int))).findings if f.severity == "warning")
+    [finding] = (
+        f
+        for f in verdet.evaluate(table.with_columns(table["score"] - 7 * goats.cast(int))).findings
+        if f.severity == "warning"
+    )
     assert (finding.code, sorted(finding.details["subjects"])) == ("dominant-subjects", ["s1", "s2", "s3"])
 
 
 def test_plan():
     plans = [verdet.plan(max_far=limit) for limit in ("1%", "0.1%", "0.01%")]
-    assert [(plan.impostor_trials, plan.subjects, plan.genuine_trials) for plan in plans] == [(299, 28, None), (2995, 87, None), (29956, 273, None)]
+    assert [(plan.impostor_trials, plan.subjects, plan.genuine_trials) for plan in plans] == [
+        (299, 28, None),
+        (2995, 87, None),
+        (29956, 273, None),
+    ]
     assert verdet.plan(max_far=0.001, max_frr=0.05).impostor_trials == 3688
     [need] = verdet.plan(max_frr=0.05, expected_frr=0.02, power=0.9).needs
     assert stats.binom.cdf(need.errors_allowed, need.trials, 0.02) >= 0.9
-    assert stats.binom.cdf(need.errors_allowed, need.trials, 0.05) <= 0.05 < stats.binom.cdf(need.errors_allowed, need.trials - 1, 0.05)
+    assert (
+        stats.binom.cdf(need.errors_allowed, need.trials, 0.05)
+        <= 0.05
+        < stats.binom.cdf(need.errors_allowed, need.trials - 1, 0.05)
+    )
     with pytest.raises(verdet.InputError, match="No amount of data"):
         verdet.plan(max_far=0.01, expected_far=0.02)

@@ -16,7 +16,13 @@ import verdet
 from verdet import InputError
 from verdet import limits
 
-ROWS = [("007", "1", "0.853"), ("7", "0", "0.125"), ("007", "0", "0.5"), ("8", "1", "0.75"), ("8", "0", "-0.25")]
+ROWS = [
+    ("007", "1", "0.853"),
+    ("7", "0", "0.125"),
+    ("007", "0", "0.5"),
+    ("8", "1", "0.75"),
+    ("8", "0", "-0.25"),
+]
 
 
 def text(separator=",", header=("subject", "label", "score"), rows=ROWS, ending="\n"):
@@ -60,12 +66,28 @@ AS_SAVED = {
     "empty rows": "\n" + text(ending="\n\n,,\n"),
     "trailing columns": text(ending=",,\n"),
     "some trailing commas": text().replace("0.5\n", "0.5,\n"),
-    "pandas index": text(header=("", "subject", "label", "score"), rows=[(str(n), *row) for n, row in enumerate(ROWS)]),
-    "case and spaces": text(header=("Subject ID", " LABEL", "Score (cosine)"), rows=relabelled("Genuine ", "IMPOSTOR")),
-    "percent": text(rows=[(a, b, c) for (a, b, _), c in zip(ROWS, ("85.3%", "12.5 %", "50%", "75%", "-25%"), strict=True)]),
+    "pandas index": text(
+        header=("", "subject", "label", "score"), rows=[(str(n), *row) for n, row in enumerate(ROWS)]
+    ),
+    "case and spaces": text(
+        header=("Subject ID", " LABEL", "Score (cosine)"), rows=relabelled("Genuine ", "IMPOSTOR")
+    ),
+    "percent": text(
+        rows=[(a, b, c) for (a, b, _), c in zip(ROWS, ("85.3%", "12.5 %", "50%", "75%", "-25%"), strict=True)]
+    ),
     "float labels": text(rows=relabelled("1.0", "0.0")),
     "json lines": "\n".join(f'{{"subject": "{a}", "label": {b}, "score": {c}}}' for a, b, c in ROWS),
-    **{f"{p}/{n}": text(rows=relabelled(p, n)) for p, n in [("1", "-1"), ("TRUE", "false"), ("Yes", "No"), ("target", "non-target"), ("bonafide", "spoof"), ("fraud", "legit")]},
+    **{
+        f"{p}/{n}": text(rows=relabelled(p, n))
+        for p, n in [
+            ("1", "-1"),
+            ("TRUE", "false"),
+            ("Yes", "No"),
+            ("target", "non-target"),
+            ("bonafide", "spoof"),
+            ("fraud", "legit"),
+        ]
+    },
 }
 
 
@@ -87,7 +109,14 @@ def test_other_containers(monkeypatch):
     frame = pl.read_csv(text().encode(), schema_overrides={"subject": pl.String})
     frame.write_parquet("s.parquet")
     columns = frame.to_dict(as_series=False)
-    for source in ("s.parquet", frame, frame.lazy(), columns, pd.DataFrame(columns), pd.DataFrame(columns).convert_dtypes()):
+    for source in (
+        "s.parquet",
+        frame,
+        frame.lazy(),
+        columns,
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).convert_dtypes(),
+    ):
         assert_clean(verdet.Trials(source))
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text().encode())))
     assert_clean(verdet.read("-"))
@@ -98,10 +127,14 @@ def test_workbook():
         book.add_worksheet("empty")
         sheet = book.add_worksheet("run 1")
         sheet.write(1, 1, "Door test")
-        for number, row in enumerate([("subject", "label", "score"), *((a, int(b), float(c)) for a, b, c in ROWS)], 3):
+        for number, row in enumerate(
+            [("subject", "label", "score"), *((a, int(b), float(c)) for a, b, c in ROWS)], 3
+        ):
             sheet.write_row(number, 1, row)
         precise = book.add_worksheet("run 2")
-        for number, row in enumerate([("label", "score"), (True, 0.1234567890123), (False, "NaN"), (False, 1e-12)]):
+        for number, row in enumerate(
+            [("label", "score"), (True, 0.1234567890123), (False, "NaN"), (False, 1e-12)]
+        ):
             precise.write_row(number, 0, row)
     with pytest.raises(InputError, match="'run 1', 'run 2'. Name one with --sheet"):
         verdet.read("s.xlsx")
@@ -110,7 +143,10 @@ def test_workbook():
 
 
 def test_a_late_float_among_integers():
-    for content in ("label,score\n" + "1,3\n0,2\n" * 500 + "0,0.7\n", '{"label":1,"score":3}\n' * 500 + '{"label":0,"score":0.7}\n'):
+    for content in (
+        "label,score\n" + "1,3\n0,2\n" * 500 + "0,0.7\n",
+        '{"label":1,"score":3}\n' * 500 + '{"label":0,"score":0.7}\n',
+    ):
         assert verdet.read(write("late", content)).score[-1] == 0.7
 
 
@@ -181,10 +217,20 @@ def test_two_lists():
     assert verdet.read(genuine_scores="g", separator=";").score.tolist() == [0.9, 0.5]
 
 
-@pytest.mark.parametrize("content", [",1,2\n1,9,3\n2,-1,8\n", "Scores\nid\t1\t2\n1\t9\t3\n2\t-1\t8\n", '"1" "2"\n"1" 9 3\n"2" -1 8\n'])
+@pytest.mark.parametrize(
+    "content",
+    [",1,2\n1,9,3\n2,-1,8\n", "Scores\nid\t1\t2\n1\t9\t3\n2\t-1\t8\n", '"1" "2"\n"1" 9 3\n"2" -1 8\n'],
+)
 def test_matrix(content):
-    result = verdet.evaluate(write("m", content), matrix=True, missing_value=-1, missing="reject", threshold=2)
-    assert (result.points[0].tp, result.points[0].fp, result.trials.failed.impostor, result.trials.subjects) == (2, 1, 1, 2)
+    result = verdet.evaluate(
+        write("m", content), matrix=True, missing_value=-1, missing="reject", threshold=2
+    )
+    assert (
+        result.points[0].tp,
+        result.points[0].fp,
+        result.trials.failed.impostor,
+        result.trials.subjects,
+    ) == (2, 1, 1, 2)
 
 
 def test_matrix_of_samples():
@@ -206,14 +252,23 @@ SCORES = "a b 0.9\na c 0.2\nc d 0.7\nb d 0.4\n"
         (SCORES, "a b\nc d\n", {}),
         ("0.9\n0.2\n0.7\n0.4\n", "1 a b\n0 a c\n1 c d\n0 b d\n", {"key_by_row": True}),
         ("score\n0.9\n0.2\n0.7\n0.4\n", "label\n1\n0\n1\n0\n", {"key_by_row": True}),
-        ("x,y,sim\n" + SCORES.replace(" ", ","), "Trial list\nx;y;same\nb;d;No\nc;d;Yes\na;b;Yes\na;c;No\n", {}),
+        (
+            "x,y,sim\n" + SCORES.replace(" ", ","),
+            "Trial list\nx;y;same\nb;d;No\nc;d;Yes\na;b;Yes\na;c;No\n",
+            {},
+        ),
         ("id,score\nt1,0.9\nt2,0.2\nt3,0.7\nt4,0.4\n", "id,fraud\nt4,0\nt3,1\nt2,0\nt1,1\n", {}),
         (SCORES, "b d u\nc d s\na b s\na c u\n", {"key_columns": "reference,probe,label", "positive": "s"}),
     ],
 )
 def test_keys(scores, key, options):
     trials = verdet.read(write("scores", scores), key=write("key", key), **options)
-    assert sorted(zip(trials.score.tolist(), trials.kinds.tolist(), strict=True)) == [(0.2, 0), (0.4, 0), (0.7, 1), (0.9, 1)]
+    assert sorted(zip(trials.score.tolist(), trials.kinds.tolist(), strict=True)) == [
+        (0.2, 0),
+        (0.4, 0),
+        (0.7, 1),
+        (0.9, 1),
+    ]
 
 
 def test_keys_that_do_not_match():
@@ -228,7 +283,10 @@ def test_keys_that_do_not_match():
 
 
 def test_a_key_is_the_protocol():
-    scores, key = write("s", SCORES + "a a 1\na b 0.9\n"), write("k", "a b 1\na b 1\na a 1\nc d 1\na c 0\nb d 0\n")
+    scores, key = (
+        write("s", SCORES + "a a 1\na b 0.9\n"),
+        write("k", "a b 1\na b 1\na a 1\nc d 1\na c 0\nb d 0\n"),
+    )
     result = verdet.evaluate(scores, key=key)
     assert result.trials.genuine == 4
     assert {"self-comparisons", "duplicate-trials"} <= set(codes(result))
@@ -238,7 +296,10 @@ def test_metadata():
     scores = write("s.csv", "reference,probe,score\n" + SCORES.replace(" ", ","))
     metadata = write("m.csv", "Samples\nfile,subject,device\na,x,rgb\nb,x,ir\nc,y,rgb\nd,y,rgb\n")
     result = verdet.evaluate(scores, metadata=metadata, by="probe_device", where="reference_device=RGB")
-    assert [(g.value, g.trials.genuine, g.trials.impostor) for g in result.groups] == [("ir", 1, 0), ("rgb", 1, 1)]
+    assert [(g.value, g.trials.genuine, g.trials.impostor) for g in result.groups] == [
+        ("ir", 1, 0),
+        ("rgb", 1, 1),
+    ]
     with pytest.raises(InputError, match="'d' is not in the first column"):
         verdet.read(scores, metadata=write("m.csv", "file,subject\na,x\nb,x\nc,y\n"))
     with pytest.raises(InputError, match="'a' is listed twice"):
@@ -264,12 +325,21 @@ def test_where(values, condition, kept):
 
 def test_a_date_that_could_be_read_two_ways():
     with pytest.raises(InputError, match="day or the month"):
-        verdet.Trials({"v": ["01/02/2025", "03/04/2025"], "score": [1, 2], "label": [1, 0]}, where="v>2025-01-01")
+        verdet.Trials(
+            {"v": ["01/02/2025", "03/04/2025"], "score": [1, 2], "label": [1, 0]}, where="v>2025-01-01"
+        )
 
 
 def test_what_ids_mean():
     def read(reference, probe, label):
-        return verdet.evaluate({"reference": list(reference), "probe": list(probe), "label": label, "score": np.arange(len(label))})
+        return verdet.evaluate(
+            {
+                "reference": list(reference),
+                "probe": list(probe),
+                "label": label,
+                "score": np.arange(len(label)),
+            }
+        )
 
     assert read("abcab", "abcbc", [1, 1, 1, 0, 0]).trials.subjects == 3
     assert "no-subject-ids" in codes(read("abc", "def", [1, 0, 0]))
@@ -281,14 +351,44 @@ def test_what_ids_mean():
     assert read("1122", "1232", [1, 1, 1, 0]).trials.genuine == 3
 
 
-PIECES = ["label", "score", "reference", "probe", "subject", "0", "1", "0.5", "-1", "nan", "inf", "target", "a", "本人", "1e999", "5%", '"', "#", "{", "'="]
+PIECES = [
+    "label",
+    "score",
+    "reference",
+    "probe",
+    "subject",
+    "0",
+    "1",
+    "0.5",
+    "-1",
+    "nan",
+    "inf",
+    "target",
+    "a",
+    "本人",
+    "1e999",
+    "5%",
+    '"',
+    "#",
+    "{",
+    "'=",
+]
 
 
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.lists(st.sampled_from([*PIECES, "", " ", "\r"]), max_size=5), max_size=6),
     st.sampled_from(",; \t"),
-    st.sampled_from([{}, {"matrix": True}, {"key": "fuzz"}, {"metadata": "fuzz"}, {"missing": "reject"}, {"missing": "drop", "by": "1"}]),
+    st.sampled_from(
+        [
+            {},
+            {"matrix": True},
+            {"key": "fuzz"},
+            {"metadata": "fuzz"},
+            {"missing": "reject"},
+            {"missing": "drop", "by": "1"},
+        ]
+    ),
 )
 def test_fuzzed_text_gives_a_result_or_our_own_error(rows, separator, options):
     Path("fuzz").write_bytes("\n".join(separator.join(row) for row in rows).encode())
@@ -297,8 +397,20 @@ def test_fuzzed_text_gives_a_result_or_our_own_error(rows, separator, options):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from(["gzip", "json lines", "utf-16", "gbk", "all quoted"]), st.integers(0, 200), st.binary(max_size=4), st.booleans())
+@given(
+    st.sampled_from(["gzip", "json lines", "utf-16", "gbk", "all quoted"]),
+    st.integers(0, 200),
+    st.binary(max_size=4),
+    st.booleans(),
+)
 def test_damaged_files_give_a_result_or_our_own_error(form, at, noise, cut):
     content = Path(write("fuzz", AS_SAVED[form])).read_bytes()
     with contextlib.suppress(InputError):
-        assert len(verdet.read(write("fuzz", content[:at] + noise + (b"" if cut else content[at + len(noise) :])))) > 0
+        assert (
+            len(
+                verdet.read(
+                    write("fuzz", content[:at] + noise + (b"" if cut else content[at + len(noise) :]))
+                )
+            )
+            > 0
+        )

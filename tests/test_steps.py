@@ -56,7 +56,9 @@ def test_normalizing_uses_the_impostors_moments(rng):
     table = two_factors(rng)
     result = verdet.evaluate(table, score="face", normalize_by="device")
     own = table.filter(label=0, device="b")["face"]
-    assert (*result.steps.normalize.means["b"], *result.steps.normalize.deviations["b"]) == approx((own.mean(), own.std(0)))
+    assert (*result.steps.normalize.means["b"], *result.steps.normalize.deviations["b"]) == approx(
+        (own.mean(), own.std(0))
+    )
     assert result.eer.value < 0.6 * verdet.evaluate(table, score="face").eer.value
     assert figures(verdet.evaluate(table.reverse(), score="face", normalize_by="device")) == figures(result)
     with pytest.raises(InputError, match="at least 100"):
@@ -64,21 +66,30 @@ def test_normalizing_uses_the_impostors_moments(rng):
     with pytest.raises(InputError, match="not all equal"):
         verdet.evaluate(table.with_columns(face=pl.lit(0.1)), score="face", normalize_by="device")
     with pytest.raises(InputError, match="does not know 'c'"):
-        choose_threshold(table, score="face", normalize_by="device", pick="eer").policy.decide(1.0, device="c")
+        choose_threshold(table, score="face", normalize_by="device", pick="eer").policy.decide(
+            1.0, device="c"
+        )
 
 
 def test_a_subject_does_not_help_to_fit_its_own_scores(rng):
     table = model.table(rng, 30).with_columns(device=pl.lit("a"))
     theirs = (table["probe_subject"] == "s9").to_numpy()
-    changed = table.with_columns(pl.col("score") + 50 * ((table["reference_subject"] == "s9").to_numpy() & ~theirs))
-    before, after = (fit_steps(verdet.Trials(t), verdet.options.Deciding(normalize_by="device"), 0, None)[1] for t in (table, changed))
+    changed = table.with_columns(
+        pl.col("score") + 50 * ((table["reference_subject"] == "s9").to_numpy() & ~theirs)
+    )
+    before, after = (
+        fit_steps(verdet.Trials(t), verdet.options.Deciding(normalize_by="device"), 0, None)[1]
+        for t in (table, changed)
+    )
     assert np.array_equal(before[theirs], after[theirs]) and not np.allclose(before[:20], after[:20])
 
 
 @pytest.mark.parametrize("method", ["logistic", "mean", "and", "or"])
 def test_fusion_beats_each_factor(rng, method):
     result = verdet.evaluate(two_factors(rng, 1500, 8000), **FACTORS, fuse=method, far=0.005)
-    assert result.points[0].frr.value < 0.7 * min(factor.points[0].frr.value for factor in result.fusion.factors)
+    assert result.points[0].frr.value < 0.7 * min(
+        factor.points[0].frr.value for factor in result.fusion.factors
+    )
     [dependence] = result.fusion.dependence
     assert dependence.false_accepts.both == approx(dependence.false_accepts.if_independent, rel=0.3)
 
@@ -111,14 +122,35 @@ def replay(frames, threshold, accepts, rule):
 
 
 BASE = choose_threshold(two_classes([1.0], [0.0]), pick="eer").policy
-FRAMES = st.lists(st.tuples(st.sampled_from([0.0, 1.0, 2.0, 3.0, math.nan, math.inf]), st.sampled_from([1, 1, 1, 0])), min_size=1, max_size=9)
+FRAMES = st.lists(
+    st.tuples(st.sampled_from([0.0, 1.0, 2.0, 3.0, math.nan, math.inf]), st.sampled_from([1, 1, 1, 0])),
+    min_size=1,
+    max_size=9,
+)
 
 
-@given(st.lists(FRAMES, min_size=1, max_size=5), st.integers(1, 4), st.integers(0, 4), st.none() | st.integers(0, 4), st.sampled_from(["skip", "break"]), st.sampled_from(list(COMPARE)), st.randoms())
+@given(
+    st.lists(FRAMES, min_size=1, max_size=5),
+    st.integers(1, 4),
+    st.integers(0, 4),
+    st.none() | st.integers(0, 4),
+    st.sampled_from(["skip", "break"]),
+    st.sampled_from(list(COMPARE)),
+    st.randoms(),
+)
 def test_batch_stream_and_replay_agree(attempts, k, slack, extra, gaps, symbol, random):
     rule = AttemptRule("attempt", "frame", k, k + slack, None if extra is None else k + extra, gaps)
-    steps = Steps([Score("score", "<" in symbol)], "accept" if "=" in symbol else "reject", gate=Gate(["q"], 0.5), attempts=rule)
-    rows = [(a, 10 * f, score, quality, 1) for a, frames in enumerate(attempts) for f, (score, quality) in enumerate(frames)]
+    steps = Steps(
+        [Score("score", "<" in symbol)],
+        "accept" if "=" in symbol else "reject",
+        gate=Gate(["q"], 0.5),
+        attempts=rule,
+    )
+    rows = [
+        (a, 10 * f, score, quality, 1)
+        for a, frames in enumerate(attempts)
+        for f, (score, quality) in enumerate(frames)
+    ]
     random.shuffle(rows)
     table = pl.DataFrame(rows, ["attempt", "frame", "score", "q", "label"], orient="row")
     for threshold in (-1.0, 0.0, 1.0, 1.5, 3.0):
@@ -126,8 +158,20 @@ def test_batch_stream_and_replay_agree(attempts, k, slack, extra, gaps, symbol, 
         expected = [replay(frames, threshold, COMPARE[symbol], rule) for frames in attempts]
         for frames, at in zip(attempts, expected, strict=True):
             stream = policy.stream()
-            assert next((n for n, (score, quality) in enumerate(frames, 1) if stream.push(score, quality=quality)), None) == at
-        assert policy.decide(table).tolist() == [expected[a] is not None for a in table["attempt"].unique(maintain_order=True)]
+            assert (
+                next(
+                    (
+                        n
+                        for n, (score, quality) in enumerate(frames, 1)
+                        if stream.push(score, quality=quality)
+                    ),
+                    None,
+                )
+                == at
+            )
+        assert policy.decide(table).tolist() == [
+            expected[a] is not None for a in table["attempt"].unique(maintain_order=True)
+        ]
     result = verdet.evaluate(table, policy=policy, missing="reject")
     assert result.points[0].tp == sum(at is not None for at in expected)
     assert result.attempts.points[0].genuine.frames.at == sorted({at for at in expected if at})
@@ -136,7 +180,12 @@ def test_batch_stream_and_replay_agree(attempts, k, slack, extra, gaps, symbol, 
 @pytest.mark.parametrize(("k", "window"), [(3, 10), (9, 10), (12, 30)])
 def test_long_windows(rng, k, window):
     scores = rng.random((300, 150))
-    table = {"attempt": np.arange(300).repeat(150), "frame": np.tile(np.arange(150), 300), "score": scores.ravel(), "label": np.ones(scores.size)}
+    table = {
+        "attempt": np.arange(300).repeat(150),
+        "frame": np.tile(np.arange(150), 300),
+        "score": scores.ravel(),
+        "label": np.ones(scores.size),
+    }
     expected = np.sort(np.lib.stride_tricks.sliding_window_view(scores, window, 1))[..., -k].max(1)
     curve = verdet.evaluate(table, attempt="attempt", frame="frame", min_matches=k, window=window).curve
     assert np.array_equal(curve.genuine.levels, np.sort(expected))
@@ -146,7 +195,11 @@ def test_long_windows(rng, k, window):
 def test_independent_frames_by_enumeration(k, window):
     rule, chance = AttemptRule("", "", k, window, None, "skip"), 0.3
     patterns = [[(float(bits >> n & 1), 1) for n in range(7)] for bits in range(128)]
-    expected = sum(math.prod(chance if s else 1 - chance for s, _ in p) for p in patterns if replay(p, 1, COMPARE[">="], rule))
+    expected = sum(
+        math.prod(chance if s else 1 - chance for s, _ in p)
+        for p in patterns
+        if replay(p, 1, COMPARE[">="], rule)
+    )
     assert independent_acceptance(chance, np.array([7]), k, window) == approx(expected)
 
 
@@ -154,7 +207,12 @@ RULE = {"attempt": "attempt", "frame": "frame", "min_matches": 2}
 
 
 def video(**changes):
-    return {"attempt": list("xxxyy"), "frame": [1, 2, 3, 1, 2], "score": [1, 9, 9, 9, 1], "label": [1, 1, 1, 0, 0]} | changes
+    return {
+        "attempt": list("xxxyy"),
+        "frame": [1, 2, 3, 1, 2],
+        "score": [1, 9, 9, 9, 1],
+        "label": [1, 1, 1, 0, 0],
+    } | changes
 
 
 def test_timestamps():
@@ -187,8 +245,16 @@ def test_choosing_k(rng):
     attempts = model.independent(rng, 300, 2000, 2).with_row_index("attempt")
     frames = attempts.join(pl.DataFrame({"frame": range(8)}), how="cross")
     # Single frames of impostors flare up, so one match is a poor rule.
-    frames = frames.with_columns(pl.col("score") * 0.3 + pl.col("label") + 5 * (rng.random(len(frames)) < 0.01))
+    frames = frames.with_columns(
+        pl.col("score") * 0.3 + pl.col("label") + 5 * (rng.random(len(frames)) < 0.01)
+    )
     choice = choose_threshold(frames, attempt="attempt", frame="frame", min_matches=[1, 3], max_far=0.02)
-    assert [rule.chosen for rule in choice.rules] == [False, True] and choice.policy.steps.attempts.min_matches == 3
-    assert choice.dev.fp < choose_threshold(frames, attempt="attempt", frame="frame", min_matches=3, max_far=0.02).dev.fp
+    assert [rule.chosen for rule in choice.rules] == [
+        False,
+        True,
+    ] and choice.policy.steps.attempts.min_matches == 3
+    assert (
+        choice.dev.fp
+        < choose_threshold(frames, attempt="attempt", frame="frame", min_matches=3, max_far=0.02).dev.fp
+    )
     assert "duplicate-trials" not in codes(choice)

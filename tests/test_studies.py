@@ -13,12 +13,17 @@ import verdet
 from verdet import InputError
 
 
-@pytest.mark.parametrize(("code", "subjects"), [(c, s) for c in faults.FAULTS for s in (False, True) if s or c != "dominant-subjects"])
+@pytest.mark.parametrize(
+    ("code", "subjects"),
+    [(c, s) for c in faults.FAULTS for s in (False, True) if s or c != "dominant-subjects"],
+)
 def test_diagnose_puts_the_planted_fault_first(code, subjects):
     rng = np.random.default_rng(1)
     result = verdet.diagnose(faults.planted(rng, faults.healthy(rng, subjects), code))
     assert codes(result, "warning")[0] == code
-    assert verdet.plot.finding(result.findings[0], ax=pytest.importorskip("matplotlib.figure").Figure().add_subplot()).has_data()
+    assert verdet.plot.finding(
+        result.findings[0], ax=pytest.importorskip("matplotlib.figure").Figure().add_subplot()
+    ).has_data()
 
 
 @pytest.mark.parametrize("subjects", [False, True])
@@ -32,7 +37,9 @@ def test_the_repair_gives_the_promised_gain(rng, cli, code):
     details = cli("diagnose", "a b.csv", "--score", "my score", "--json").json["findings"][0]["details"]
     before = cli("evaluate", "a b.csv", "--score", "my score", "--json").json["eer"]["point"]["threshold"]
     repaired = cli(*shlex.split(details["command"])[1:], "--threshold", before, "--json").json
-    assert details["after"] == approx(repaired["points"][0]["fnmr"]["value"] if code == "low-quality" else repaired["eer"]["value"])
+    assert details["after"] == approx(
+        repaired["points"][0]["fnmr"]["value"] if code == "low-quality" else repaired["eer"]["value"]
+    )
 
 
 def test_diagnose_lists_skipped_columns_and_narrow_impostors(rng):
@@ -45,17 +52,28 @@ def test_diagnose_lists_skipped_columns_and_narrow_impostors(rng):
         remark=pl.format("seen at {}", rows),
         rare=pl.when(rows < 9).then(rows),
         logit=pl.col("score") * 2,
-        light=pl.when((pl.col("label") == 1) & (rows % 2 == 0)).then(pl.lit("night")).otherwise(pl.lit("day")),
+        light=pl.when((pl.col("label") == 1) & (rows % 2 == 0))
+        .then(pl.lit("night"))
+        .otherwise(pl.lit("day")),
     )
     result = verdet.diagnose(table)
-    assert result.skipped == {"same": "constant", "number": "id-like", "name": "id-like", "remark": "free text", "rare": "mostly empty", "logit": "another score"}
+    assert result.skipped == {
+        "same": "constant",
+        "number": "id-like",
+        "name": "id-like",
+        "remark": "free text",
+        "rare": "mostly empty",
+        "logit": "another score",
+    }
     assert codes(result, "warning") == ["narrow-impostors"]
     few = model.table(rng, 60).filter((pl.col("label") == 1) | pl.col("probe_subject").is_in(["s58", "s59"]))
     assert "narrow-impostors" in codes(verdet.diagnose(few))
 
 
 def with_ids(table):
-    return table.with_columns(reference=pl.format("r{}", pl.int_range(pl.len())), probe=pl.format("p{}", pl.int_range(pl.len())))
+    return table.with_columns(
+        reference=pl.format("r{}", pl.int_range(pl.len())), probe=pl.format("p{}", pl.int_range(pl.len()))
+    )
 
 
 def test_compare_pairs_files_by_their_ids(rng):
@@ -63,21 +81,32 @@ def test_compare_pairs_files_by_their_ids(rng):
     new = old.with_columns(pl.col("score") + 0.15 * pl.col("label") + rng.normal(0, 0.1, len(old))).reverse()
     [paired] = verdet.compare({"old": old, "new": new}).differences
     assert (paired.a, paired.paired, paired.differs, paired.auc.method) == ("old", True, True, "delong")
-    assert paired.eer.low < paired.eer.value < paired.eer.high and paired.auc.high < 0 < paired.points[0].frr.value
+    assert (
+        paired.eer.low < paired.eer.value < paired.eer.high
+        and paired.auc.high < 0 < paired.points[0].frr.value
+    )
     unpaired = verdet.compare(old["label", "score"], new["label", "score"])
     assert not unpaired.differences[0].differs and "no evidence of a difference" in repr(unpaired)
     with pytest.raises(InputError, match="share only 5,900"):
         verdet.compare(old, new.head(5900))
     assert "missing-scores" in codes(verdet.compare(old, new.head(5900), missing="drop"))
     with pytest.raises(InputError, match="another label"):
-        verdet.compare(old, new.with_columns(1 - pl.col("label")).rename({"literal": "flip"}).drop("label").rename({"flip": "label"}))
+        verdet.compare(
+            old,
+            new.with_columns(1 - pl.col("label"))
+            .rename({"literal": "flip"})
+            .drop("label")
+            .rename({"flip": "label"}),
+        )
 
 
 def test_compare_identical_systems_and_many(rng):
     table = model.table(rng, 40, mu=2.5)
     result = verdet.compare(table.with_columns(b="score", c="score"), score=["score", "b", "c"], threshold=1)
     assert len(result.differences) == 3 and "best-of-many" in codes(result)
-    assert all(f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.figures)
+    assert all(
+        f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.figures
+    )
 
 
 def test_compare_shows_drift_at_the_shipped_threshold(rng):
@@ -87,7 +116,11 @@ def test_compare_shows_drift_at_the_shipped_threshold(rng):
     result = verdet.compare(full, quantized, policy=policy)
     drift = result.differences[0].drift["impostor"]
     assert [system.verdict for system in result.shipped] == ["pass", "fail"]
-    assert (drift.mean, drift.newly_rejected, drift.newly_accepted) == (approx(0.6), 0, result.shipped[1].point.fp - result.shipped[0].point.fp)
+    assert (drift.mean, drift.newly_rejected, drift.newly_accepted) == (
+        approx(0.6),
+        0,
+        result.shipped[1].point.fp - result.shipped[0].point.fp,
+    )
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -96,14 +129,28 @@ def test_identify_matches_a_plain_loop(rng, order, distance):
     gallery, probes = rng.integers(0, 12, 20), rng.integers(0, 16, 60)
     scores = np.asarray(rng.integers(0, 6, (20, 60)) + 2 * (gallery[:, None] == probes), float, order=order)
     best = [{subject: column[gallery == subject].max() for subject in set(gallery)} for column in scores.T]
-    ranks = [(sum(s >= own[who] for s in own.values()), own[who]) for own, who in zip(best, probes, strict=True) if who in own]
+    ranks = [
+        (sum(s >= own[who] for s in own.values()), own[who])
+        for own, who in zip(best, probes, strict=True)
+        if who in own
+    ]
     strangers = [max(own.values()) for own, who in zip(best, probes, strict=True) if who not in own]
     sign = -1 if distance else 1
     rows, columns = np.indices(scores.shape).reshape(2, -1)
-    table = {"reference_subject": gallery[rows], "probe_subject": probes[columns], "probe": columns, "score": sign * scores.ravel()}
+    table = {
+        "reference_subject": gallery[rows],
+        "probe_subject": probes[columns],
+        "probe": columns,
+        "score": sign * scores.ravel(),
+    }
     options = {"rank": 2, "threshold": sign * 5, "distance": distance}
-    for result in (verdet.identify(sign * scores, gallery=gallery, probes=probes, **options), verdet.identify(table, **options)):
-        assert [entry.rate.value for entry in result.cmc] == approx([np.mean([r <= k for r, _ in ranks]) for k in range(1, len(set(gallery)) + 1)])
+    for result in (
+        verdet.identify(sign * scores, gallery=gallery, probes=probes, **options),
+        verdet.identify(table, **options),
+    ):
+        assert [entry.rate.value for entry in result.cmc] == approx(
+            [np.mean([r <= k for r, _ in ranks]) for k in range(1, len(set(gallery)) + 1)]
+        )
         assert result.points[0].fnir.errors == sum(rank > 2 or score < 5 for rank, score in ranks)
         assert result.points[0].fpir.errors == sum(score >= 5 for score in strangers)
     assert "no-mate" in codes(verdet.identify(scores, gallery=gallery, probes=probes), "warning")
@@ -115,18 +162,24 @@ def test_counts_are_plain_repeats(rng):
     repeated = table[np.arange(len(table)).repeat(table["n"].to_numpy())]
     for drop in ([], ["reference_subject", "probe_subject"]):
         options = {"far": 0.05, "dcf": 0.2, "terms": "detection"}
-        assert figures(verdet.evaluate(table.drop(drop), count="n", **options)) == close(figures(verdet.evaluate(repeated.drop(drop), **options)))
+        assert figures(verdet.evaluate(table.drop(drop), count="n", **options)) == close(
+            figures(verdet.evaluate(repeated.drop(drop), **options))
+        )
     huge = verdet.evaluate(two_classes([1, 0], [1, 0], n=[9, 1, 3, 10**12]), count="n", threshold=1)
     assert (huge.points[0].far.value, huge.auc.value) == (3 / (10**12 + 3), approx(0.95))
 
 
 def test_weights_enter_rates_but_not_counts(rng):
     table = model.independent(rng, 300, 600, 2).with_columns(w=pl.int_range(pl.len()) % 5 + 1)
-    weighted, repeated = (verdet.evaluate(table, far=0.05, terms="detection", **{name: "w"}) for name in ("weight", "count"))
+    weighted, repeated = (
+        verdet.evaluate(table, far=0.05, terms="detection", **{name: "w"}) for name in ("weight", "count")
+    )
     for name in ("auc", "eer", "average_precision", "ks"):
         assert getattr(weighted, name).value == approx(getattr(repeated, name).value)
     [point], [other] = weighted.points, repeated.points
-    assert (point.far.value, point.frr.value, point.precision) == approx((other.far.value, other.frr.value, other.precision))
+    assert (point.far.value, point.frr.value, point.precision) == approx(
+        (other.far.value, other.frr.value, other.precision)
+    )
     assert point.far.total == 600 and point.far.high - point.far.low > 1.5 * (other.far.high - other.far.low)
 
 
@@ -135,10 +188,14 @@ def test_detection_figures_and_words(rng, cli):
     table.write_csv("s.csv")
     [point] = verdet.evaluate(table, threshold=1.5).points
     flagged = table["score"] >= 1.5
-    assert (point.precision, point.f1.value) == approx((metrics.precision_score(table["is_fraud"], flagged), metrics.f1_score(table["is_fraud"], flagged)))
+    assert (point.precision, point.f1.value) == approx(
+        (metrics.precision_score(table["is_fraud"], flagged), metrics.f1_score(table["is_fraud"], flagged))
+    )
     [rare] = verdet.evaluate(table, threshold=1.5, prevalence="0.1%").points
     alarms = 0.001 * point.tar.value + 0.999 * point.far.value
-    assert (rare.alarms_per_10000.value, rare.precision) == approx((10_000 * alarms, 0.001 * point.tar.value / alarms))
+    assert (rare.alarms_per_10000.value, rare.precision) == approx(
+        (10_000 * alarms, 0.001 * point.tar.value / alarms)
+    )
     for command in (["evaluate", "--tpr", 0.9, "--distance"], ["threshold", "--max-fpr", 0.1], ["diagnose"]):
         said = cli(command[0], "s.csv", *command[1:]).text
         assert "positive" in said and not any(word in said for word in ("genuine", "impostor", "FAR", "FRR"))
@@ -147,9 +204,18 @@ def test_detection_figures_and_words(rng, cli):
 def test_decision_logs():
     log = {"label": [1] * 100 + [0] * 400, "opened": ["accept"] * 99 + ["Reject"] * 401}
     result = verdet.evaluate(log, decision="opened")
-    assert (result.points[0].fn, result.points[0].fp, result.points[0].threshold, result.auc.value, result.eer.value) == (1, 0, None, None, None)
+    assert (
+        result.points[0].fn,
+        result.points[0].fp,
+        result.points[0].threshold,
+        result.auc.value,
+        result.eer.value,
+    ) == (1, 0, None, None, None)
     assert verdet.check(log, decision="opened", max_far=0.01, max_frr=0.05).verdict == "pass"
-    for call in (lambda: verdet.evaluate(log, decision="opened", far=0.1), lambda: verdet.choose_threshold(log, decision="opened", max_far=0.1)):
+    for call in (
+        lambda: verdet.evaluate(log, decision="opened", far=0.1),
+        lambda: verdet.choose_threshold(log, decision="opened", max_far=0.1),
+    ):
         with pytest.raises(InputError, match="no scores"):
             call()
 
@@ -163,7 +229,11 @@ def test_cllr_of_probabilities_is_flagged():
 
 
 def test_folds(rng):
-    table = model.independent(rng, 300, 300, 2).sample(fraction=1, shuffle=True, seed=0).with_columns(fold=pl.int_range(pl.len()) // 200)
+    table = (
+        model.independent(rng, 300, 300, 2)
+        .sample(fraction=1, shuffle=True, seed=0)
+        .with_columns(fold=pl.int_range(pl.len()) // 200)
+    )
     folds = verdet.evaluate(table, folds=3, far=0.1).folds
     for fold, threshold in enumerate(folds.thresholds):
         own, others = table.filter(fold=fold), table.filter(pl.col("fold") != fold)

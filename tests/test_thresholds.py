@@ -43,13 +43,18 @@ def test_range_and_pick_match_a_scan_of_every_threshold(rng, subjects, options):
     every = verdet.evaluate(table, threshold=choice.curve.points().threshold, **options).points
     first = 1 + max(index for index, point in enumerate(every) if point.far.high > 0.03)
     inside = every[first : min(index for index, point in enumerate(every) if point.frr.high > 0.15)]
-    ends = [choice.curve.at_threshold(end) for end in sorted((choice.range.low, choice.range.high), reverse=bool(options))]
+    ends = [
+        choice.curve.at_threshold(end)
+        for end in sorted((choice.range.low, choice.range.high), reverse=bool(options))
+    ]
     assert (choice.status, list(map(errors, ends))) == ("found", [errors(inside[0]), errors(inside[-1])])
     worst = [max(point.far.high / 0.03, point.frr.high / 0.15) for point in inside]
     tied = [point for point, value in zip(inside, worst, strict=True) if value == min(worst)]
     assert errors(choice.dev) == errors(tied[(len(tied) - 1) // 2])
     for pick, end in (("lenient", 0), ("strict", -1)):
-        assert errors(choose_threshold(table, max_far=0.03, max_frr=0.15, pick=pick, **options).dev) == errors(inside[end])
+        assert errors(
+            choose_threshold(table, max_far=0.03, max_frr=0.15, pick=pick, **options).dev
+        ) == errors(inside[end])
 
 
 def test_one_limit_takes_the_end_that_is_best_for_the_other(dev):
@@ -57,12 +62,17 @@ def test_one_limit_takes_the_end_that_is_best_for_the_other(dev):
     choice = choose_threshold(dev, max_far=0.02)
     assert errors(choice.dev) == errors(choice.curve.at_far(allowed / 1500))
     assert choose_threshold(dev, max_far=0.02, basis="observed").dev.fp == 30
-    assert errors(choose_threshold(dev, max_frr=0.1, basis="observed").dev) == errors(choice.curve.at_frr(0.1))
+    assert errors(choose_threshold(dev, max_frr=0.1, basis="observed").dev) == errors(
+        choice.curve.at_frr(0.1)
+    )
 
 
 @pytest.mark.parametrize(("impostors", "status"), [(3688, "found"), (3687, "unproven")])
 def test_plan_gives_what_threshold_needs(impostors, status):
-    assert choose_threshold(two_classes(np.ones(72), np.zeros(impostors)), max_far=0.001, max_frr=0.05).status == status
+    assert (
+        choose_threshold(two_classes(np.ones(72), np.zeros(impostors)), max_far=0.001, max_frr=0.05).status
+        == status
+    )
 
 
 def test_unproven_and_infeasible(dev, cli):
@@ -75,11 +85,15 @@ def test_unproven_and_infeasible(dev, cli):
     assert (ran.status, ran.json["threshold"], Path("p.json").read_bytes()) == (3, None, before)
     second = ran.json["advice"]["second_factor"]
     [alone] = verdet.evaluate(dev, threshold=second["threshold"]).points
-    assert (alone.far.value * second["max_far"], 1 - alone.tar.value * (1 - second["max_frr"])) == approx((0.001, 0.01))
+    assert (alone.far.value * second["max_far"], 1 - alone.tar.value * (1 - second["max_frr"])) == approx(
+        (0.001, 0.01)
+    )
     assert "independent" in cli("threshold", "dev.csv", "--max-far", "0.1%", "--max-frr", "1%").text
 
 
-@pytest.mark.parametrize(("false_accepts", "verdict", "status"), [(2, "pass", 0), (10, "inconclusive", 4), (25, "fail", 3)])
+@pytest.mark.parametrize(
+    ("false_accepts", "verdict", "status"), [(2, "pass", 0), (10, "inconclusive", 4), (25, "fail", 3)]
+)
 def test_verdicts(cli, false_accepts, verdict, status):
     pl.DataFrame(two_classes([1.0], np.arange(1000) < false_accepts)).write_csv("test.csv")
     ran = cli("check", "test.csv", "--threshold", 0.5, "--max-far", "1%", "--json")
@@ -95,21 +109,36 @@ def test_a_saved_policy_gives_the_evaluated_counts(dev, test):
     assert (checked.test, checked.dev, checked.verdict) == (choice.test, choice.dev, "pass")
     assert "changed-system" in codes(checked, "warning") and "shared-trials" in checked.not_checked
     scores = test["score"].to_numpy()
-    for decisions in (policy.decide(scores), policy.decide(test), policy.decide(verdet.Trials(test)), np.array(list(map(policy.decide, scores.tolist())))):
+    for decisions in (
+        policy.decide(scores),
+        policy.decide(test),
+        policy.decide(verdet.Trials(test)),
+        np.array(list(map(policy.decide, scores.tolist()))),
+    ):
         assert (decisions[:500].sum(), decisions[500:].sum()) == (choice.test.tp, choice.test.fp)
     assert policy.decide(float("nan")) is policy.decide(None) is False
 
 
 def test_format_version_1_still_opens():
     plain, full = (Policy.load(FIXTURES / f"policy-v1-{name}.json") for name in ("plain", "steps"))
-    assert (plain.threshold, plain.limits, plain.decide([0.49, 0.5]).tolist()) == (0.5, {"far": 0.01, "frr": 0.05}, [False, True])
+    assert (plain.threshold, plain.limits, plain.decide([0.49, 0.5]).tolist()) == (
+        0.5,
+        {"far": 0.01, "frr": 0.05},
+        [False, True],
+    )
     with pytest.raises(InputError, match="is the dev data"):
         check(two_classes([0.9] * 100, [0.1] * 400), plain)
     stream = full.stream()
-    assert [stream.push([face, 0.2], device="a", light="day", quality=1) for face in (9, 0, 9)] == [False, False, True]
+    assert [stream.push([face, 0.2], device="a", light="day", quality=1) for face in (9, 0, 9)] == [
+        False,
+        False,
+        True,
+    ]
     for name, policy in (("plain", plain), ("steps", full)):
         policy.save("again.json")
-        assert json.loads(Path("again.json").read_text()) == json.loads((FIXTURES / f"policy-v1-{name}.json").read_text())
+        assert json.loads(Path("again.json").read_text()) == json.loads(
+            (FIXTURES / f"policy-v1-{name}.json").read_text()
+        )
 
 
 @pytest.mark.parametrize(
@@ -141,10 +170,15 @@ def test_fuzzed_policies_work_or_give_our_own_error(place, value):
     node, key = every[place % len(every)]
     node[key] = value
     with contextlib.suppress(InputError):
-        assert Policy.load(write("p.json", json.dumps(document))).stream().push([1, 1], device="a", light="day", quality=1) in (True, False)
+        assert Policy.load(write("p.json", json.dumps(document))).stream().push(
+            [1, 1], device="a", light="day", quality=1
+        ) in (True, False)
 
 
-@pytest.mark.parametrize("option", [{"distance": True}, {"ties": "reject"}, {"max_far": 0.5}, {"threshold": 0}, {"normalize_by": "label"}])
+@pytest.mark.parametrize(
+    "option",
+    [{"distance": True}, {"ties": "reject"}, {"max_far": 0.5}, {"threshold": 0}, {"normalize_by": "label"}],
+)
 def test_an_option_that_contradicts_the_policy(dev, test, option):
     with pytest.raises(InputError, match="contradicts the policy"):
         check(test, choose_threshold(dev, **LIMITS).policy, **option)
@@ -176,9 +210,14 @@ def test_dev_data_in_disguise_is_refused(dev, disguise):
     assert refusal.value.code == "same-data"
 
 
-@pytest.mark.parametrize(("size", "grid"), [(30, 1), (3000, 10), (3000, 255), (3000, 1000), (300_000, 10**5), (300_000, 10**6)])
+@pytest.mark.parametrize(
+    ("size", "grid"), [(30, 1), (3000, 10), (3000, 255), (3000, 1000), (300_000, 10**5), (300_000, 10**6)]
+)
 def test_scores_that_collide_by_chance_are_not_refused(rng, size, grid):
-    dev, test = (model.independent(rng, size // 10, size).with_columns((pl.col("score") * grid).round() / grid) for _ in range(2))
+    dev, test = (
+        model.independent(rng, size // 10, size).with_columns((pl.col("score") * grid).round() / grid)
+        for _ in range(2)
+    )
     assert "same-data" not in codes(choose_threshold(dev, test=test, pick="eer"))
 
 
@@ -187,27 +226,48 @@ def test_shared_subjects_and_trials(rng):
     with pytest.raises(InputError, match="30 of the 40 test subjects"):
         choose_threshold(dev, test=same_people, pick="eer", save="p.json")
     assert not Path("p.json").exists()
-    assert "shared-subjects" in codes(choose_threshold(dev, test=same_people, pick="eer", allow_shared_subjects=True), "warning")
-    assert choose_threshold(dev, test=model.table(rng, 30, prefix="t"), pick="eer", save="p.json").not_checked == []
+    assert "shared-subjects" in codes(
+        choose_threshold(dev, test=same_people, pick="eer", allow_shared_subjects=True), "warning"
+    )
+    assert (
+        choose_threshold(dev, test=model.table(rng, 30, prefix="t"), pick="eer", save="p.json").not_checked
+        == []
+    )
     assert '"s1' not in Path("p.json").read_text()
     customers = [table.select("score", "label", customer="probe_subject") for table in (dev, same_people)]
-    assert "shared-subjects" in codes(choose_threshold(customers[0], test=customers[1], pick="eer"), "warning")
+    assert "shared-subjects" in codes(
+        choose_threshold(customers[0], test=customers[1], pick="eer"), "warning"
+    )
     listed = {"reference": list("aac"), "probe": list("bcd"), "label": [1, 0, 1], "score": [3, 1, 2]}
     mirrored = {"reference": list("bxx"), "probe": list("ayz"), "label": [1, 0, 1], "score": [5, 4, 6]}
     with pytest.raises(InputError, match="1 of the 3 test trials"):
         choose_threshold(listed, test=mirrored, pick="eer")
     with pytest.raises(InputError, match="holds no ids"):
-        choose_threshold(dev.filter(pl.col("probe_subject") != "s0"), threshold_by="probe_subject", pick="eer")
+        choose_threshold(
+            dev.filter(pl.col("probe_subject") != "s0"), threshold_by="probe_subject", pick="eer"
+        )
 
 
 def day_and_night(rng, genuine=400, impostor=3000):
     day, night = model.independent(rng, genuine, impostor, 5.5), model.independent(rng, genuine, impostor, 4)
-    return pl.concat([day.with_columns(light=pl.lit("day")), night.with_columns(pl.col("score") + 1, light=pl.lit("night"))])
+    return pl.concat(
+        [
+            day.with_columns(light=pl.lit("day")),
+            night.with_columns(pl.col("score") + 1, light=pl.lit("night")),
+        ]
+    )
 
 
 def test_scenarios(rng):
     dev, test = day_and_night(rng), day_and_night(rng)
-    choice = choose_threshold(dev, test=test, threshold_by="light", traffic="day=70%,night=0.3", impostor_traffic={"day": 0.1, "night": 0.9}, **LIMITS)
+    choice = choose_threshold(
+        dev,
+        test=test,
+        threshold_by="light",
+        traffic="day=70%,night=0.3",
+        impostor_traffic={"day": 0.1, "night": 0.9},
+        **LIMITS,
+    )
     day, night = choice.scenarios
     assert (choice.status, choice.verdict, choice.threshold) == ("found", "pass", None)
     assert day.threshold < night.threshold and max(day.dev.far.at_most, night.dev.far.at_most) <= 0.02
@@ -216,7 +276,10 @@ def test_scenarios(rng):
     assert choice.one_threshold.frr.value > choice.dev.frr.value
     assert choice.policy.decide(test).sum() == choice.test.tp + choice.test.fp
     between = (day.threshold + night.threshold) / 2
-    assert (choice.policy.decide(between, light="day"), choice.policy.decide({"score": between, "light": "night"})) == (True, False)
+    assert (
+        choice.policy.decide(between, light="day"),
+        choice.policy.decide({"score": between, "light": "night"}),
+    ) == (True, False)
     with pytest.raises(InputError, match="does not know 'dusk'"):
         check(test.with_columns(pl.col("light").replace("day", "dusk")), choice.policy)
     with pytest.raises(InputError, match="no trial of the policy's scenarios 'night'"):
@@ -227,14 +290,28 @@ def test_scenarios(rng):
 @pytest.mark.parametrize("seed", range(6))
 def test_shared_budget_matches_brute_force(seed, basis):
     rng, shares, limit = np.random.default_rng(seed), [0.5, 0.3, 0.2], 0.3
-    parts = [model.independent(rng, 8, 30, mu).with_columns(pl.col("score").round(1), s=pl.lit(n)) for n, mu in zip("abc", (0.5, 1, 2), strict=True)]
+    parts = [
+        model.independent(rng, 8, 30, mu).with_columns(pl.col("score").round(1), s=pl.lit(n))
+        for n, mu in zip("abc", (0.5, 1, 2), strict=True)
+    ]
     options = []
     for part, share in zip(parts, shares, strict=True):
         points = verdet.Curve.from_labels(part["label"], part["score"]).points()
-        cost = points.far if basis == "observed" else np.nan_to_num(stats.beta.ppf(1 - 0.05 / 3, points.fp + 1, 30 - points.fp), nan=1)
+        cost = (
+            points.far
+            if basis == "observed"
+            else np.nan_to_num(stats.beta.ppf(1 - 0.05 / 3, points.fp + 1, 30 - points.fp), nan=1)
+        )
         options.append(list(zip(share * cost, share * points.frr, strict=True)))
     best = min(a[1] + b[1] + c[1] for a, b, c in product(*options) if a[0] + b[0] + c[0] <= limit + 1e-12)
-    choice = choose_threshold(pl.concat(parts), threshold_by="s", budget="shared", traffic="a=0.5,b=0.3,c=0.2", max_far=limit, basis=basis)
+    choice = choose_threshold(
+        pl.concat(parts),
+        threshold_by="s",
+        budget="shared",
+        traffic="a=0.5,b=0.3,c=0.2",
+        max_far=limit,
+        basis=basis,
+    )
     assert (choice.status, choice.dev.frr.value) == ("found", approx(best))
 
 
@@ -267,7 +344,9 @@ def test_attack_limit_and_costs(rng, dev):
     assert choice.dev.attacks.errors == (masks["score"] >= choice.threshold).sum()
     assert check(table, attack="mask", threshold=2.5, max_far=0.02, max_attack_rate=0.1).verdict == "fail"
     cheapest = choose_threshold(dev, pick="cost", dcf="0.01,10,1")
-    assert cheapest.dev.frr.value + 9.9 * cheapest.dev.far.value == approx(cheapest.curve.min_dcf(0.01, 10, 1))
+    assert cheapest.dev.frr.value + 9.9 * cheapest.dev.far.value == approx(
+        cheapest.curve.min_dcf(0.01, 10, 1)
+    )
 
 
 def test_split_scores(rng, cli):
@@ -281,7 +360,12 @@ def test_split_scores(rng, cli):
     assert dev.filter("site")["probe_subject"].n_unique() == 5
     assert "--overwrite" in cli("split", "scores.csv", "--out", "sets", "--seed", 1).error
     assert pl.read_csv("sets/dev.csv").equals(dev)
-    assert verdet.split(table.reverse(), stratify="site").frames["dev"].reverse()["probe_subject"].equals(dev["probe_subject"])
+    assert (
+        verdet.split(table.reverse(), stratify="site")
+        .frames["dev"]
+        .reverse()["probe_subject"]
+        .equals(dev["probe_subject"])
+    )
     with pytest.raises(InputError, match="real subject ids"):
         verdet.split(table["label", "score"])
 
@@ -299,17 +383,33 @@ def test_split_keeps_cells_as_text():
 
 def test_pairs(rng):
     subject = np.repeat(np.arange(30), rng.integers(1, 9, 30))
-    samples = pl.DataFrame({"sample": np.arange(len(subject)), "subject": subject, "sex": subject % 2, "day": rng.integers(0, 2, len(subject))})
+    samples = pl.DataFrame(
+        {
+            "sample": np.arange(len(subject)),
+            "subject": subject,
+            "sex": subject % 2,
+            "day": rng.integers(0, 2, len(subject)),
+        }
+    )
     facts = {str(row[0]): row for row in samples.rows()}
     listed = [(a, b) for a, b in product(samples.rows(), repeat=2) if a[0] < b[0]]
     everything = verdet.pairs(samples, match="sex", differ="day")
     expected = {(a[0], b[0]) for a, b in listed if (a[3] != b[3] if a[1] == b[1] else a[2] == b[2])}
-    assert sorted(tuple(sorted((int(a), int(b)))) for a, b in everything.frame["reference", "probe"].rows()) == sorted(expected)
+    assert sorted(
+        tuple(sorted((int(a), int(b)))) for a, b in everything.frame["reference", "probe"].rows()
+    ) == sorted(expected)
     some = verdet.pairs(samples, impostors=100, max_per_subject=8, seed=3).frame
     assert some.equals(verdet.pairs(samples.reverse(), impostors=100, max_per_subject=8, seed=3).frame)
-    assert all((facts[a][1] == facts[b][1]) == label for a, b, label in some["reference", "probe", "label"].rows())
+    assert all(
+        (facts[a][1] == facts[b][1]) == label for a, b, label in some["reference", "probe", "label"].rows()
+    )
     impostors, genuine = some.filter(label=0), some.filter(label=1)
     assert len(impostors) == 100 and genuine["probe_subject"].value_counts()["count"].max() == 8
-    assert pl.concat([impostors["reference_subject"], impostors["probe_subject"]]).value_counts()["count"].max() <= 8
-    huge = verdet.pairs({"sample": np.arange(300_000), "subject": np.arange(300_000) // 3}, impostors=10, genuine=10)
+    assert (
+        pl.concat([impostors["reference_subject"], impostors["probe_subject"]]).value_counts()["count"].max()
+        <= 8
+    )
+    huge = verdet.pairs(
+        {"sample": np.arange(300_000), "subject": np.arange(300_000) // 3}, impostors=10, genuine=10
+    )
     assert (huge.impostor, huge.possible.impostor) == (10, 300_000 * 299_997 // 2)

@@ -20,6 +20,7 @@ _PILOT_LEVELS = 500
 _BAND = 0.1
 _MOST_IN_BAND = 10_000_000
 _MOST_PASSES = 6
+_CACHED_BINS = 1 << 17
 
 Stretch = tuple[float, float]
 
@@ -141,7 +142,9 @@ class Pool:
         ]
         self._kept = [*bands, *self.stretches, (tail, math.inf)]
         named = [np.count_nonzero(pilot >= low) / max(len(pilot), 1) for low, _ in self.stretches]
-        reach = min(max([1.5 * eer, *(2 * far for far in (*fars, *named))]), 2 * (source.tail or 1), 0.999)
+        # An interval reaches further from its point the fewer the subjects are.
+        slack = 1.1 + 6 / math.sqrt(1 if source.subject_names is None else len(source.subject_names))
+        reach = min(slack * max([eer, *fars, *named]), 2 * (source.tail or 1), 0.999)
         shares = reach / 2.0 ** np.arange(
             max(math.ceil(math.log2(max(reach * total / self.tail_rows, 1))), 0)
         )
@@ -170,7 +173,7 @@ class Pool:
         places = 2 * exact.searchsorted(np.maximum(rungs, floor)) + 1
         subjects = 0 if source.subject_names is None else len(source.subject_names)
         return Plan(
-            RankTable(levels, total),
+            RankTable(levels, total, _CACHED_BINS),
             float(levels[0]),
             kept,
             first_in_tail,

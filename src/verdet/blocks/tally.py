@@ -14,7 +14,7 @@ from verdet.curve.ranks import RankTable
 from verdet.curve.scores import cumulative, run_starts
 from verdet.uncertainty.clusters import count_cells
 
-_STEP = 1 << 16
+_STEP = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Tally:
         if plan.beaten is not None and block.add_by_subject is not None:
             block.add_by_subject(plan.beaten.take(places, mode="clip"), self.beaten)
         lowest = min(int(plan.kept.argmax()) if plan.kept.any() else plan.tail, plan.tail, *plan.rungs[-1:])
-        rows = (places >= lowest).nonzero()[0]
+        rows = (levels >= plan.table.levels[max(min(lowest, len(plan.kept) - 1) - 1, 0) // 2]).nonzero()[0]
         places = places[rows]
         self.kept.append(_distinct(levels[rows[plan.kept[places]]]))
         if block.sides is None or block.cell_sizes is None:

@@ -45,13 +45,13 @@ class RankTable:
     fine grid; only those whose bin holds a level need a search, so the answer is exact.
     """
 
-    def __init__(self, levels: Floats, lookups: int) -> None:
+    def __init__(self, levels: Floats, lookups: int, most_bins: int = 1 << 21) -> None:
         self.levels = levels
         self._table: Integers | None = None
         finite = levels[np.isfinite(levels)]
         if lookups < WORTH_THREADS or len(finite) < 2:
             return
-        self._bins = int(np.clip(16 * len(levels), 1 << 14, min(1 << 22, lookups)))
+        self._bins = int(np.clip(16 * len(levels), 1 << 14, min(most_bins, lookups)))
         self._origin = finite[0]
         with np.errstate(over="ignore"):
             self._scale = levels.dtype.type((self._bins - 4) / (finite[-1] - finite[0]))

@@ -93,7 +93,10 @@ def _from_matrix(
     (owners, mates), _ = encode(references, probes)
     if owners.min() < 0:
         raise InputError(Text("A gallery id is blank."))
-    if missing is None and np.isnan(scores.min()):
+    # A sum shows a NaN as surely as a search does, and a matrix product is the fastest sum.
+    with np.errstate(invalid="ignore", over="ignore"):
+        suspect = missing is None and np.isnan(scores @ np.ones(scores.shape[1], scores.dtype)).any()
+    if suspect and np.isnan(scores.min()):
         raise InputError(
             Text(
                 "{n:n} scores are missing. Give --missing reject, to count them as non-matches.",

@@ -77,7 +77,9 @@ class Samples:
             # With no reference, only the same score shows that it is the same trial.
             return pair_hashes(pl.Series(scores).round(6).hash().to_numpy(), self.probe) << _ONE
         if not self.one_set:
-            return block_by_block(lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe)
+            return block_by_block(
+                lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe
+            )
         # Hashes are as good as random, so their sum stands for the pair.
         return block_by_block(lambda a, b: (a + b) << _ONE | (a < b), np.uint64, self.reference, self.probe)
 

@@ -51,7 +51,8 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     if rate is None or rate.value is None:
         return "-"
     below = Text("at most {bound:%}", bound=rate.at_most) if bound else span(rate)
-    return f"{percent(rate.value)} ({rate.errors:,}/{rate.total:,})", below
+    # A long total would not fit; it stands in the first line of the output.
+    return f"{percent(rate.value)} ({rate.errors:,}{f'/{rate.total:,}' * (rate.total < 10**7)})", below
 
 
 def rate_label(name: str) -> Text:
@@ -66,12 +67,20 @@ def target_label(target: dict[str, float] | None) -> str:
 
 def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -> Iterator[Block]:
     reached = [(label, point) for label, point in points if point.tp is not None]
-    if reached:
+    header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")]
+    rows: list[list[Cell]] = [
+        [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)]
+        for label, p in reached
+    ]
+    if any(
+        len(row[1]) > 12 or point.far.total >= 10**6 for row, (_, point) in zip(rows, reached, strict=True)
+    ):
+        header[:2] = [Text("At, threshold")]
         rows = [
-            [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)]
-            for label, p in reached
+            [(label, number(point.threshold)), *row[2:]]
+            for row, (label, point) in zip(rows, reached, strict=True)
         ]
-        yield Grid(title, [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")], rows)
+    yield Grid(title, header, rows)
     for label, point in points:
         if point.reason is not None:
             yield Line(Text("{label}: {reason}", label=label, reason=point.reason))
