@@ -64,7 +64,7 @@ def result_fragment(result: Result) -> str:
 
 def curve_fragment(curve: Curve) -> str:
     eer = curve.at_eer()
-    header = [Text("{Genuine}"), Text("{Impostor}"), "AUC", "EER", Text("Threshold")]
+    header = [Text("{Genuine}"), Text("{Impostor}"), "AUC", Text("EER"), Text("Threshold")]
     row = [
         f"{curve.genuine.total:,}",
         f"{curve.impostor.total:,}",

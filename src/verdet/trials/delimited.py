@@ -22,6 +22,7 @@ from verdet.trials.writing import FORMULA
 _SEPARATORS = ("\t", ";", ",", "，", "|", " ")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{3,}(e[-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")
 _HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 18
 
@@ -39,7 +40,14 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         data = _single_spaced(data)
     elif not separator.isascii():
         data, separator = data.replace(separator.encode(), b"\x1f"), "\x1f"
-    frame = _parse(data, name, separator, layout, _plain_columns(rows[layout.first_row :], layout, hints))
+    body = rows[layout.first_row :]
+    types = _plain_columns(body, layout, hints)
+    columns = [layout.names.index(name) for name, kind in types.items() if kind == pl.Float64]
+    # Only where no comma or point could mark thousands. Other columns are judged later, as text.
+    decimal_comma = separator != "," and all(
+        any(_DECIMAL_COMMA.fullmatch(row[c]) for row in body if len(row) > c) for c in columns
+    )
+    frame = _parse(data, name, separator, layout, types, decimal_comma and bool(columns) and b"." not in data)
     if (
         separator != " "
         and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0
@@ -179,7 +187,9 @@ def _plain_columns(rows: list[list[str]], layout: Layout, hints: Hints) -> dict[
     return types
 
 
-def _parse(data: bytes, name: str, separator: str, layout: Layout, types: dict[str, Any]) -> pl.DataFrame:
+def _parse(
+    data: bytes, name: str, separator: str, layout: Layout, types: dict[str, Any], decimal_comma: bool
+) -> pl.DataFrame:
     def parse(types: dict[str, Any], lenient: bool = False) -> pl.DataFrame:
         return pl.read_csv(
             data,
@@ -191,6 +201,7 @@ def _parse(data: bytes, name: str, separator: str, layout: Layout, types: dict[s
             extra_columns="ignore" if lenient else "raise",
             truncate_ragged_lines=lenient,
             raise_if_empty=False,
+            decimal_comma=decimal_comma,
         )
 
     # A cell that is not a plain number is read again as text, to be understood or named in an error.

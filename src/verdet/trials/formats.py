@@ -5,7 +5,7 @@ import io
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -73,7 +73,14 @@ def reading(name: str) -> Iterator[None]:
 
 
 def _json(data: bytes, is_array: bool) -> pl.DataFrame:
-    # Types come from every row: guessed from the first few, a late 0.7 among integers would be lost.
+    if not is_array:
+        # The first rows' types will do if every row fits them and has just their keys.
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_ndjson(data, infer_schema_length=1000)
+            if data.count(b'":') == frame.height * frame.width and not any(
+                column.has_nulls() for column in frame
+            ):
+                return frame
     return (pl.read_json if is_array else pl.read_ndjson)(data, infer_schema_length=None)
 
 

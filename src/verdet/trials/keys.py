@@ -13,6 +13,7 @@ from verdet.curve import Integers
 from verdet.curve.scores import run_starts
 from verdet.messages import InputError, Text
 from verdet.options import Reading
+from verdet.parallel import block_by_block, in_threads
 from verdet.trials.coding import Hashes, as_text
 from verdet.trials.formats import load_table
 from verdet.trials.header import Hints
@@ -45,7 +46,7 @@ def pair_hashes(first: Hashes, second: Hashes) -> Hashes:
 def trial_hashes(table: Table, columns: list[str]) -> Hashes:
     hashes = id_hashes(table, columns[0])
     for column in columns[1:]:
-        hashes = pair_hashes(hashes, id_hashes(table, column))
+        hashes = block_by_block(pair_hashes, np.uint64, hashes, id_hashes(table, column))
     return hashes
 
 
@@ -67,7 +68,7 @@ def matching_rows(wanted: Hashes, held: Hashes) -> Integers:
     """For each wanted trial its row in ``held``, or -1. The nth copy goes with the nth copy."""
     if np.array_equal(wanted, held):
         return np.arange(len(wanted))
-    (wanted, wanted_rows), (held, held_rows) = _numbered(wanted), _numbered(held)
+    (wanted, wanted_rows), (held, held_rows) = in_threads(_numbered, (wanted, held), len(held))
     rows = np.empty(len(wanted), np.int64)
     if np.array_equal(wanted, held):
         rows[wanted_rows] = held_rows

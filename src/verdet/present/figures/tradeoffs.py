@@ -153,7 +153,9 @@ def det(
             [mark] = canvas.ax.plot(
                 *place(min(eer, right), min(eer, top)), "x", color="black", zorder=4, clip_on=False
             )
-            canvas.name(mark, Text("EER {eer:%}", eer=eer) if len(drawn) == 1 and label is None else "EER")
+            canvas.name(
+                mark, Text("EER {eer:%}", eer=eer) if len(drawn) == 1 and label is None else Text("EER")
+            )
     return canvas.finish(Text("{FAR}"), Text("{FRR}"))
 
 

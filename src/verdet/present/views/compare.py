@@ -8,7 +8,7 @@ from verdet.uncertainty.estimates import Difference
 
 
 def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
-    yield from (("AUC", pair.auc), ("EER", pair.eer))
+    yield from (("AUC", pair.auc), (Text("EER"), pair.eer))
     for point in pair.points:
         for side in ("far", "frr"):
             if (difference := getattr(point, side)) is not None:
@@ -90,7 +90,7 @@ def view(result: Comparison) -> Iterator[Block]:
                 s.name,
                 parts.rate_cell(s.point.far, bound=True),
                 parts.rate_cell(s.point.frr, bound=True),
-                s.verdict or "-",
+                parts.outcome_name(s.verdict),
             ]
             for s in result.shipped
         ]

@@ -27,7 +27,7 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield _answer(result)
     labelled = [(parts.target_label(point.target), point) for point in result.points]
     yield from parts.points_grid(
-        [*([] if "decision" in result.run.columns else [("EER", result.eer.point)]), *labelled]
+        [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled]
     )
     estimates = [
         result.eer,

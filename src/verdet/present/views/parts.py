@@ -59,6 +59,18 @@ def rate_label(name: str) -> Text:
     return Text("{FAR}") if name == "far" else Text("{FRR}") if name == "frr" else Text("Attacks")
 
 
+def outcome_name(outcome: str | None) -> str:
+    names = {
+        "found": Text("found"),
+        "unproven": Text("unproven"),
+        "infeasible": Text("infeasible"),
+        "pass": Text("pass"),
+        "fail": Text("fail"),
+        "inconclusive": Text("inconclusive"),
+    }
+    return "-" if outcome is None else names[outcome]
+
+
 def target_label(target: dict[str, float] | None) -> str:
     for side, rate in (target or {}).items():
         return Text("{name} {rate:%}", name=rate_label(side), rate=rate)
@@ -154,9 +166,9 @@ def confusion_grid(point: Point, *, report_only: bool = False) -> Grid:
 def trial_line(name: str, trials: TrialCounts) -> Line:
     parts = [Text("{g:n} {genuine} and {i:n} {impostor} trials", g=trials.genuine, i=trials.impostor)]
     if trials.attacks:
-        parts.append(Text("{n:attack|attacks}", n=trials.attacks))
+        parts.append(Text("and {n:attack|attacks}", n=trials.attacks))
     if trials.subjects:
-        parts.append(Text("{n:subject|subjects}", n=trials.subjects))
+        parts.append(Text("from {n:subject|subjects}", n=trials.subjects))
     return Line(Text("{name}: {parts:join}.", name=name, parts=parts))
 
 
@@ -180,7 +192,7 @@ def reading_line(result: Result, rule: str | None) -> Line:
         parts.append(Text("{genuine} where the subjects are equal"))
     for roles, template in (
         (("reference", "probe"), Text("ids")),
-        (("reference_subject", "probe_subject", "subject"), Text("subjects")),
+        (("reference_subject", "probe_subject", "subject"), Text("people")),
         (("weight", "count"), Text("amounts")),
     ):
         if names := [columns[role] for role in roles if role in columns]:
@@ -207,7 +219,7 @@ def method_name(method: str) -> Text:
 
 def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Line]:
     methods = [method_name(m) for m in dict.fromkeys(estimate.method for estimate in estimates) if m]
-    if "bootstrap" in methods and len(methods) > 1:
+    if Text("bootstrap") in methods and len(methods) > 1:
         methods = [
             methods.pop(methods.index(Text("bootstrap"))),
             Text("where errors are few, {methods:join}", methods=methods),
@@ -314,7 +326,7 @@ def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]
     """A row for each system; a further table for each further point."""
     for index in range(max(len(systems[0].points), 1)):
         points = [system.points[index] for system in systems if system.points]
-        header: list[str] = [Text("System"), *(["AUC", "EER"] if index == 0 else [])]
+        header: list[str] = [Text("System"), *(["AUC", Text("EER")] if index == 0 else [])]
         rows: list[list[Cell]] = [
             [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])]
             for s in systems

@@ -106,7 +106,7 @@ def view(result: Choice) -> Iterator[Block]:
         rows = [
             [
                 f"{r.min_matches}{' *' * r.chosen}",
-                r.status,
+                parts.outcome_name(r.status),
                 number(r.threshold),
                 parts.estimate_cell(r.dev and r.dev.frr),
                 f"{number(r.median_frames)} / {number(r.p95_frames)}",

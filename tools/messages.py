@@ -1,0 +1,43 @@
+"""Brings the Chinese catalogue in line with the source. Run: python tools/messages.py, then fill in the empty entries."""
+
+import ast
+import re
+from pathlib import Path
+
+import polib
+
+from verdet.messages.text import TERMS
+
+PACKAGE = Path(__file__).parents[1] / "src" / "verdet"
+CATALOGUE = PACKAGE / "messages" / "zh.po"
+
+
+def templates():
+    """Every English text that has words of its own, in order of appearance."""
+    found = [word for pair in TERMS.values() for word in pair] + [", "]
+    for path in sorted(PACKAGE.rglob("*.py")):
+        calls = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call))
+        texts = (call.args[0] for call in calls if getattr(call.func, "id", None) == "Text" and call.args)
+        found += [
+            text.value
+            for text in sorted(texts, key=lambda text: text.lineno)
+            if isinstance(text, ast.Constant)
+        ]
+    for path in sorted(PACKAGE.rglob("*.html")):
+        found += re.findall(r'\b_\("([^"]+)"', path.read_text("utf-8"))
+    return [text for text in dict.fromkeys(found) if not re.fullmatch(r"\{[^{}]*\}", text)]
+
+
+def main():
+    known = (
+        {entry.msgid: entry.msgstr for entry in polib.pofile(str(CATALOGUE))} if CATALOGUE.exists() else {}
+    )
+    catalogue = polib.POFile(wrapwidth=0)
+    catalogue.metadata = {"Language": "zh_CN", "Content-Type": "text/plain; charset=UTF-8"}
+    catalogue.extend(polib.POEntry(msgid=text, msgstr=known.get(text, "")) for text in templates())
+    catalogue.save(str(CATALOGUE), newline="\n")
+    print(f"{len(catalogue.untranslated_entries())} of {len(catalogue)} texts need a translation.")
+
+
+if __name__ == "__main__":
+    main()
