@@ -29,9 +29,7 @@ def inputs(size, model):
         centres = rng.standard_normal((size // SAMPLES_EACH, 512), np.float32).repeat(SAMPLES_EACH, 0)
         return centres + NOISE[model] * rng.standard_normal((size, 512), np.float32)
 
-    samples = cached(
-        f"samples-{size}.csv", lambda: pl.DataFrame({"subject": np.arange(size) // SAMPLES_EACH})
-    )
+    samples = cached(f"samples-{size}.csv", lambda: pl.DataFrame({"subject": np.arange(size) // SAMPLES_EACH}))
     return cached(f"{model}-{size}.npy", vectors), samples
 
 
@@ -60,13 +58,7 @@ def small():
 def large():
     product = process("-c", PRODUCT, inputs(100_000, "good")[0], repeats=1)
     for model in ("strong", "good"):
-        row(
-            f"100,000 × 512, {model} model",
-            evaluate(100_000, model),
-            "the bare product",
-            product,
-            as_multiple=True,
-        )
+        row(f"100,000 × 512, {model} model", evaluate(100_000, model), "the bare product", product, as_multiple=True)
 
 
 def tail():
@@ -78,10 +70,7 @@ def tail():
         theirs,
     )
     row(
-        "The same with `--device cpu`",
-        evaluate(100_000, "good", "--tail", 1e-4, "--device", "cpu"),
-        "the same",
-        theirs,
+        "The same with `--device cpu`", evaluate(100_000, "good", "--tail", 1e-4, "--device", "cpu"), "the same", theirs
     )
 
 

@@ -17,9 +17,7 @@ METHODS = ("auto", "exact", "wilson", "poisson", "bootstrap")
 MU = 4.0
 FARS = {"FAR 1%": 1e-2, "FAR 0.1%": 1e-3, "FAR 0.01%": 1e-4, "FAR 0.001%": 1e-5}
 FRRS = {"FRR 10%": 0.1, "FRR 1%": 0.01}
-TRUTH = (
-    FARS | FRRS | {"EER": ndtr(-MU / 2), "AUC": ndtr(MU / 2**0.5), "FRR at FAR 1%": ndtr(-ndtri(0.01) - MU)}
-)
+TRUTH = FARS | FRRS | {"EER": ndtr(-MU / 2), "AUC": ndtr(MU / 2**0.5), "FRR at FAR 1%": ndtr(-ndtri(0.01) - MU)}
 # Runs for each number of subjects. The bootstrap gets a quarter of them.
 RUNS = {10: 1000, 30: 1000, 100: 1000, 1000: 150}
 
@@ -27,9 +25,7 @@ RUNS = {10: 1000, 30: 1000, 100: 1000, 1000: 150}
 def intervals(estimator):
     curve = estimator.curve
     found = {name: estimator.rate("far", curve.cut_at_threshold(-ndtri(far))) for name, far in FARS.items()}
-    found |= {
-        name: estimator.rate("frr", curve.cut_at_threshold(MU + ndtri(frr))) for name, frr in FRRS.items()
-    }
+    found |= {name: estimator.rate("frr", curve.cut_at_threshold(MU + ndtri(frr))) for name, frr in FRRS.items()}
     return found | {
         "EER": estimator.eer(),
         "AUC": estimator.auc(),
@@ -40,9 +36,7 @@ def intervals(estimator):
 def down_sampled(rng, spread, size):
     """Independent trials, of which the easy impostors are kept less often and weighted up."""
     scores = rng.standard_normal(200 * size)
-    chance = {"two rates": np.where(scores > 1, 1, 0.05), "uneven": np.exp(-1 - rng.random(len(scores)) * 3)}[
-        spread
-    ]
+    chance = {"two rates": np.where(scores > 1, 1, 0.05), "uneven": np.exp(-1 - rng.random(len(scores)) * 3)}[spread]
     kept = rng.random(len(scores)) < chance
     genuine = ClassTrials(MU + rng.standard_normal(6 * size), weights=rng.lognormal(0, 0.7, 6 * size))
     return Evidence.of_trials(genuine, ClassTrials(scores[kept], weights=1 / chance[kept]), Rule())
@@ -51,11 +45,7 @@ def down_sampled(rng, spread, size):
 def measure(setting, runs=None, methods=METHODS):
     """For each method and figure: the share of runs that held the truth, and the median width."""
     design, dependence, subjects = setting
-    rng, runs, seen = (
-        np.random.default_rng([subjects, *(design + dependence).encode()]),
-        runs or RUNS[subjects],
-        {},
-    )
+    rng, runs, seen = (np.random.default_rng([subjects, *(design + dependence).encode()]), runs or RUNS[subjects], {})
     for run in range(runs):
         evidence = (
             down_sampled(rng, dependence, subjects)
@@ -100,10 +90,7 @@ def main():
             cells.append(f"{min(mine[0] for mine, _ in own):.1%}" + f" ({width:.2f})" * (method != "auto"))
         print(f"| {design} | {method} | {' | '.join(cells)} |")
     lowest = sorted(
-        (found[key][0], setting, key[1])
-        for setting, found in results.items()
-        for key in found
-        if key[0] == "auto"
+        (found[key][0], setting, key[1]) for setting, found in results.items() for key in found if key[0] == "auto"
     )
     print(
         "\nThe default's lowest coverage:",

@@ -23,11 +23,7 @@ def generator(*key):
 
 def draw(rng, setting, mu):
     design, dependence, subjects = setting
-    return (
-        model.table(rng, subjects, design, dependence, mu)
-        if subjects
-        else model.independent(rng, 500, 10_000, mu)
-    )
+    return model.table(rng, subjects, design, dependence, mu) if subjects else model.independent(rng, 500, 10_000, mu)
 
 
 def broken_limits(job, runs=300):
@@ -36,9 +32,7 @@ def broken_limits(job, runs=300):
     rng, broken = generator(job), []
     for _ in range(runs if setting[2] else 5 * runs):
         trials = verdet.Trials(draw(rng, setting, 4))
-        choices = [
-            verdet.choose_threshold(trials, max_far=limit, basis=basis) for basis in ("bounds", "observed")
-        ]
+        choices = [verdet.choose_threshold(trials, max_far=limit, basis=basis) for basis in ("bounds", "observed")]
         broken.append([choice.status == "found" and ndtr(-choice.threshold) > limit for choice in choices])
     return np.mean(broken, 0)
 
@@ -48,13 +42,8 @@ def thresholds(pool):
     results = list(pool.map(broken_limits, jobs))
     print("| Design | True FAR over the limit: default | With --basis observed |\n|---|---|---|")
     for design in (None, *model.DESIGNS):
-        own = np.array(
-            [shares for (setting, _), shares in zip(jobs, results, strict=True) if setting[0] == design]
-        )
-        print(
-            f"| {design or 'no subjects'} |",
-            *(f"{column.min():.1%} to {column.max():.1%} |" for column in own.T),
-        )
+        own = np.array([shares for (setting, _), shares in zip(jobs, results, strict=True) if setting[0] == design])
+        print(f"| {design or 'no subjects'} |", *(f"{column.min():.1%} to {column.max():.1%} |" for column in own.T))
 
 
 def first_warnings(job):
@@ -94,15 +83,10 @@ def false_differences(setting, runs=300):
             for _ in range(2)
         ]
         table = base.with_columns(
-            **{
-                name: (base["score"] + own) / 2**0.5 + 3 * base["label"]
-                for name, own in zip("ab", noise, strict=True)
-            }
+            **{name: (base["score"] + own) / 2**0.5 + 3 * base["label"] for name, own in zip("ab", noise, strict=True)}
         )
         site = pl.col("probe_subject").rank("dense") % 2 if setting[2] else pl.int_range(pl.len()) % 2
-        [test, _] = verdet.evaluate(
-            table.with_columns(site=site), score="a", by="site", threshold=1.5
-        ).group_tests
+        [test, _] = verdet.evaluate(table.with_columns(site=site), score="a", by="site", threshold=1.5).group_tests
         pair = verdet.compare(table, score=["a", "b"], seed=run, replicates=300).differences[0]
         claims.append([pair.differs, test.far.p < 0.05, test.frr.p < 0.05])
     return np.mean(claims, 0)
@@ -113,9 +97,7 @@ def comparisons(pool):
     results = list(pool.map(false_differences, settings))
     print("| Design | compare claims a difference | Groups' FAR | Groups' FRR |\n|---|---|---|---|")
     for design in (None, *model.DESIGNS):
-        own = np.array(
-            [shares for setting, shares in zip(settings, results, strict=True) if setting[0] == design]
-        )
+        own = np.array([shares for setting, shares in zip(settings, results, strict=True) if setting[0] == design])
         print(f"| {design or 'no subjects'} |", *(f"{column.max():.1%} |" for column in own.T))
 
 

@@ -17,9 +17,7 @@ def healthy(rng, subjects):
     for number in range(20):
         size = 1000 if subjects and number % 4 > 1 else len(table)
         values = (
-            rng.choice([f"v{n}" for n in range(2 + number // 4)], size)
-            if number % 2
-            else rng.random(size).round(4)
+            rng.choice([f"v{n}" for n in range(2 + number // 4)], size) if number % 2 else rng.random(size).round(4)
         )
         columns[f"extra_{chr(97 + number)}"] = values[owner] if size == 1000 else values
     return table.with_columns(**{name: pl.Series(values) for name, values in columns.items()})
@@ -82,10 +80,6 @@ FAULTS = {
 
 
 def planted(rng, table, code):
-    owner = (
-        table["probe_subject"].rank("dense").to_numpy().astype(int)
-        if "probe_subject" in table.columns
-        else None
-    )
+    owner = table["probe_subject"].rank("dense").to_numpy().astype(int) if "probe_subject" in table.columns else None
     changes = FAULTS[code](rng, table["score"].to_numpy(), table["label"].to_numpy() == 1, owner)
     return table.with_columns(**{name: pl.Series(values) for name, values in changes.items()})

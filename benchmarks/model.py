@@ -68,9 +68,7 @@ def evidence(*arguments, **keywords):
 def table(*arguments, prefix="s", **keywords):
     """The same as a table of trials."""
     classes = simulate(*arguments, **keywords)
-    columns = {
-        name: np.concatenate([getattr(c, name) for c in classes]) for name in ("levels", "first", "second")
-    }
+    columns = {name: np.concatenate([getattr(c, name) for c in classes]) for name in ("levels", "first", "second")}
     names = pl.Series([f"{prefix}{number}" for number in range(columns["second"].max() + 1)])
     return pl.DataFrame(
         {

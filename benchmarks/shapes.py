@@ -29,28 +29,20 @@ def values():
 
 def formats():
     def chinese():
-        table = trials(MANY).select(
-            标签=pl.col("label").replace_strict({1: "本人", 0: "非本人"}), 分数="score"
-        )
+        table = trials(MANY).select(标签=pl.col("label").replace_strict({1: "本人", 0: "非本人"}), 分数="score")
         return table.write_csv().encode("gbk")
 
     shapes = {
         "Single spaces": [cached("spaces.txt", lambda: trials(MANY), separator=" ")],
         "Runs of spaces": [cached("aligned.txt", lambda: plain().read_bytes().replace(b",", b"   "))],
-        "Semicolons, decimal commas": [
-            cached("commas.csv", lambda: trials(MANY), separator=";", decimal_comma=True)
-        ],
+        "Semicolons, decimal commas": [cached("commas.csv", lambda: trials(MANY), separator=";", decimal_comma=True)],
         "gzip": [cached("plain.csv.gz", lambda: gzip.compress(plain().read_bytes(), 6))],
         "GBK": [cached("gbk.csv", chinese)],
         "Parquet": [cached("plain.parquet", lambda: trials(MANY))],
         "JSON Lines": [cached("plain.jsonl", lambda: trials(MANY))],
     }
     beside([plain()], "plain CSV", shapes)
-    beside(
-        [plain(1_000_000)],
-        "CSV of 1M rows",
-        {"xlsx, 1M rows": [cached("plain.xlsx", lambda: trials(1_000_000))]},
-    )
+    beside([plain(1_000_000)], "CSV of 1M rows", {"xlsx, 1M rows": [cached("plain.xlsx", lambda: trials(1_000_000))]})
 
 
 def ids():
@@ -65,22 +57,12 @@ def ids():
         include_header=False,
     )
     long = cached(
-        "long-ids.csv",
-        lambda: with_sample_ids(trials(MANY, 5000), "datasets/faces/evaluation/{}/capture-{}.jpg"),
+        "long-ids.csv", lambda: with_sample_ids(trials(MANY, 5000), "datasets/faces/evaluation/{}/capture-{}.jpg")
     )
-    beside(
-        [cached("ids.csv", listed)],
-        "short ids",
-        {"Long ids": [long], "A shuffled key": [scores, "--key", key]},
-    )
+    beside([cached("ids.csv", listed)], "short ids", {"Long ids": [long], "A shuffled key": [scores, "--key", key]})
     million = cached("million.csv", lambda: trials(MANY, 1_000_000, genuine=0.1))
     beside([with_subjects()], "5,000 subjects", {"A million subjects": [million]})
-    row(
-        "A million subjects",
-        command("evaluate", million, repeats=1),
-        "pandas + scikit-learn",
-        script(million, 1),
-    )
+    row("A million subjects", command("evaluate", million, repeats=1), "pandas + scikit-learn", script(million, 1))
 
 
 def growth():

@@ -39,9 +39,7 @@ def _peers(labels, values):
         negatives, positives = np.sort(impostor), np.sort(genuine)
         bob.measure.eer(negatives, positives, True)
         return [
-            bob.measure.farfrr(
-                negatives, positives, bob.measure.far_threshold(negatives, positives, far, True)
-            )
+            bob.measure.farfrr(negatives, positives, bob.measure.far_threshold(negatives, positives, far, True))
             for far in FARS
         ]
 
@@ -66,10 +64,7 @@ def curve():
     for size, share in ((MANY, 0.01), (MANY, 0.5), (1000, 0.5)):
         labels, values = scores(size, share)
         genuine, impostor, loops = values[labels], values[~labels], 1 if size == MANY else 500
-        work, theirs = (
-            f"{size:,} scores, {share:.0%} genuine",
-            best(partial(_roc_curve, labels, values), 3, loops),
-        )
+        work, theirs = (f"{size:,} scores, {share:.0%} genuine", best(partial(_roc_curve, labels, values), 3, loops))
         ours = best(lambda g=genuine, i=impostor: _figures(verdet.Curve(genuine=g, impostor=i)), 7, loops)
         row(f"`Curve`, {work}", ours, "`roc_curve` + `auc`", theirs)
         row(
@@ -80,12 +75,7 @@ def curve():
         )
         if size == MANY:
             peers = _peers(labels, values)
-            row(
-                f"`Curve`, {work}",
-                ours,
-                f"the fastest peer, {min(peers, key=peers.get)}",
-                min(peers.values()),
-            )
+            row(f"`Curve`, {work}", ours, f"the fastest peer, {min(peers, key=peers.get)}", min(peers.values()))
 
 
 def plain(size=MANY, seed=0):
@@ -194,9 +184,7 @@ def figures():
         ("10M rows", plain()),
         ("10M rows with subjects", with_subjects()),
     ):
-        added[work] = (
-            command("evaluate", path, "--report", FOLDER / "report.html")[0] - command("evaluate", path)[0]
-        )
+        added[work] = command("evaluate", path, "--report", FOLDER / "report.html")[0] - command("evaluate", path)[0]
         row(
             f"What `--report` adds, {work}",
             added[work],
@@ -262,21 +250,14 @@ def video():
     labels, values = (column[attempt] for column in scores(len(lengths), 0.1))
     frame = np.arange(len(attempt)) - (lengths.cumsum() - lengths)[attempt]
     table = pd.DataFrame(
-        {
-            "attempt": attempt,
-            "frame": frame,
-            "label": labels,
-            "score": values + rng.normal(0, 0.5, len(attempt)),
-        }
+        {"attempt": attempt, "frame": frame, "label": labels, "score": values + rng.normal(0, 0.5, len(attempt))}
     )
 
     def with_pandas(window):
         groups = table.groupby("attempt")
         rolling = groups["score"].rolling(window)
         third_best = (
-            rolling.min()
-            if window == 3
-            else rolling.quantile((window - 3) / (window - 1), interpolation="nearest")
+            rolling.min() if window == 3 else rolling.quantile((window - 3) / (window - 1), interpolation="nearest")
         )
         return _roc_curve(groups["label"].first(), third_best.groupby(level=0).max())
 

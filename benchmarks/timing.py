@@ -44,9 +44,7 @@ def process(*arguments, repeats=3):
     runs = []
     for _ in range(repeats):
         command = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
-        *figures, status = subprocess.run(
-            command, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout.split()
+        *figures, status = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
         if status not in ("0", "3", "4"):
             raise SystemExit(f"Failed: {arguments}")
         runs.append(tuple(map(float, figures)))
@@ -63,13 +61,7 @@ def script(path, repeats=2, **reading):
 
 
 def seconds(value):
-    return (
-        f"{value * 1e6:.3g} µs"
-        if value < 1e-3
-        else f"{value * 1e3:.3g} ms"
-        if value < 0.1
-        else f"{value:.3g} s"
-    )
+    return f"{value * 1e6:.3g} µs" if value < 1e-3 else f"{value * 1e3:.3g} ms" if value < 0.1 else f"{value:.3g} s"
 
 
 def row(work, ours, against, theirs, *, as_multiple=False):

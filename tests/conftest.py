@@ -29,9 +29,7 @@ def data():
 
 @pytest.fixture
 def edge_cases():
-    return {
-        case["name"]: case for case in json.loads(_reference("edge_cases.json").read_text("utf-8"))["cases"]
-    }
+    return {case["name"]: case for case in json.loads(_reference("edge_cases.json").read_text("utf-8"))["cases"]}
 
 
 @pytest.fixture

@@ -17,11 +17,7 @@ def write(name, content):
 
 
 def two_classes(genuine, impostor, **columns):
-    return {
-        "score": np.concatenate([genuine, impostor]),
-        "label": [1] * len(genuine) + [0] * len(impostor),
-        **columns,
-    }
+    return {"score": np.concatenate([genuine, impostor]), "label": [1] * len(genuine) + [0] * len(impostor), **columns}
 
 
 def codes(result, severity=None):
@@ -44,10 +40,7 @@ def close(value, tolerance=1e-9):
 def oracle_points(genuine, impostor):
     """(FAR, FRR) for accepting each distinct score and above, and then nothing."""
     points = [
-        (
-            Fraction(sum(s >= t for s in impostor), len(impostor)),
-            Fraction(sum(s < t for s in genuine), len(genuine)),
-        )
+        (Fraction(sum(s >= t for s in impostor), len(impostor)), Fraction(sum(s < t for s in genuine), len(genuine)))
         for t in sorted({*genuine, *impostor})
     ]
     return [*points, (Fraction(0), Fraction(1))]
@@ -71,6 +64,4 @@ def oracle_eer(points, method):
 
 
 def oracle_auc(genuine, impostor):
-    return Fraction(
-        sum(2 * (g > i) + (g == i) for g in genuine for i in impostor), 2 * len(genuine) * len(impostor)
-    )
+    return Fraction(sum(2 * (g > i) + (g == i) for g in genuine for i in impostor), 2 * len(genuine) * len(impostor))

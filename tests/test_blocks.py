@@ -21,11 +21,7 @@ def people(rng):
     subject = rng.permutation(np.repeat(np.arange(70), rng.integers(1, 9, 70)))
     vectors = (rng.normal(0, 30, (70, 16))[subject] + rng.normal(0, 25, (len(subject), 16))).round()
     samples = pl.DataFrame(
-        {
-            "sample": np.arange(len(subject)),
-            "subject": subject,
-            "device": rng.choice(["a", "b"], len(subject)),
-        }
+        {"sample": np.arange(len(subject)), "subject": subject, "device": rng.choice(["a", "b"], len(subject))}
     )
     return vectors, samples
 
@@ -41,8 +37,7 @@ def brute_force(vectors, samples, metric="dot"):
         "cosine": (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1),
     }[metric]
     devices = [
-        "+".join(sorted({x, y}))
-        for x, y in zip(samples["device"][first], samples["device"][second], strict=True)
+        "+".join(sorted({x, y})) for x, y in zip(samples["device"][first], samples["device"][second], strict=True)
     ]
     return {
         "reference_subject": samples["subject"][first],
@@ -54,9 +49,7 @@ def brute_force(vectors, samples, metric="dot"):
 
 def same_figures(result, expected, tolerance=1e-9):
     drop = ("findings",)
-    ours, theirs = (
-        {key: value for key, value in figures(r).items() if key not in drop} for r in (result, expected)
-    )
+    ours, theirs = ({key: value for key, value in figures(r).items() if key not in drop} for r in (result, expected))
     assert ours == close(theirs, tolerance)
 
 
@@ -69,9 +62,7 @@ def test_blocks_equal_brute_force(people, rng, monkeypatch, side, threads, roles
     monkeypatch.setattr(kernels.Kernel, "side", side)
     monkeypatch.setenv("VERDET_THREADS", threads)
     vectors, samples = people
-    samples = (
-        samples.with_columns(role=rng.choice(["reference", "probe"], len(samples))) if roles else samples
-    )
+    samples = samples.with_columns(role=rng.choice(["reference", "probe"], len(samples))) if roles else samples
     expected = verdet.evaluate(brute_force(vectors, samples), **POINTS, **options)
     for block_size in (None, 10):
         same_figures(
@@ -101,17 +92,12 @@ def test_counts_stay_exact_when_impostors_are_lumped(people, monkeypatch, ties):
         (expected.eer.value, expected.auc.value, expected.auc.low), rel=1e-12
     )
     for ours, theirs in zip(
-        [*result.points, *result.groups[1].points],
-        [*expected.points, *expected.groups[1].points],
-        strict=True,
+        [*result.points, *result.groups[1].points], [*expected.points, *expected.groups[1].points], strict=True
     ):
         assert (ours.threshold, ours.fp, ours.fn) == (theirs.threshold, theirs.fp, theirs.fn)
         assert ours.far.high == approx(theirs.far.high, rel=0.03)
     for threshold, fp, fn in result.bands()["threshold", "fp", "fn"].rows():
-        assert (expected.curve.at_threshold(threshold).fp, expected.curve.at_threshold(threshold).fn) == (
-            fp,
-            fn,
-        )
+        assert (expected.curve.at_threshold(threshold).fp, expected.curve.at_threshold(threshold).fn) == (fp, fn)
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
@@ -127,9 +113,7 @@ def test_metrics_on_every_path(people, monkeypatch, metric, path):
         "screened": {"device": "cpu", "tail": 0.01},
     }[path]
     vectors, samples = people
-    result = verdet.evaluate(
-        embeddings=vectors, samples=samples, metric=metric, far=[0.002, 0.01, 0.2], **options
-    )
+    result = verdet.evaluate(embeddings=vectors, samples=samples, metric=metric, far=[0.002, 0.01, 0.2], **options)
     expected = verdet.evaluate(
         brute_force(vectors, samples, metric), distance=metric == "euclidean", far=[0.002, 0.01, 0.2]
     )
@@ -153,10 +137,7 @@ def test_the_screening_margin_holds(rng):
     vectors = np.concatenate([worst, rng.normal(0, 0.05, (200, 256)).astype(np.float32)])
     kernel = kernels.TorchKernel(vectors, False, "cpu", True)
     half = torch.from_numpy(vectors / kernel.longest).bfloat16()
-    assert (
-        np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max()
-        <= kernel.margin
-    )
+    assert np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max() <= kernel.margin
 
 
 @pytest.mark.parametrize("missing", ["reject", "drop"])
@@ -214,13 +195,9 @@ def test_key_distractors_and_search(people, rng):
     vectors, samples = people
     listed = verdet.pairs(samples, impostors=500, out="key.csv").frame
     keyed = verdet.read(embeddings=vectors, samples=samples, metric="dot", key="key.csv")
-    assert keyed.score.tolist() == [
-        vectors[int(a)] @ vectors[int(b)] for a, b in listed["reference", "probe"].rows()
-    ]
+    assert keyed.score.tolist() == [vectors[int(a)] @ vectors[int(b)] for a, b in listed["reference", "probe"].rows()]
     outside = rng.normal(0, 8, (90, 16)).round()
-    result = verdet.evaluate(
-        embeddings=vectors, samples=samples, metric="dot", distractors=outside, threshold=1000
-    )
+    result = verdet.evaluate(embeddings=vectors, samples=samples, metric="dot", distractors=outside, threshold=1000)
     assert (result.distractors.trials, result.distractors.points[0].far.errors) == (
         90 * len(vectors),
         (vectors @ outside.T >= 1000).sum(),
@@ -231,9 +208,7 @@ def test_key_distractors_and_search(people, rng):
     )
     gallery = samples["subject"].is_first_distinct().to_numpy()
     found = verdet.identify(
-        embeddings=vectors,
-        samples=samples.with_columns(role=np.where(gallery, "gallery", "probe")),
-        metric="dot",
+        embeddings=vectors, samples=samples.with_columns(role=np.where(gallery, "gallery", "probe")), metric="dot"
     )
     subjects = samples["subject"].to_numpy()
     assert (
@@ -272,31 +247,15 @@ def test_threshold_check_and_compare_in_blocks(people, rng, cli):
     assert (
         "is the dev data"
         in cli(
-            "check",
-            "--embeddings",
-            "dev.npy",
-            "--samples",
-            "dev.csv",
-            "--policy",
-            "p.json",
-            "--block-size",
-            10,
+            "check", "--embeddings", "dev.npy", "--samples", "dev.csv", "--policy", "p.json", "--block-size", 10
         ).error
     )
     np.save("noisy.npy", np.load("dev.npy") + rng.normal(0, 60, np.load("dev.npy").shape))
-    for more, paired in (([], True), (["--block-size", 10], False)):
+    for more in ([], ["--block-size", 10]):
         [pair] = cli(
-            "compare",
-            "--embeddings",
-            "dev.npy",
-            "--embeddings",
-            "noisy.npy",
-            "--samples",
-            "dev.csv",
-            "--json",
-            *more,
+            "compare", "--embeddings", "dev.npy", "--embeddings", "noisy.npy", "--samples", "dev.csv", "--json", *more
         ).json["differences"]
-        assert (pair["paired"], pair["differs"]) == (paired, True)
+        assert (pair["paired"], pair["differs"]) == (True, True)
 
 
 @pytest.fixture
@@ -307,9 +266,7 @@ def sharded(rng):
     )
     Path("shards").mkdir()
     for number, part in enumerate(table.iter_slices(4000)):
-        part.write_parquet(f"shards/{number}.parquet") if number % 2 else part.write_csv(
-            f"shards/{number}.csv"
-        )
+        part.write_parquet(f"shards/{number}.parquet") if number % 2 else part.write_csv(f"shards/{number}.csv")
     Path("shards/_SUCCESS").touch()
     return table
 
@@ -370,9 +327,39 @@ def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
         same_figures(result, verdet.evaluate(**options))
         address = cluster.scheduler_address
         same_figures(
-            verdet.evaluate("shards", positive="ours", scheduler=address),
-            verdet.evaluate(sharded, positive="ours"),
+            verdet.evaluate("shards", positive="ours", scheduler=address), verdet.evaluate(sharded, positive="ours")
         )
     monkeypatch.setattr(running, "_CONNECT_SECONDS", 0.3)
     with pytest.raises(InputError, match="Cannot use the Dask scheduler"):
         verdet.read("shards", scheduler=address)
+
+
+def test_a_policy_knows_its_embeddings_on_either_engine(people):
+    given = {"embeddings": people[0], "samples": people[1]}
+    policy = verdet.choose_threshold(**given, metric="euclidean", max_far=0.1).policy
+    with pytest.raises(InputError, match="is the dev data"):
+        verdet.check(policy=policy, block_size=10, **given)
+    with pytest.raises(InputError, match="contradicts"):
+        verdet.check(policy=policy, metric="dot", **given)
+    with pytest.raises(InputError, match="--distractors does not go with"):
+        verdet.evaluate(**given, distractors=people[0], calibrate=True)
+
+
+def test_quantization_shows_in_blocks(people):
+    vectors, samples = people
+    held, blocks = (
+        verdet.compare(
+            embeddings=[vectors, (vectors / 40).round()], samples=samples, threshold=0.4, block_size=size
+        ).differences[0]
+        for size in (None, 10)
+    )
+    assert (blocks.auc.low, blocks.auc.high) == approx((held.auc.low, held.auc.high), rel=0.25)
+    assert blocks.drift["genuine"] == held.drift["genuine"]
+
+
+def test_shards_with_one_class(sharded):
+    result = verdet.evaluate("shards", positive="ours", by="label", block_size=100)
+    assert [(group.trials.genuine > 0, group.trials.impostor > 0) for group in result.groups] == [
+        (True, False),
+        (False, True),
+    ]

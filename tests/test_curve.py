@@ -65,9 +65,7 @@ def test_points_match_the_oracle_and_their_thresholds_give_them(genuine, imposto
         best = min(reversed(points), key=lambda point: (max(point), sum(point)))
         assert (curve.at_eer().far, curve.at_eer().frr) == tuple(map(float, best))
         assert math.isfinite(curve.at_far(0).threshold) and math.isfinite(curve.at_frr(0).threshold)
-        assert list(zip(curve.points().far, curve.points().frr, strict=True)) == [
-            tuple(map(float, p)) for p in points
-        ]
+        assert list(zip(curve.points().far, curve.points().frr, strict=True)) == [tuple(map(float, p)) for p in points]
 
 
 @given(st.lists(st.tuples(st.booleans(), VALUES, st.integers(1, 4)), min_size=1, max_size=12), st.randoms())
@@ -103,9 +101,7 @@ def test_row_order_changes_nothing_and_weights_are_repeats(rows, random):
 )
 def test_the_four_eers(genuine, impostor, expected):
     curve = Curve(genuine=genuine, impostor=impostor)
-    assert list(map(curve.eer, METHODS)) == pytest.approx(
-        [float(Fraction(value)) for value in expected.split()]
-    )
+    assert list(map(curve.eer, METHODS)) == pytest.approx([float(Fraction(value)) for value in expected.split()])
 
 
 @pytest.mark.parametrize(("size", "decimals"), [(500, 1), (600_000, 12), (600_000, 2)])
@@ -116,9 +112,7 @@ def test_agrees_with_scikit_learn(rng, size, decimals):
         curve = Curve.from_labels(labels, scores, weights=given_weights)
         options = {"sample_weight": given_weights}
         assert curve.auc() == pytest.approx(metrics.roc_auc_score(labels, scores, **options))
-        assert curve.average_precision() == pytest.approx(
-            metrics.average_precision_score(labels, scores, **options)
-        )
+        assert curve.average_precision() == pytest.approx(metrics.average_precision_score(labels, scores, **options))
         assert curve.partial_auc(0.1, standardized=True) == pytest.approx(
             metrics.roc_auc_score(labels, scores, max_fpr=0.1, **options)
         )
@@ -168,8 +162,7 @@ def test_failed_trials_are_rejected_everywhere():
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "expected"),
-    [(3, 7, 5), (0.4312, 0.4387, 0.435), (-0.2, 0.3, 0), (11, 12, 11.5), (71, 130, 100)],
+    ("low", "high", "expected"), [(3, 7, 5), (0.4312, 0.4387, 0.435), (-0.2, 0.3, 0), (11, 12, 11.5), (71, 130, 100)]
 )
 def test_thresholds_are_short(low, high, expected):
     assert Curve(genuine=[high], impostor=[low]).at_far(0).threshold == expected
@@ -180,10 +173,7 @@ def test_narrow_scores_compare_as_float64(symbol):
     scores = np.array([0.7, 0.1, math.nan, 1e30], np.float32)
     rule = Rule("<" in symbol, "=" in symbol)
     for threshold in (0.7, 0.1, float(scores[0]), 1e300):
-        assert (
-            rule.accepts(scores, threshold).tolist()
-            == COMPARE[symbol](scores.astype(float), threshold).tolist()
-        )
+        assert rule.accepts(scores, threshold).tolist() == COMPARE[symbol](scores.astype(float), threshold).tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -200,16 +190,10 @@ def test_metrics_work_in_model_selection(rng):
 
     labels = np.tile([0, 1], 200)
     features = rng.normal(size=(400, 2)) + 2 * labels[:, None]
-    eer = metrics.make_scorer(
-        verdet.metrics.eer, response_method="decision_function", greater_is_better=False
-    )
-    tar = metrics.make_scorer(
-        verdet.metrics.tar_at_far, response_method="predict_proba", far=0.1, pos_label="b"
-    )
+    eer = metrics.make_scorer(verdet.metrics.eer, response_method="decision_function", greater_is_better=False)
+    tar = metrics.make_scorer(verdet.metrics.tar_at_far, response_method="predict_proba", far=0.1, pos_label="b")
     assert (
-        -0.15
-        < cross_val_score(LogisticRegression(), features, labels, scoring=eer, error_score="raise").mean()
-        < -0.03
+        -0.15 < cross_val_score(LogisticRegression(), features, labels, scoring=eer, error_score="raise").mean() < -0.03
     )
     search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=tar, error_score="raise")
     assert search.fit(features, np.array(["a", "b"])[labels]).best_score_ > 0.85

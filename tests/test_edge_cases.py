@@ -68,9 +68,7 @@ def test_every_case_with_two_lists(edge_cases):
             "nan_rejected": {"missing": "reject"},
         }
         for name in variants.keys() & expected.keys():
-            assert_counts(
-                Curve(**classes, **variants[name]).at_threshold(expected[name]["threshold"]), expected[name]
-            )
+            assert_counts(Curve(**classes, **variants[name]).at_threshold(expected[name]["threshold"]), expected[name])
 
 
 @pytest.mark.parametrize(
@@ -87,8 +85,7 @@ def test_every_case_with_two_lists(edge_cases):
 def test_warnings(edge_cases, name, options, code):
     given = edge_cases[name]["input"]
     assert code in codes(
-        verdet.evaluate(two_classes(expand(given["genuine"]), expand(given["impostor"])), **options),
-        "warning",
+        verdet.evaluate(two_classes(expand(given["genuine"]), expand(given["impostor"])), **options), "warning"
     )
 
 
@@ -97,9 +94,7 @@ def test_third_label(edge_cases):
     table = {"label": case["input"]["labels"], "score": case["input"]["scores"]}
     with pytest.raises(InputError, match="'-1', '0', '1'"):
         verdet.evaluate(table)
-    assert verdet.evaluate(table, where="label!=-1").auc.value == exact(
-        case["expected"]["auc_without_unknown"]
-    )
+    assert verdet.evaluate(table, where="label!=-1").auc.value == exact(case["expected"]["auc_without_unknown"])
 
 
 def test_batches(edge_cases):
@@ -138,9 +133,7 @@ def test_key_join(edge_cases):
 
 def test_zero_errors(edge_cases):
     expected, far = edge_cases["zero-error-interval"]["expected"], verdet.counts(fp=0, tn=50).point.far
-    assert (far.at_most, far.high) == pytest.approx(
-        (expected["upper_one_sided_95"], expected["upper_two_sided_95"])
-    )
+    assert (far.at_most, far.high) == pytest.approx((expected["upper_one_sided_95"], expected["upper_two_sided_95"]))
 
 
 @pytest.mark.parametrize("by_subject", [False, True])
@@ -169,10 +162,7 @@ def test_dev_threshold_on_test(edge_cases):
 def test_open_set(edge_cases):
     given, expected = (edge_cases["open-set-fpir"][part] for part in ("input", "expected"))
     result = verdet.identify(
-        np.transpose(given["score_matrix"]),
-        gallery=given["gallery"],
-        probes=given["probe_ids"],
-        threshold=0.5,
+        np.transpose(given["score_matrix"]), gallery=given["gallery"], probes=given["probe_ids"], threshold=0.5
     )
     assert (result.points[0].fpir.value, 1 - result.points[0].fnir.value) == (
         exact(expected["fpir"]),
@@ -185,15 +175,10 @@ def test_worst_and_pooled_attacks(edge_cases):
         edge_cases["apcer-worst-vs-pooled"]["input"]["attack_scores"],
         edge_cases["apcer-worst-vs-pooled"]["expected"],
     )
-    rows = [("live", "", 0.9)] + [
-        ("spoof", kind, score) for kind, scores in attacks.items() for score in scores
-    ]
+    rows = [("live", "", 0.9)] + [("spoof", kind, score) for kind, scores in attacks.items() for score in scores]
     table = dict(zip(("label", "kind", "score"), zip(*rows, strict=True), strict=True))
     [point] = verdet.evaluate(table, attack_type="kind", threshold=0.5).points
-    assert (point.worst_attack.rate.value, point.attacks.value) == (
-        exact(expected["worst"]),
-        exact(expected["pooled"]),
-    )
+    assert (point.worst_attack.rate.value, point.attacks.value) == (exact(expected["worst"]), exact(expected["pooled"]))
     assert (point.worst_attack.value, point.acer.value, point.far.value) == ("replay", 0.25, None)
 
 
@@ -209,10 +194,7 @@ def test_consecutive_frames(edge_cases):
     result = verdet.evaluate(
         table, attempt="attempt", frame="frame", min_matches=given["k"], threshold=given["threshold"]
     )
-    assert (result.points[0].far.value, result.points[0].frr.value) == (
-        exact(expected["far"]),
-        exact(expected["frr"]),
-    )
+    assert (result.points[0].far.value, result.points[0].frr.value) == (exact(expected["far"]), exact(expected["frr"]))
     assert [result.curve.genuine.levels.tolist(), result.curve.impostor.levels.tolist()] == list(
         map(sorted, expected["session_scores"])
     )

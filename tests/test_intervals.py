@@ -54,12 +54,8 @@ def slow_upper(pairs, wrong):
     residual = {cell: errors[cell] - count / total * size for cell, size in sizes.items()}
     by_subject = [sum(r for cell, r in residual.items() if s in cell) for s in set().union(*sizes)]
     s1, s2 = sum(r**2 for r in by_subject), sum(r**2 for r in residual.values())
-    effect = max(
-        1, max(s1 - s2, s2) * len(by_subject) / (len(by_subject) - 1) / (count * (1 - count / total))
-    )
-    return padded_upper(
-        total, count, effect, max(sum(n**2 for n in sizes.values()) / total, effect, *by_subject)
-    )
+    effect = max(1, max(s1 - s2, s2) * len(by_subject) / (len(by_subject) - 1) / (count * (1 - count / total)))
+    return padded_upper(total, count, effect, max(sum(n**2 for n in sizes.values()) / total, effect, *by_subject))
 
 
 def test_padded_bounds_and_auc_match_their_formulas(rng):
@@ -113,10 +109,7 @@ def test_worked_examples():
         (0.8, 0.2, 0),
     ]
     none = verdet.counts(fp=0, tn=50)
-    assert (
-        none.findings[0].message
-        == "No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."
-    )
+    assert none.findings[0].message == "No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."
     assert none.point.frr.value is None
     assert verdet.counts(fp=0, tn=50, interval="poisson").point.far.at_most == approx(0.059915, abs=1e-6)
     wilson = verdet.counts(fp=7, tn=93, interval="wilson").point.far
@@ -160,9 +153,7 @@ def test_degenerate_data_never_gives_zero_width(genuine, impostor, subjects, int
     known = [estimate for estimate in estimates(result.to_dict()) if estimate["value"] is not None]
     assert known
     for estimate in known:
-        assert (
-            estimate["low"] <= estimate["value"] <= estimate["high"] and estimate["low"] < estimate["high"]
-        ), estimate
+        assert estimate["low"] <= estimate["value"] <= estimate["high"] and estimate["low"] < estimate["high"], estimate
 
 
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])
@@ -174,9 +165,7 @@ def test_row_order_and_threads_change_nothing(rng, monkeypatch, interval, subjec
     options = {"interval": interval, "by": "site", "far": 0.01, "replicates": 100}
     first = verdet.evaluate(table, **options)
     monkeypatch.setenv("VERDET_THREADS", "3")
-    assert figures(verdet.evaluate(table.sample(fraction=1, shuffle=True, seed=2), **options)) == figures(
-        first
-    )
+    assert figures(verdet.evaluate(table.sample(fraction=1, shuffle=True, seed=2), **options)) == figures(first)
     assert (verdet.evaluate(table, seed=1, **options).eer.low != first.eer.low) == (interval == "bootstrap")
 
 
@@ -184,9 +173,7 @@ def test_row_order_and_threads_change_nothing(rng, monkeypatch, interval, subjec
 def test_bootstrap_matches_plain_resampling(rng, subjects):
     table = model.table(rng, 80, "sparse", mu=2)
     score, genuine = table["score"].to_numpy(), table["label"].to_numpy() == 1
-    first, second = (
-        table[side].str.slice(1).cast(int).to_numpy() for side in ("reference_subject", "probe_subject")
-    )
+    first, second = (table[side].str.slice(1).cast(int).to_numpy() for side in ("reference_subject", "probe_subject"))
     slow = []
     for _ in range(1500):
         drawn = rng.multinomial(80, np.full(80, 1 / 80))
@@ -230,11 +217,7 @@ def test_groups_differ(rng):
 
     large, small = groups([30, 55, 40], 500), groups([0, 6], 40)
     assert large.p == approx(stats.chi2_contingency([[30, 55, 40], [470, 445, 460]]).pvalue)
-    assert (small.p, small.method, large.worst) == (
-        approx(stats.fisher_exact([[0, 6], [40, 34]]).pvalue),
-        "exact",
-        "b",
-    )
+    assert (small.p, small.method, large.worst) == (approx(stats.fisher_exact([[0, 6], [40, 34]]).pvalue), "exact", "b")
     # The same errors prove nothing when they all come from a person or two.
     assert groups([30, 55, 40], 500, subject=np.arange(1500) // 25).p > 0.3
 

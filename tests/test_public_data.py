@@ -9,9 +9,7 @@ import verdet
 
 def pyeer(data, name, **options):
     return verdet.evaluate(
-        genuine_scores=data / f"pyeer/{name}_true.txt",
-        impostor_scores=data / f"pyeer/{name}_false.txt",
-        **options,
+        genuine_scores=data / f"pyeer/{name}_true.txt", impostor_scores=data / f"pyeer/{name}_false.txt", **options
     )
 
 
@@ -43,9 +41,7 @@ def test_cmc(data):
     assert [entry.rate.value for entry in found.cmc[:5]] == [0.76, 0.89, 0.96, 0.98, 1.0]
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), [("dev-1", (31, 495, 28, 451)), ("test-1", (27, 479, 29, 473))]
-)
+@pytest.mark.parametrize(("name", "expected"), [("dev-1", (31, 495, 28, 451)), ("test-1", (27, 479, 29, 473))])
 def test_bob_measure(data, name, expected):
     [point] = verdet.evaluate(data / f"bob-measure/{name}.txt", missing="drop", threshold=-0.008025286).points
     assert (point.fp, point.far.total, point.fn, point.frr.total) == expected
@@ -57,16 +53,12 @@ def test_bob_nonseparable(data):
         "impostor_scores": data / "bob-measure/nonsep-negatives.txt",
     }
     result = verdet.evaluate(**lists, far=0.01, eer_method="hull", cllr=True)
-    assert (result.auc.value, result.points[0].frr.value, result.eer.value) == approx(
-        (0.9326, 0.48, 0.116363636)
-    )
+    assert (result.auc.value, result.points[0].frr.value, result.eer.value) == approx((0.9326, 0.48, 0.116363636))
     assert result.calibration.cllr.value == approx(3.61833, abs=1e-5)
     assert "not-calibrated" in codes(result, "warning")
 
 
-@pytest.mark.parametrize(
-    ("name", "eer"), [("dev-4col", 0.067308), ("dev-5col", 0.067308), ("test-4col", 0.043590)]
-)
+@pytest.mark.parametrize(("name", "eer"), [("dev-4col", 0.067308), ("dev-5col", 0.067308), ("test-4col", 0.043590)])
 def test_bob_layouts(data, name, eer):
     result = verdet.evaluate(data / f"bob-bio-base/{name}.txt")
     assert (sizes(result), result.eer.value, result.eer.method) == ((390, 520), six(eer), "padded")
@@ -93,14 +85,9 @@ def test_nist(data):
         441,
     )
     left = verdet.evaluate(folder / "finger-left.csv.gz", matrix=True).curve
-    assert [left.eer(method) for method in ("interpolated", "nearest", "fvc")] == six(
-        [0.083887, 0.085131, 0.075027]
-    )
+    assert [left.eer(method) for method in ("interpolated", "nearest", "fvc")] == six([0.083887, 0.085131, 0.075027])
     both = verdet.read(
-        [folder / "face-C.csv.gz", folder / "finger-right.csv.gz"],
-        matrix=True,
-        missing_value=-1,
-        missing="reject",
+        [folder / "face-C.csv.gz", folder / "finger-right.csv.gz"], matrix=True, missing_value=-1, missing="reject"
     )
     fused = verdet.evaluate(both, fuse="logistic", far=1e-4)
     assert fused.fusion.factors[1].points[0].frr.value == approx(0.147, abs=1e-3)
@@ -110,9 +97,7 @@ def test_nist(data):
 def test_asvspoof(data):
     folder = data / "asvspoof2019"
     keyed = verdet.evaluate(
-        folder / "softmax_cm_score.txt.gz",
-        key=folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz",
-        eer_method="nearest",
+        folder / "softmax_cm_score.txt.gz", key=folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz", eer_method="nearest"
     )
     assert (sizes(keyed), keyed.eer.value, keyed.trials.subjects) == ((7355, 63882), six(0.050578), 67)
     assert verdet.evaluate(folder / "ocsoftmax_cm_score.txt.gz").eer.value == approx(0.9782, abs=1e-4)
@@ -125,9 +110,7 @@ def test_asah(data):
         return verdet.read(data / "asah/aSAH.csv", score=scores, positive="Poor")
 
     wfns, ndka = verdet.evaluate(read("wfns")), verdet.evaluate(read("ndka")).auc
-    assert (wfns.auc.value, wfns.curve.partial_auc(0.1)) == approx(
-        (0.823678861788618, 0.0334417344173442), rel=1e-12
-    )
+    assert (wfns.auc.value, wfns.curve.partial_auc(0.1)) == approx((0.823678861788618, 0.0334417344173442), rel=1e-12)
     assert (ndka.value, ndka.low, ndka.high) == approx(
         (0.611957994579946, 0.501244999271703, 0.722670989888189), rel=1e-12
     )
@@ -154,17 +137,11 @@ def test_xvectors(data, block_size):
     result = verdet.evaluate(
         embeddings=data / "xvectors/xvectors.npy", samples=data / "xvectors/utt2spk", block_size=block_size
     )
-    assert (sizes(result), result.eer.value, result.auc.value) == (
-        (14820, 273600),
-        six(0.120783),
-        six(0.954312),
-    )
+    assert (sizes(result), result.eer.value, result.auc.value) == ((14820, 273600), six(0.120783), six(0.954312))
 
 
 def test_diagnose_finds_the_hard_attack(data):
     folder = data / "asvspoof2019"
-    result = verdet.diagnose(
-        folder / "ocsoftmax_cm_score.txt.gz", key=folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz"
-    )
+    result = verdet.diagnose(folder / "ocsoftmax_cm_score.txt.gz", key=folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz")
     assert codes(result)[:2] == ["reversed-scores", "weak-group"]
     assert result.findings[1].details["values"] == ["A17"]

@@ -13,16 +13,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import verdet
-from verdet import InputError
-from verdet import limits
+from verdet import InputError, limits
 
-ROWS = [
-    ("007", "1", "0.853"),
-    ("7", "0", "0.125"),
-    ("007", "0", "0.5"),
-    ("8", "1", "0.75"),
-    ("8", "0", "-0.25"),
-]
+ROWS = [("007", "1", "0.853"), ("7", "0", "0.125"), ("007", "0", "0.5"), ("8", "1", "0.75"), ("8", "0", "-0.25")]
 
 
 def text(separator=",", header=("subject", "label", "score"), rows=ROWS, ending="\n"):
@@ -66,16 +59,21 @@ AS_SAVED = {
     "empty rows": "\n" + text(ending="\n\n,,\n"),
     "trailing columns": text(ending=",,\n"),
     "some trailing commas": text().replace("0.5\n", "0.5,\n"),
-    "pandas index": text(
-        header=("", "subject", "label", "score"), rows=[(str(n), *row) for n, row in enumerate(ROWS)]
-    ),
-    "case and spaces": text(
-        header=("Subject ID", " LABEL", "Score (cosine)"), rows=relabelled("Genuine ", "IMPOSTOR")
-    ),
+    "pandas index": text(header=("", "subject", "label", "score"), rows=[(str(n), *row) for n, row in enumerate(ROWS)]),
+    "case and spaces": text(header=("Subject ID", " LABEL", "Score (cosine)"), rows=relabelled("Genuine ", "IMPOSTOR")),
     "percent": text(
         rows=[(a, b, c) for (a, b, _), c in zip(ROWS, ("85.3%", "12.5 %", "50%", "75%", "-25%"), strict=True)]
     ),
     "float labels": text(rows=relabelled("1.0", "0.0")),
+    "a label that names its column": text(
+        header=("subject", "target", "score"), rows=relabelled("target", "nontarget")
+    ),
+    "inch mark": text(header=("subject", "label", "score", "note"), rows=[(*row, "ok") for row in ROWS]).replace(
+        "0.5,ok", '0.5,5" screen'
+    ),
+    "two files joined": text().replace("\n8,1", "\n\ufeff8,1") + "\x1a",
+    "json columns": '{"subject": ["007", "7", "007", "8", "8"], "label": [1, 0, 0, true, 0], "score": [0.853, 0.125, 0.5, 0.75, -0.25]}',
+    "float ids": text().replace("8,1", "8.0,1"),
     "json lines": "\n".join(f'{{"subject": "{a}", "label": {b}, "score": {c}}}' for a, b, c in ROWS),
     **{
         f"{p}/{n}": text(rows=relabelled(p, n))
@@ -127,14 +125,10 @@ def test_workbook():
         book.add_worksheet("empty")
         sheet = book.add_worksheet("run 1")
         sheet.write(1, 1, "Door test")
-        for number, row in enumerate(
-            [("subject", "label", "score"), *((a, int(b), float(c)) for a, b, c in ROWS)], 3
-        ):
+        for number, row in enumerate([("subject", "label", "score"), *((a, int(b), float(c)) for a, b, c in ROWS)], 3):
             sheet.write_row(number, 1, row)
         precise = book.add_worksheet("run 2")
-        for number, row in enumerate(
-            [("label", "score"), (True, 0.1234567890123), (False, "NaN"), (False, 1e-12)]
-        ):
+        for number, row in enumerate([("label", "score"), (True, 0.1234567890123), (False, "NaN"), (False, 1e-12)]):
             precise.write_row(number, 0, row)
     with pytest.raises(InputError, match="'run 1', 'run 2'. Name one with --sheet"):
         verdet.read("s.xlsx")
@@ -179,6 +173,20 @@ def test_a_late_float_among_integers():
         ("label;score\n1;1,234\n0;2,500\n", {}, "decimals or thousands"),
         ("0.5 1 0.7\n0.2 0 0.1\n", {}, "--columns"),
         ("0,1\n1,0.5\n0,0.2\n1,0.7\n", {}, "header or a trial"),
+        ("1;0.1\n0,0.2\n1,0.9\n0,0.3\n", {}, "row 1: 1 field"),
+        ("genuine,ERR\nimpostor,0.1\nimpostor,0.2\n", {}, "row 1.*'ERR'"),
+        ('label,score,note\n1,0.9,"a\n0,0.2,ok\n1,0.1,b"\n0,0.3,ok\n', {}, "row 2.*takes in the rows"),
+        ("label,score,\n1,0,95\n0,0,12\n", {}, "decimal comma"),
+        ("label,score\n1,90%\n0,30\n", {}, "no percent sign"),
+        ("score,decision,is_owner\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "--label"),
+        ("score,label (predicted),other\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "--label"),
+        (",label\n0,1\n1,0\n2,1\n", {}, "--score"),
+        ("label,match_value,duration\n1,90,0.5\n0,20,0.7\n", {}, "--score"),
+        ("label,score,score\n1,2,3\n", {}, "several columns"),
+        ("100,10,20\n10,100,30\n20,30,100\n", {"matrix": True}, "probe ids in its first row"),
+        (text(), {"matrix": True}, "probe ids in its first row"),
+        ('{"label":1,"score":1}\n\n{"label":0,"sco', {}, "row 3: not valid JSON"),
+        ('{"label":1,"score":1}\n{"label":0,"score":NaN}', {}, "--missing reject"),
         (text(), {"columns": "a,b"}, "names 2 columns"),
         (text(), {"where": "score>9"}, "No row"),
         (text(), {"where": "score"}, "COL=VALUE"),
@@ -218,19 +226,16 @@ def test_two_lists():
 
 
 @pytest.mark.parametrize(
-    "content",
-    [",1,2\n1,9,3\n2,-1,8\n", "Scores\nid\t1\t2\n1\t9\t3\n2\t-1\t8\n", '"1" "2"\n"1" 9 3\n"2" -1 8\n'],
+    "content", [",1,2\n1,9,3\n2,-1,8\n", "Scores\nid\t1\t2\n1\t9\t3\n2\t-1\t8\n", '"1" "2"\n"1" 9 3\n"2" -1 8\n']
 )
 def test_matrix(content):
-    result = verdet.evaluate(
-        write("m", content), matrix=True, missing_value=-1, missing="reject", threshold=2
+    result = verdet.evaluate(write("m", content), matrix=True, missing_value=-1, missing="reject", threshold=2)
+    assert (result.points[0].tp, result.points[0].fp, result.trials.failed.impostor, result.trials.subjects) == (
+        2,
+        1,
+        1,
+        2,
     )
-    assert (
-        result.points[0].tp,
-        result.points[0].fp,
-        result.trials.failed.impostor,
-        result.trials.subjects,
-    ) == (2, 1, 1, 2)
 
 
 def test_matrix_of_samples():
@@ -252,11 +257,7 @@ SCORES = "a b 0.9\na c 0.2\nc d 0.7\nb d 0.4\n"
         (SCORES, "a b\nc d\n", {}),
         ("0.9\n0.2\n0.7\n0.4\n", "1 a b\n0 a c\n1 c d\n0 b d\n", {"key_by_row": True}),
         ("score\n0.9\n0.2\n0.7\n0.4\n", "label\n1\n0\n1\n0\n", {"key_by_row": True}),
-        (
-            "x,y,sim\n" + SCORES.replace(" ", ","),
-            "Trial list\nx;y;same\nb;d;No\nc;d;Yes\na;b;Yes\na;c;No\n",
-            {},
-        ),
+        ("x,y,sim\n" + SCORES.replace(" ", ","), "Trial list\nx;y;same\nb;d;No\nc;d;Yes\na;b;Yes\na;c;No\n", {}),
         ("id,score\nt1,0.9\nt2,0.2\nt3,0.7\nt4,0.4\n", "id,fraud\nt4,0\nt3,1\nt2,0\nt1,1\n", {}),
         (SCORES, "b d u\nc d s\na b s\na c u\n", {"key_columns": "reference,probe,label", "positive": "s"}),
     ],
@@ -283,10 +284,7 @@ def test_keys_that_do_not_match():
 
 
 def test_a_key_is_the_protocol():
-    scores, key = (
-        write("s", SCORES + "a a 1\na b 0.9\n"),
-        write("k", "a b 1\na b 1\na a 1\nc d 1\na c 0\nb d 0\n"),
-    )
+    scores, key = (write("s", SCORES + "a a 1\na b 0.9\n"), write("k", "a b 1\na b 1\na a 1\nc d 1\na c 0\nb d 0\n"))
     result = verdet.evaluate(scores, key=key)
     assert result.trials.genuine == 4
     assert {"self-comparisons", "duplicate-trials"} <= set(codes(result))
@@ -296,10 +294,7 @@ def test_metadata():
     scores = write("s.csv", "reference,probe,score\n" + SCORES.replace(" ", ","))
     metadata = write("m.csv", "Samples\nfile,subject,device\na,x,rgb\nb,x,ir\nc,y,rgb\nd,y,rgb\n")
     result = verdet.evaluate(scores, metadata=metadata, by="probe_device", where="reference_device=RGB")
-    assert [(g.value, g.trials.genuine, g.trials.impostor) for g in result.groups] == [
-        ("ir", 1, 0),
-        ("rgb", 1, 1),
-    ]
+    assert [(g.value, g.trials.genuine, g.trials.impostor) for g in result.groups] == [("ir", 1, 0), ("rgb", 1, 1)]
     with pytest.raises(InputError, match="'d' is not in the first column"):
         verdet.read(scores, metadata=write("m.csv", "file,subject\na,x\nb,x\nc,y\n"))
     with pytest.raises(InputError, match="'a' is listed twice"):
@@ -325,20 +320,13 @@ def test_where(values, condition, kept):
 
 def test_a_date_that_could_be_read_two_ways():
     with pytest.raises(InputError, match="day or the month"):
-        verdet.Trials(
-            {"v": ["01/02/2025", "03/04/2025"], "score": [1, 2], "label": [1, 0]}, where="v>2025-01-01"
-        )
+        verdet.Trials({"v": ["01/02/2025", "03/04/2025"], "score": [1, 2], "label": [1, 0]}, where="v>2025-01-01")
 
 
 def test_what_ids_mean():
     def read(reference, probe, label):
         return verdet.evaluate(
-            {
-                "reference": list(reference),
-                "probe": list(probe),
-                "label": label,
-                "score": np.arange(len(label)),
-            }
+            {"reference": list(reference), "probe": list(probe), "label": label, "score": np.arange(len(label))}
         )
 
     assert read("abcab", "abcbc", [1, 1, 1, 0, 0]).trials.subjects == 3
@@ -406,11 +394,69 @@ def test_fuzzed_text_gives_a_result_or_our_own_error(rows, separator, options):
 def test_damaged_files_give_a_result_or_our_own_error(form, at, noise, cut):
     content = Path(write("fuzz", AS_SAVED[form])).read_bytes()
     with contextlib.suppress(InputError):
-        assert (
-            len(
-                verdet.read(
-                    write("fuzz", content[:at] + noise + (b"" if cut else content[at + len(noise) :]))
-                )
-            )
-            > 0
-        )
+        assert len(verdet.read(write("fuzz", content[:at] + noise + (b"" if cut else content[at + len(noise) :])))) > 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.9,0.8,0.7\n",
+        "0.9 0.8\n0.7 0.6\n",
+        "FTA\n0.9\n0.8\n",
+        "0\n0.91234567\n0.81234567\n",
+        "9,5E-01\n8,5E-01\n",
+        "95,5%\n85,1%\n",
+    ],
+)
+def test_a_list_that_could_be_misread_is_refused(content):
+    with pytest.raises(InputError):
+        verdet.read(genuine_scores=write("g", content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["0.9,1\n0.8,1\n", "0.9 101\n0.8 102\n", ",0\n0,0.9\n1,0.8\n", "Scores of run A\n\n0.9\n0.8\n", "FTA\n0.9\n0.8\n"],
+)
+def test_lists_as_people_save_them(content):
+    assert verdet.read(genuine_scores=write("g", content), missing="drop", missing_value="FTA").score.tolist() == [
+        0.9,
+        0.8,
+    ]
+
+
+@pytest.mark.parametrize("ending", ["1,NA\n", "1,0.5,\n", "Yes,0.5\n", "1,oops\n", "1\n"])
+def test_a_long_file_is_read_like_a_short_one(ending):
+    def outcome(repeats):
+        try:
+            return verdet.read(
+                write("s", "label,score\n" + "0,0.25\n1,0.75\n" * repeats + ending), missing="drop"
+            ).score[-1]
+        except InputError as error:
+            return str(error).partition(":")[2]
+
+    assert outcome(300) == outcome(2)
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "message"),
+    [
+        ("id,label\na,1\nb,0\n", {"score": "score_v3"}, "no column 'score_v3'"),
+        ("id,label\na,1\nb,0\n", {"label": "truht"}, "no column 'truht'"),
+        ("id,status\na,owner\nb,stranger\n", {}, "which column of the key"),
+        ("id,label\nb,0\na,1\n", {"key_by_row": True}, "another order"),
+    ],
+)
+def test_keys_that_could_be_misread(key, options, message):
+    with pytest.raises(InputError, match=message):
+        verdet.read(write("s", "id,score\na,0.9\nb,0.1\n"), key=write("k", key), **options)
+
+
+def test_a_sample_list_with_no_header():
+    write("samples", "".join(f"p{n // 2}/{n % 2}.jpg\n" for n in range(12)))
+    assert verdet.pairs("samples", subject_pattern="^([^/]+)/").possible.impostor == 60
+    assert sum(part.rows for part in verdet.split("samples", subject_pattern="^([^/]+)/").sets) == 12
+
+
+def test_numeric_metadata_stays_numeric():
+    scores = {"subject": list("ab") * 10, "label": [1] * 20, "score": list(range(20))}
+    assert len(verdet.read(scores, metadata=write("m", "id,age\na,9\nb,30\n"), where="probe_age>=22")) == 10

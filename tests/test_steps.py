@@ -66,17 +66,13 @@ def test_normalizing_uses_the_impostors_moments(rng):
     with pytest.raises(InputError, match="not all equal"):
         verdet.evaluate(table.with_columns(face=pl.lit(0.1)), score="face", normalize_by="device")
     with pytest.raises(InputError, match="does not know 'c'"):
-        choose_threshold(table, score="face", normalize_by="device", pick="eer").policy.decide(
-            1.0, device="c"
-        )
+        choose_threshold(table, score="face", normalize_by="device", pick="eer").policy.decide(1.0, device="c")
 
 
 def test_a_subject_does_not_help_to_fit_its_own_scores(rng):
     table = model.table(rng, 30).with_columns(device=pl.lit("a"))
     theirs = (table["probe_subject"] == "s9").to_numpy()
-    changed = table.with_columns(
-        pl.col("score") + 50 * ((table["reference_subject"] == "s9").to_numpy() & ~theirs)
-    )
+    changed = table.with_columns(pl.col("score") + 50 * ((table["reference_subject"] == "s9").to_numpy() & ~theirs))
     before, after = (
         fit_steps(verdet.Trials(t), verdet.options.Deciding(normalize_by="device"), 0, None)[1]
         for t in (table, changed)
@@ -87,9 +83,7 @@ def test_a_subject_does_not_help_to_fit_its_own_scores(rng):
 @pytest.mark.parametrize("method", ["logistic", "mean", "and", "or"])
 def test_fusion_beats_each_factor(rng, method):
     result = verdet.evaluate(two_factors(rng, 1500, 8000), **FACTORS, fuse=method, far=0.005)
-    assert result.points[0].frr.value < 0.7 * min(
-        factor.points[0].frr.value for factor in result.fusion.factors
-    )
+    assert result.points[0].frr.value < 0.7 * min(factor.points[0].frr.value for factor in result.fusion.factors)
     [dependence] = result.fusion.dependence
     assert dependence.false_accepts.both == approx(dependence.false_accepts.if_independent, rel=0.3)
 
@@ -141,15 +135,10 @@ FRAMES = st.lists(
 def test_batch_stream_and_replay_agree(attempts, k, slack, extra, gaps, symbol, random):
     rule = AttemptRule("attempt", "frame", k, k + slack, None if extra is None else k + extra, gaps)
     steps = Steps(
-        [Score("score", "<" in symbol)],
-        "accept" if "=" in symbol else "reject",
-        gate=Gate(["q"], 0.5),
-        attempts=rule,
+        [Score("score", "<" in symbol)], "accept" if "=" in symbol else "reject", gate=Gate(["q"], 0.5), attempts=rule
     )
     rows = [
-        (a, 10 * f, score, quality, 1)
-        for a, frames in enumerate(attempts)
-        for f, (score, quality) in enumerate(frames)
+        (a, 10 * f, score, quality, 1) for a, frames in enumerate(attempts) for f, (score, quality) in enumerate(frames)
     ]
     random.shuffle(rows)
     table = pl.DataFrame(rows, ["attempt", "frame", "score", "q", "label"], orient="row")
@@ -159,14 +148,7 @@ def test_batch_stream_and_replay_agree(attempts, k, slack, extra, gaps, symbol, 
         for frames, at in zip(attempts, expected, strict=True):
             stream = policy.stream()
             assert (
-                next(
-                    (
-                        n
-                        for n, (score, quality) in enumerate(frames, 1)
-                        if stream.push(score, quality=quality)
-                    ),
-                    None,
-                )
+                next((n for n, (score, quality) in enumerate(frames, 1) if stream.push(score, quality=quality)), None)
                 == at
             )
         assert policy.decide(table).tolist() == [
@@ -196,9 +178,7 @@ def test_independent_frames_by_enumeration(k, window):
     rule, chance = AttemptRule("", "", k, window, None, "skip"), 0.3
     patterns = [[(float(bits >> n & 1), 1) for n in range(7)] for bits in range(128)]
     expected = sum(
-        math.prod(chance if s else 1 - chance for s, _ in p)
-        for p in patterns
-        if replay(p, 1, COMPARE[">="], rule)
+        math.prod(chance if s else 1 - chance for s, _ in p) for p in patterns if replay(p, 1, COMPARE[">="], rule)
     )
     assert independent_acceptance(chance, np.array([7]), k, window) == approx(expected)
 
@@ -245,16 +225,26 @@ def test_choosing_k(rng):
     attempts = model.independent(rng, 300, 2000, 2).with_row_index("attempt")
     frames = attempts.join(pl.DataFrame({"frame": range(8)}), how="cross")
     # Single frames of impostors flare up, so one match is a poor rule.
-    frames = frames.with_columns(
-        pl.col("score") * 0.3 + pl.col("label") + 5 * (rng.random(len(frames)) < 0.01)
-    )
+    frames = frames.with_columns(pl.col("score") * 0.3 + pl.col("label") + 5 * (rng.random(len(frames)) < 0.01))
     choice = choose_threshold(frames, attempt="attempt", frame="frame", min_matches=[1, 3], max_far=0.02)
-    assert [rule.chosen for rule in choice.rules] == [
-        False,
-        True,
-    ] and choice.policy.steps.attempts.min_matches == 3
+    assert [rule.chosen for rule in choice.rules] == [False, True] and choice.policy.steps.attempts.min_matches == 3
     assert (
-        choice.dev.fp
-        < choose_threshold(frames, attempt="attempt", frame="frame", min_matches=3, max_far=0.02).dev.fp
+        choice.dev.fp < choose_threshold(frames, attempt="attempt", frame="frame", min_matches=3, max_far=0.02).dev.fp
     )
     assert "duplicate-trials" not in codes(choice)
+
+
+def test_a_stream_refuses_a_change_of_scenario():
+    table = {
+        "attempt": np.arange(8) // 2,
+        "frame": np.arange(8),
+        "score": [9, 9, 1, 1] * 2,
+        "label": [1, 1, 0, 0] * 2,
+        "light": list("ddddnnnn"),
+    }
+    choice = choose_threshold(table, threshold_by="light", pick="eer", **RULE)
+    assert choice.attempts.points[0].per_frame.far == 0
+    stream = choice.policy.stream()
+    stream.push(9, light="d")
+    with pytest.raises(InputError, match="scenario changed"):
+        stream.push(9, light="n")

@@ -14,8 +14,7 @@ from verdet import InputError
 
 
 @pytest.mark.parametrize(
-    ("code", "subjects"),
-    [(c, s) for c in faults.FAULTS for s in (False, True) if s or c != "dominant-subjects"],
+    ("code", "subjects"), [(c, s) for c in faults.FAULTS for s in (False, True) if s or c != "dominant-subjects"]
 )
 def test_diagnose_puts_the_planted_fault_first(code, subjects):
     rng = np.random.default_rng(1)
@@ -52,9 +51,7 @@ def test_diagnose_lists_skipped_columns_and_narrow_impostors(rng):
         remark=pl.format("seen at {}", rows),
         rare=pl.when(rows < 9).then(rows),
         logit=pl.col("score") * 2,
-        light=pl.when((pl.col("label") == 1) & (rows % 2 == 0))
-        .then(pl.lit("night"))
-        .otherwise(pl.lit("day")),
+        light=pl.when((pl.col("label") == 1) & (rows % 2 == 0)).then(pl.lit("night")).otherwise(pl.lit("day")),
     )
     result = verdet.diagnose(table)
     assert result.skipped == {
@@ -81,10 +78,7 @@ def test_compare_pairs_files_by_their_ids(rng):
     new = old.with_columns(pl.col("score") + 0.15 * pl.col("label") + rng.normal(0, 0.1, len(old))).reverse()
     [paired] = verdet.compare({"old": old, "new": new}).differences
     assert (paired.a, paired.paired, paired.differs, paired.auc.method) == ("old", True, True, "delong")
-    assert (
-        paired.eer.low < paired.eer.value < paired.eer.high
-        and paired.auc.high < 0 < paired.points[0].frr.value
-    )
+    assert paired.eer.low < paired.eer.value < paired.eer.high and paired.auc.high < 0 < paired.points[0].frr.value
     unpaired = verdet.compare(old["label", "score"], new["label", "score"])
     assert not unpaired.differences[0].differs and "no evidence of a difference" in repr(unpaired)
     with pytest.raises(InputError, match="share only 5,900"):
@@ -93,10 +87,7 @@ def test_compare_pairs_files_by_their_ids(rng):
     with pytest.raises(InputError, match="another label"):
         verdet.compare(
             old,
-            new.with_columns(1 - pl.col("label"))
-            .rename({"literal": "flip"})
-            .drop("label")
-            .rename({"flip": "label"}),
+            new.with_columns(1 - pl.col("label")).rename({"literal": "flip"}).drop("label").rename({"flip": "label"}),
         )
 
 
@@ -104,9 +95,7 @@ def test_compare_identical_systems_and_many(rng):
     table = model.table(rng, 40, mu=2.5)
     result = verdet.compare(table.with_columns(b="score", c="score"), score=["score", "b", "c"], threshold=1)
     assert len(result.differences) == 3 and "best-of-many" in codes(result)
-    assert all(
-        f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.figures
-    )
+    assert all(f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.figures)
 
 
 def test_compare_shows_drift_at_the_shipped_threshold(rng):
@@ -193,9 +182,7 @@ def test_detection_figures_and_words(rng, cli):
     )
     [rare] = verdet.evaluate(table, threshold=1.5, prevalence="0.1%").points
     alarms = 0.001 * point.tar.value + 0.999 * point.far.value
-    assert (rare.alarms_per_10000.value, rare.precision) == approx(
-        (10_000 * alarms, 0.001 * point.tar.value / alarms)
-    )
+    assert (rare.alarms_per_10000.value, rare.precision) == approx((10_000 * alarms, 0.001 * point.tar.value / alarms))
     for command in (["evaluate", "--tpr", 0.9, "--distance"], ["threshold", "--max-fpr", 0.1], ["diagnose"]):
         said = cli(command[0], "s.csv", *command[1:]).text
         assert "positive" in said and not any(word in said for word in ("genuine", "impostor", "FAR", "FRR"))
@@ -244,3 +231,35 @@ def test_folds(rng):
     assert verdet.evaluate(table, folds="fold", far=0.1).folds.points == folds.points
     with pytest.raises(InputError, match="lacks one of the classes"):
         verdet.evaluate(table.sort("label"), folds=3)
+
+
+def test_diagnose_on_harder_plants(rng):
+    base = model.independent(rng, 2000, 8000)
+    device, volume = rng.integers(0, 20, len(base)), rng.random(len(base))
+    genuine = base["label"].to_numpy()
+
+    def first(change=0, label=genuine, **columns):
+        result = verdet.diagnose(base.with_columns(pl.col("score") + change, label=label, **columns))
+        return next(((f.code, f.column) for f in result.findings if f.severity == "warning"), None)
+
+    assert first(3 * (device < 7), device=device) == ("score-shift", "device")
+    assert first(label=np.where(device % 3 > 0, 1 - genuine, genuine), site=device % 3) == ("reversed-scores", "site")
+    assert first(6 * volume, volume=volume) == ("score-shift", "volume")
+    assert first(-3 * genuine * (volume < 0.15), q=np.where(volume < 0.15, np.nan, volume)) == ("low-quality", "q")
+    assert first(3 * (1 - genuine) * (volume < 0.15), q=volume) == ("low-quality", "q")
+    assert first(correct=(pl.col("score") > 2) == pl.col("label"), band=(pl.col("score") // 3).clip(0, 2)) is None
+    assert codes(verdet.diagnose(base.with_columns(q=volume), quality="q", min_quality=0.05), "warning") == []
+
+
+def test_identify_drops_probes_and_not_their_mates():
+    scores, ids = np.array([[np.nan, 0.1, 0.7], [0.6, 0.9, 0.2]]), {"gallery": list("AB"), "probes": list("ABC")}
+    table = {
+        "reference_subject": list("AAABBB"),
+        "probe_subject": list("ABC") * 2,
+        "probe": list("xyz") * 2,
+        "score": scores.ravel(),
+    }
+    for missing, mated in (("drop", 1), ("reject", 2)):
+        for result in (verdet.identify(scores, missing=missing, **ids), verdet.identify(table, missing=missing)):
+            assert (result.mated, result.non_mated, result.cmc[0].rate.value) == (mated, 1, 1 / mated)
+            assert "missing-scores" in codes(result)

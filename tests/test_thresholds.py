@@ -44,17 +44,16 @@ def test_range_and_pick_match_a_scan_of_every_threshold(rng, subjects, options):
     first = 1 + max(index for index, point in enumerate(every) if point.far.high > 0.03)
     inside = every[first : min(index for index, point in enumerate(every) if point.frr.high > 0.15)]
     ends = [
-        choice.curve.at_threshold(end)
-        for end in sorted((choice.range.low, choice.range.high), reverse=bool(options))
+        choice.curve.at_threshold(end) for end in sorted((choice.range.low, choice.range.high), reverse=bool(options))
     ]
     assert (choice.status, list(map(errors, ends))) == ("found", [errors(inside[0]), errors(inside[-1])])
     worst = [max(point.far.high / 0.03, point.frr.high / 0.15) for point in inside]
     tied = [point for point, value in zip(inside, worst, strict=True) if value == min(worst)]
     assert errors(choice.dev) == errors(tied[(len(tied) - 1) // 2])
     for pick, end in (("lenient", 0), ("strict", -1)):
-        assert errors(
-            choose_threshold(table, max_far=0.03, max_frr=0.15, pick=pick, **options).dev
-        ) == errors(inside[end])
+        assert errors(choose_threshold(table, max_far=0.03, max_frr=0.15, pick=pick, **options).dev) == errors(
+            inside[end]
+        )
 
 
 def test_one_limit_takes_the_end_that_is_best_for_the_other(dev):
@@ -62,17 +61,12 @@ def test_one_limit_takes_the_end_that_is_best_for_the_other(dev):
     choice = choose_threshold(dev, max_far=0.02)
     assert errors(choice.dev) == errors(choice.curve.at_far(allowed / 1500))
     assert choose_threshold(dev, max_far=0.02, basis="observed").dev.fp == 30
-    assert errors(choose_threshold(dev, max_frr=0.1, basis="observed").dev) == errors(
-        choice.curve.at_frr(0.1)
-    )
+    assert errors(choose_threshold(dev, max_frr=0.1, basis="observed").dev) == errors(choice.curve.at_frr(0.1))
 
 
 @pytest.mark.parametrize(("impostors", "status"), [(3688, "found"), (3687, "unproven")])
 def test_plan_gives_what_threshold_needs(impostors, status):
-    assert (
-        choose_threshold(two_classes(np.ones(72), np.zeros(impostors)), max_far=0.001, max_frr=0.05).status
-        == status
-    )
+    assert choose_threshold(two_classes(np.ones(72), np.zeros(impostors)), max_far=0.001, max_frr=0.05).status == status
 
 
 def test_unproven_and_infeasible(dev, cli):
@@ -85,9 +79,7 @@ def test_unproven_and_infeasible(dev, cli):
     assert (ran.status, ran.json["threshold"], Path("p.json").read_bytes()) == (3, None, before)
     second = ran.json["advice"]["second_factor"]
     [alone] = verdet.evaluate(dev, threshold=second["threshold"]).points
-    assert (alone.far.value * second["max_far"], 1 - alone.tar.value * (1 - second["max_frr"])) == approx(
-        (0.001, 0.01)
-    )
+    assert (alone.far.value * second["max_far"], 1 - alone.tar.value * (1 - second["max_frr"])) == approx((0.001, 0.01))
     assert "independent" in cli("threshold", "dev.csv", "--max-far", "0.1%", "--max-frr", "1%").text
 
 
@@ -129,11 +121,7 @@ def test_format_version_1_still_opens():
     with pytest.raises(InputError, match="is the dev data"):
         check(two_classes([0.9] * 100, [0.1] * 400), plain)
     stream = full.stream()
-    assert [stream.push([face, 0.2], device="a", light="day", quality=1) for face in (9, 0, 9)] == [
-        False,
-        False,
-        True,
-    ]
+    assert [stream.push([face, 0.2], device="a", light="day", quality=1) for face in (9, 0, 9)] == [False, False, True]
     for name, policy in (("plain", plain), ("steps", full)):
         policy.save("again.json")
         assert json.loads(Path("again.json").read_text()) == json.loads(
@@ -176,8 +164,7 @@ def test_fuzzed_policies_work_or_give_our_own_error(place, value):
 
 
 @pytest.mark.parametrize(
-    "option",
-    [{"distance": True}, {"ties": "reject"}, {"max_far": 0.5}, {"threshold": 0}, {"normalize_by": "label"}],
+    "option", [{"distance": True}, {"ties": "reject"}, {"max_far": 0.5}, {"threshold": 0}, {"normalize_by": "label"}]
 )
 def test_an_option_that_contradicts_the_policy(dev, test, option):
     with pytest.raises(InputError, match="contradicts the policy"):
@@ -201,6 +188,10 @@ def test_a_policy_replays_how_labels_were_read(dev, test):
         lambda t: t.with_columns(pl.col("score").cast(pl.Float32)),
         lambda t: t.sample(fraction=0.9, seed=1),
         lambda t: t.gather_every(30),
+        lambda t: t.with_columns(pl.col("score").round(1)),
+        lambda t: t.with_columns(pl.col("score").round_sig_figs(3)),
+        lambda t: t.with_columns(score=t["score"].to_numpy().astype(np.float16).astype(float)),
+        lambda t: pl.concat([t, t]),
         lambda t: pl.concat([t, t.with_columns(pl.col("score") + 0.123456789).gather_every(3)]),
     ],
 )
@@ -215,8 +206,7 @@ def test_dev_data_in_disguise_is_refused(dev, disguise):
 )
 def test_scores_that_collide_by_chance_are_not_refused(rng, size, grid):
     dev, test = (
-        model.independent(rng, size // 10, size).with_columns((pl.col("score") * grid).round() / grid)
-        for _ in range(2)
+        model.independent(rng, size // 10, size).with_columns((pl.col("score") * grid).round() / grid) for _ in range(2)
     )
     assert "same-data" not in codes(choose_threshold(dev, test=test, pick="eer"))
 
@@ -229,32 +219,22 @@ def test_shared_subjects_and_trials(rng):
     assert "shared-subjects" in codes(
         choose_threshold(dev, test=same_people, pick="eer", allow_shared_subjects=True), "warning"
     )
-    assert (
-        choose_threshold(dev, test=model.table(rng, 30, prefix="t"), pick="eer", save="p.json").not_checked
-        == []
-    )
+    assert choose_threshold(dev, test=model.table(rng, 30, prefix="t"), pick="eer", save="p.json").not_checked == []
     assert '"s1' not in Path("p.json").read_text()
     customers = [table.select("score", "label", customer="probe_subject") for table in (dev, same_people)]
-    assert "shared-subjects" in codes(
-        choose_threshold(customers[0], test=customers[1], pick="eer"), "warning"
-    )
+    assert "shared-subjects" in codes(choose_threshold(customers[0], test=customers[1], pick="eer"), "warning")
     listed = {"reference": list("aac"), "probe": list("bcd"), "label": [1, 0, 1], "score": [3, 1, 2]}
     mirrored = {"reference": list("bxx"), "probe": list("ayz"), "label": [1, 0, 1], "score": [5, 4, 6]}
     with pytest.raises(InputError, match="1 of the 3 test trials"):
         choose_threshold(listed, test=mirrored, pick="eer")
     with pytest.raises(InputError, match="holds no ids"):
-        choose_threshold(
-            dev.filter(pl.col("probe_subject") != "s0"), threshold_by="probe_subject", pick="eer"
-        )
+        choose_threshold(dev.filter(pl.col("probe_subject") != "s0"), threshold_by="probe_subject", pick="eer")
 
 
 def day_and_night(rng, genuine=400, impostor=3000):
     day, night = model.independent(rng, genuine, impostor, 5.5), model.independent(rng, genuine, impostor, 4)
     return pl.concat(
-        [
-            day.with_columns(light=pl.lit("day")),
-            night.with_columns(pl.col("score") + 1, light=pl.lit("night")),
-        ]
+        [day.with_columns(light=pl.lit("day")), night.with_columns(pl.col("score") + 1, light=pl.lit("night"))]
     )
 
 
@@ -276,10 +256,10 @@ def test_scenarios(rng):
     assert choice.one_threshold.frr.value > choice.dev.frr.value
     assert choice.policy.decide(test).sum() == choice.test.tp + choice.test.fp
     between = (day.threshold + night.threshold) / 2
-    assert (
-        choice.policy.decide(between, light="day"),
-        choice.policy.decide({"score": between, "light": "night"}),
-    ) == (True, False)
+    assert (choice.policy.decide(between, light="day"), choice.policy.decide({"score": between, "light": "night"})) == (
+        True,
+        False,
+    )
     with pytest.raises(InputError, match="does not know 'dusk'"):
         check(test.with_columns(pl.col("light").replace("day", "dusk")), choice.policy)
     with pytest.raises(InputError, match="no trial of the policy's scenarios 'night'"):
@@ -305,12 +285,7 @@ def test_shared_budget_matches_brute_force(seed, basis):
         options.append(list(zip(share * cost, share * points.frr, strict=True)))
     best = min(a[1] + b[1] + c[1] for a, b, c in product(*options) if a[0] + b[0] + c[0] <= limit + 1e-12)
     choice = choose_threshold(
-        pl.concat(parts),
-        threshold_by="s",
-        budget="shared",
-        traffic="a=0.5,b=0.3,c=0.2",
-        max_far=limit,
-        basis=basis,
+        pl.concat(parts), threshold_by="s", budget="shared", traffic="a=0.5,b=0.3,c=0.2", max_far=limit, basis=basis
     )
     assert (choice.status, choice.dev.frr.value) == ("found", approx(best))
 
@@ -344,9 +319,7 @@ def test_attack_limit_and_costs(rng, dev):
     assert choice.dev.attacks.errors == (masks["score"] >= choice.threshold).sum()
     assert check(table, attack="mask", threshold=2.5, max_far=0.02, max_attack_rate=0.1).verdict == "fail"
     cheapest = choose_threshold(dev, pick="cost", dcf="0.01,10,1")
-    assert cheapest.dev.frr.value + 9.9 * cheapest.dev.far.value == approx(
-        cheapest.curve.min_dcf(0.01, 10, 1)
-    )
+    assert cheapest.dev.frr.value + 9.9 * cheapest.dev.far.value == approx(cheapest.curve.min_dcf(0.01, 10, 1))
 
 
 def test_split_scores(rng, cli):
@@ -395,21 +368,53 @@ def test_pairs(rng):
     listed = [(a, b) for a, b in product(samples.rows(), repeat=2) if a[0] < b[0]]
     everything = verdet.pairs(samples, match="sex", differ="day")
     expected = {(a[0], b[0]) for a, b in listed if (a[3] != b[3] if a[1] == b[1] else a[2] == b[2])}
-    assert sorted(
-        tuple(sorted((int(a), int(b)))) for a, b in everything.frame["reference", "probe"].rows()
-    ) == sorted(expected)
+    assert sorted(tuple(sorted((int(a), int(b)))) for a, b in everything.frame["reference", "probe"].rows()) == sorted(
+        expected
+    )
     some = verdet.pairs(samples, impostors=100, max_per_subject=8, seed=3).frame
     assert some.equals(verdet.pairs(samples.reverse(), impostors=100, max_per_subject=8, seed=3).frame)
-    assert all(
-        (facts[a][1] == facts[b][1]) == label for a, b, label in some["reference", "probe", "label"].rows()
-    )
+    assert all((facts[a][1] == facts[b][1]) == label for a, b, label in some["reference", "probe", "label"].rows())
     impostors, genuine = some.filter(label=0), some.filter(label=1)
     assert len(impostors) == 100 and genuine["probe_subject"].value_counts()["count"].max() == 8
-    assert (
-        pl.concat([impostors["reference_subject"], impostors["probe_subject"]]).value_counts()["count"].max()
-        <= 8
-    )
-    huge = verdet.pairs(
-        {"sample": np.arange(300_000), "subject": np.arange(300_000) // 3}, impostors=10, genuine=10
-    )
+    assert pl.concat([impostors["reference_subject"], impostors["probe_subject"]]).value_counts()["count"].max() <= 8
+    huge = verdet.pairs({"sample": np.arange(300_000), "subject": np.arange(300_000) // 3}, impostors=10, genuine=10)
     assert (huge.impostor, huge.possible.impostor) == (10, 300_000 * 299_997 // 2)
+
+
+def test_independent_data_is_not_taken_for_a_leak(rng, dev):
+    tiny = [table.with_columns(pl.col("score") * 1e-8) for table in (dev, model.independent(rng, 400, 1500))]
+    assert choose_threshold(tiny[0], test=tiny[1], **LIMITS).verdict == "pass"
+    local = [
+        model.table(rng, 20, prefix=name).with_columns(
+            reference=pl.int_range(pl.len()) % 3, probe=pl.int_range(pl.len()) % 7
+        )
+        for name in "st"
+    ]
+    assert choose_threshold(local[0], test=local[1], pick="eer").not_checked == []
+
+
+def test_what_fitted_the_steps_is_no_test_data(rng):
+    first, second = day_and_night(rng), day_and_night(rng)
+    lender = choose_threshold(first, normalize_by="light", **LIMITS).policy
+    with pytest.raises(InputError, match="fitted on"):
+        choose_threshold(second, policy=lender, test=first, **LIMITS)
+    assert (
+        lender.decide([9.0, 0.0], scenario="day").tolist()
+        == lender.decide({"score": [9.0, 0.0]}, light="day").tolist()
+        == [True, False]
+    )
+    with pytest.raises(InputError, match="contradicts"):
+        check(second, lender, confidence=0.6)
+
+
+def test_one_threshold_weighted_by_traffic(rng):
+    dev, test = day_and_night(rng), day_and_night(rng)
+    choice = choose_threshold(dev, test=test, by="light", traffic="day=0.1,night=0.9", max_far=0.02, save="p.json")
+    assert 0.019 < choice.dev.far.at_most <= 0.02 and choice.policy.decide(choice.threshold)
+    assert check(test, "p.json").test == choice.test
+    with pytest.raises(InputError, match="damaged"):
+        Policy.load(write("p.json", Path("p.json").read_text().replace('"night": 0.9', '"night": 0.1')))
+    hopeless = choose_threshold(
+        dev, threshold_by="light", traffic="day=0.1,night=0.9", max_far=0.001, max_frr=0.001
+    ).advice
+    assert hopeless.frr_at_far_limit.fp == 6 and hopeless.second_factor.max_far < 1

@@ -18,20 +18,14 @@ def templates():
     for path in sorted(PACKAGE.rglob("*.py")):
         calls = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call))
         texts = (call.args[0] for call in calls if getattr(call.func, "id", None) == "Text" and call.args)
-        found += [
-            text.value
-            for text in sorted(texts, key=lambda text: text.lineno)
-            if isinstance(text, ast.Constant)
-        ]
+        found += [text.value for text in sorted(texts, key=lambda text: text.lineno) if isinstance(text, ast.Constant)]
     for path in sorted(PACKAGE.rglob("*.html")):
         found += re.findall(r'\b_\("([^"]+)"', path.read_text("utf-8"))
     return [text for text in dict.fromkeys(found) if not re.fullmatch(r"\{[^{}]*\}", text)]
 
 
 def main():
-    known = (
-        {entry.msgid: entry.msgstr for entry in polib.pofile(str(CATALOGUE))} if CATALOGUE.exists() else {}
-    )
+    known = {entry.msgid: entry.msgstr for entry in polib.pofile(str(CATALOGUE))} if CATALOGUE.exists() else {}
     catalogue = polib.POFile(wrapwidth=0)
     catalogue.metadata = {"Language": "zh_CN", "Content-Type": "text/plain; charset=UTF-8"}
     catalogue.extend(polib.POEntry(msgid=text, msgstr=known.get(text, "")) for text in templates())

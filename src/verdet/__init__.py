@@ -8,6 +8,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from verdet.version import VERSION
+
 if TYPE_CHECKING:
     from verdet import metrics as metrics
     from verdet import plot as plot
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
     from verdet.studies.threshold import choose_threshold as choose_threshold
     from verdet.trials import Trials as Trials
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # Each name is imported on first use, so that `Curve` costs only NumPy and `--help` not even that.
 _HOMES = {

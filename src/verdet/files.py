@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,12 +16,18 @@ def _cannot_write(path: FilePath, error: OSError) -> InputError:
     return InputError(Text("Cannot write {file}: {cause}.", file=path, cause=error.strerror or error))
 
 
+def _is_same(target: Path, source: FilePath) -> bool:
+    with suppress(OSError, ValueError):
+        return os.path.samestat(target.stat(), os.fstat(0) if source == "-" else Path(source).stat())
+    return False
+
+
 def check_writable(path: FilePath, inputs: Iterable[FilePath] = (), *, folder: bool = False) -> None:
     """Refuse, before any long work, an output that cannot be written or that is an input."""
     target = Path(path)
     try:
         if target.exists():
-            if any(Path(source).exists() and target.samefile(source) for source in inputs):
+            if any(_is_same(target, source) for source in inputs):
                 raise InputError(Text("{file} is an input. Choose another name for the output.", file=path))
             if not (target.is_dir() if folder else target.is_file()):
                 wanted = Text("a folder") if folder else Text("a plain file")

@@ -17,8 +17,8 @@ def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
     if expanded_bytes > most_expanded(packed_bytes):
         raise InputError(
             Text(
-                "{file} expands to over {limit:n} MB, the limit for a compressed file of its size. "
-                "If it is sound, unpack it to a plain table first.",
+                "{file} expands to over {limit:n} MB, the limit for a compressed file of its size. If it is sound, "
+                "unpack it to a plain table first.",
                 file=name,
                 limit=most_expanded(packed_bytes) >> 20,
             )
@@ -27,15 +27,10 @@ def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
 
 def check_columns(name: str, columns: int) -> None:
     if columns > COLUMNS:
-        raise InputError(
-            Text("{file} has {n:n} columns; the limit is {limit:n}.", file=name, n=columns, limit=COLUMNS)
-        )
+        raise InputError(Text("{file} has {n:n} columns; the limit is {limit:n}.", file=name, n=columns, limit=COLUMNS))
 
 
 def needs_memory(what: str) -> InputError:
     return InputError(
-        Text(
-            "{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.",
-            what=what,
-        )
+        Text("{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.", what=what)
     )

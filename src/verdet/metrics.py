@@ -69,12 +69,7 @@ class Accumulator:
     """
 
     def __init__(
-        self,
-        *,
-        pos_label: Any = None,
-        distance: bool = False,
-        ties: str = "accept",
-        missing: str | None = None,
+        self, *, pos_label: Any = None, distance: bool = False, ties: str = "accept", missing: str | None = None
     ) -> None:
         self._pos_label = pos_label
         self._options: dict[str, Any] = {"distance": distance, "ties": ties, "missing": missing}

@@ -108,13 +108,9 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
     import charset_normalizer
 
     try:
-        text = (
-            data.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
-        )
+        text = data.decode(encoding) if encoding else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
         if text is not None:
-            return str(text).removeprefix("\ufeff").encode()
+            return str(text).replace("\ufeff", "").encode()
     except (LookupError, UnicodeError) as error:
         raise cannot_read(name, error) from None
     raise not_text(name)
@@ -123,8 +119,8 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
 def not_text(name: str) -> InputError:
     return InputError(
         Text(
-            "{file} is not a table that verdet reads (text, gzip, Parquet, JSON Lines or xlsx). "
-            "If it is text, name its encoding with --encoding.",
+            "{file} is not a table that verdet reads (text, gzip, Parquet, JSON Lines or xlsx). If it is text, name "
+            "its encoding with --encoding.",
             file=name,
         )
     )

@@ -16,7 +16,7 @@ import polars as pl
 from verdet.blocks.kernels import Kernel, TorchKernel, check_device
 from verdet.blocks.running import connect, run_tasks
 from verdet.blocks.source import BlockSource
-from verdet.blocks.tiles import Selection, Tiles
+from verdet.blocks.tiles import Selection, Tiles, joined_pairs
 from verdet.blocks.vectors import load_vectors
 from verdet.curve import ClassTrials, Floats, Integers, Mask
 from verdet.curve.searches import Searches
@@ -37,6 +37,7 @@ from verdet.uncertainty.clusters import Design
 PAIRS_IN_MEMORY = 3_000_000
 MAX_SAMPLES_OF_SUBJECT = 10_000
 MAX_CLASSES = 300
+_FEW_NUMBERS = 12
 _ROLES = {
     "reference": 0,
     "gallery": 0,
@@ -74,11 +75,7 @@ def _prepared(vectors: Any, order: Integers, metric: str, centre: Any = None) ->
             lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
             block[~((lengths > 0) & (lengths < (np.inf if metric == "cosine" else 1e18)))] = np.nan
             prepared[at : at + 2048] = (
-                block / lengths[:, None]
-                if metric == "cosine"
-                else block
-                if centre is None
-                else block - centre
+                block / lengths[:, None] if metric == "cosine" else block if centre is None else block - centre
             )
     return prepared
 
@@ -100,12 +97,7 @@ class Embeddings:
                     m=len(table),
                 )
             )
-        self.options, self.reading, self.name, self.sources = (
-            options,
-            reading,
-            source.name,
-            (source, *table.sources),
-        )
+        self.options, self.reading, self.name, self.sources = (options, reading, source.name, (source, *table.sources))
         table, self.id_column, self.subject_column = describe_samples(
             table, reading, None, needs_subjects=reading.key is None
         )
@@ -120,21 +112,17 @@ class Embeddings:
         self.table, self.owners = table.take(order), owners[order]
         self.references = None if roles is None else int(np.count_nonzero(roles == 0))
         # Distances are worked out from products, which lose digits far from the origin.
-        head = np.nan_to_num(
-            np.asarray(vectors[order[:: 1 + len(order) // 1000]], np.float64), posinf=0, neginf=0
-        )
+        head = np.nan_to_num(np.asarray(vectors[order[:: 1 + len(order) // 1000]], np.float64), posinf=0, neginf=0)
         self.centre = np.median(head, 0) if options.metric == "euclidean" else None
         self.vectors = _prepared(vectors, order, options.metric, self.centre)
         self.failed = np.isnan(self.vectors[:, 0])
         if self.failed.any() and reading.missing is None:
             problem = Text(
-                "its vector is zero or not finite, as for {n:sample|samples} in all. Say what that means: --missing reject "
-                "counts their trials as {rejected}; --missing drop leaves them out.",
+                "its vector is zero or not finite, as for {n:sample|samples} in all. Say what that means: --missing "
+                "reject counts their trials as {rejected}; --missing drop leaves them out.",
                 n=self.failed.sum(),
             )
-            raise self.table.error(
-                int(self.failed.argmax()), self.table.columns[0], problem, "missing-scores"
-            )
+            raise self.table.error(int(self.failed.argmax()), self.table.columns[0], problem, "missing-scores")
         self.kernel = Kernel(self.vectors, options.metric == "euclidean")
 
     def _roles(self, table: Table) -> Integers | None:
@@ -146,7 +134,8 @@ class Embeddings:
         if set(sides) != {0, 1}:
             raise InputError(
                 Text(
-                    "Column {column:q} must hold both 'reference' and 'probe', and nothing else; it holds {values:list}.",
+                    "Column {column:q} must hold both 'reference' and 'probe', and nothing else; it holds "
+                    "{values:list}.",
                     column=column,
                     values=names,
                 )
@@ -156,25 +145,25 @@ class Embeddings:
     @property
     def pair_count(self) -> int:
         size = len(self.owners)
-        return (
-            size * (size - 1) // 2 if self.references is None else self.references * (size - self.references)
-        )
+        return size * (size - 1) // 2 if self.references is None else self.references * (size - self.references)
+
+    def digest(self, pairs: int) -> str:
+        lengths = np.sort(np.nan_to_num(self.vectors[:, :8]).sum(1))
+        return hashlib.sha256(lengths.tobytes() + str(pairs).encode()).hexdigest()
 
     def pair_columns(
         self, references: Integers, probes: Integers, *, sided: bool, among: Sequence[str] | None = None
     ) -> dict[str, pl.Series]:
         """Each sample column for each side, and under its own name for the pair: ``f``, ``m`` or ``f+m``."""
-        columns = {}
+        columns: dict[str, pl.Series] = {}
         for name in self.table.columns if among is None else among:
             cells = self.table.frame[name]
             own = {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
             if sided:
-                columns |= {
-                    f"reference{own}": spread(cells, references),
-                    f"probe{own}": spread(cells, probes),
-                }
+                columns |= {f"reference{own}": spread(cells, references), f"probe{own}": spread(cells, probes)}
             [codes], values = encode(cells)
-            if own == f"_{name}" and len(values) <= MAX_CLASSES and name not in ("score", "label"):
+            measured = len(values) > _FEW_NUMBERS and self.table.is_numeric(name)
+            if own == f"_{name}" and len(values) <= MAX_CLASSES and not measured and name not in ("score", "label"):
                 names, codes = [*values, BLANK], codes % (len(values) + 1)
                 both = pl.Series([a if a == b else "+".join(sorted((a, b))) for a in names for b in names])
                 columns[name] = both.cast(pl.Enum(both.unique().sort())).gather(
@@ -183,27 +172,16 @@ class Embeddings:
         return columns
 
     def as_trials(
-        self,
-        scores: Floats,
-        references: Integers,
-        probes: Integers,
-        keywords: dict[str, Any],
-        key: Any = None,
+        self, scores: Floats, references: Integers, probes: Integers, keywords: dict[str, Any], key: Any = None
     ) -> Trials:
         columns = self.pair_columns(references, probes, sided=True) | {"score": pl.Series(scores)}
         table = replace(Table.of_frame(pl.DataFrame(columns), self.name), sources=self.sources)
         own = {
             name: getattr(self.reading, name)
-            for name in (
-                "where",
-                "missing",
-                *(("key", "key_columns", "positive", "negative", "label") if key else ()),
-            )
+            for name in ("where", "missing", *(("key", "key_columns", "positive", "negative", "label") if key else ()))
         }
         sides = (
-            {"reference_subject": "reference_subject", "probe_subject": "probe_subject"}
-            if self.subject_column
-            else {}
+            {"reference_subject": "reference_subject", "probe_subject": "probe_subject"} if self.subject_column else {}
         )
         ids = {"reference": "reference", "probe": "probe"} if self.id_column else {}
         return Trials(table, score="score", **sides, **ids, **own, **keywords)
@@ -213,23 +191,17 @@ class Embeddings:
         key, roles = load_key(self.reading, hints_of(self.reading))
         columns = id_columns(key, roles)
         if self.id_column is None or len(columns) != 2:
-            raise InputError(
-                Text("With --key, the sample table needs a column of sample ids, and the key two.")
-            )
+            raise InputError(Text("With --key, the sample table needs a column of sample ids, and the key two."))
         if roles.label is None and len(roles.subjects) < 2:
             return None
-        (own, *sides), names = encode(
-            self.table.frame[self.id_column], *(key.frame[column] for column in columns)
-        )
+        (own, *sides), names = encode(self.table.frame[self.id_column], *(key.frame[column] for column in columns))
         row_of = np.full(len(names) + 1, -1)
         row_of[own] = np.arange(len(own))
         for column, codes in zip(columns, sides, strict=True):
             if (absent := row_of[codes] < 0).any():
                 at = int(absent.argmax())
                 raise key.error(
-                    at,
-                    column,
-                    Text("{id:q} is not in {other}.", id=key.text(column)[at], other=self.table.name),
+                    at, column, Text("{id:q} is not in {other}.", id=key.text(column)[at], other=self.table.name)
                 )
         return row_of[sides[0]], row_of[sides[1]]
 
@@ -246,13 +218,9 @@ class Embeddings:
             if split is None:
                 levels[np.arange(len(rows)), rows] = np.nan
                 mates = np.where(np.bincount(self.owners)[mates] > 1, mates, -1)
-            return int(rows[0]), Searches.of_matrix(
-                0 - levels if euclidean else levels, self.owners[gallery], mates
-            )
+            return int(rows[0]), Searches.of_matrix(0 - levels if euclidean else levels, self.owners[gallery], mates)
 
-        tasks = np.array_split(
-            probes, -(-len(probes) // max(min(512, (1 << 25) // len(self.owners[gallery])), 1))
-        )
+        tasks = np.array_split(probes, -(-len(probes) // max(min(512, (1 << 25) // len(self.owners[gallery])), 1)))
         parts = [part for _, part in sorted(run_tasks(search, (), tasks), key=lambda done: done[0])]
         return (
             Searches.joined(parts),
@@ -270,24 +238,13 @@ class AllPairs(BlockSource):
         self, embeddings: Embeddings, tiles: Tiles, deciding: dict[str, Any], subject_names: pl.Series
     ) -> None:
         options = embeddings.options
-        self.embeddings, self.reader, self.deciding, self.subject_names = (
-            embeddings,
-            tiles,
-            deciding,
-            subject_names,
-        )
+        self.embeddings, self.reader, self.deciding, self.subject_names = (embeddings, tiles, deciding, subject_names)
         self.name, self.sources, self.scheduler = embeddings.name, embeddings.sources, options.scheduler
-        self.tail, self.uses_threads = (
-            None if options.tail is None else float(options.tail),
-            options.device is None,
-        )
+        self.tail, self.uses_threads = (None if options.tail is None else float(options.tail), options.device is None)
         self.usable: Mask = ~np.isnan(tiles.kernel.vectors[:, 0])
         roles = (np.arange(len(tiles.owners)) >= (tiles.references or len(tiles.owners))).astype(np.int32)
         self.selection = Selection(
-            roles,
-            np.array([[True]] if tiles.one_set else [[False, True], [False, False]]),
-            tiles.owners,
-            tiles.one_set,
+            roles, np.array([[True]] if tiles.one_set else [[False, True], [False, False]]), tiles.owners, tiles.one_set
         )
         self.left_out = {}
 
@@ -297,16 +254,12 @@ class AllPairs(BlockSource):
         other.selection = selection
         return other
 
-    def _kinds(self, columns: Sequence[str], extra: Integers | None = None) -> tuple[Selection, Table]:
+    def _kinds(self, columns: Sequence[str], extra: Mask | None = None) -> tuple[Selection, Table]:
         """The same pairs with classes fine enough for these columns, and a row for each pair of classes."""
         table, old = self.embeddings.table, self.selection
         own = [name for name in table.columns if {name, f"reference_{name}", f"probe_{name}"} & set(columns)]
         keys = np.column_stack(
-            [
-                old.classes,
-                *(encode(table.frame[name])[0][0] for name in own),
-                *([] if extra is None else [extra]),
-            ]
+            [old.classes, *(encode(table.frame[name])[0][0] for name in own), *([] if extra is None else [extra])]
         )
         _, examples, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         if len(examples) > MAX_CLASSES:
@@ -319,23 +272,17 @@ class AllPairs(BlockSource):
             )
         references, probes = examples.repeat(len(examples)), np.tile(examples, len(examples))
         selection = Selection(
-            classes.ravel(),
-            old.admits(references, probes).reshape(len(examples), -1),
-            old.owners,
-            old.one_set,
+            classes.ravel(), old.admits(references, probes).reshape(len(examples), -1), old.owners, old.one_set
         )
         frame = pl.DataFrame(
-            self.embeddings.pair_columns(references, probes, sided=not old.one_set, among=own)
-            | {ROW: references}
+            self.embeddings.pair_columns(references, probes, sided=not old.one_set, among=own) | {ROW: references}
         )
         return selection, Table(frame, table.name, frame.columns)
 
     def column(self, wanted: str, keyword: str) -> str:
         embeddings = self.embeddings
         among = [
-            name
-            for name in embeddings.table.columns
-            if name not in (embeddings.id_column, embeddings.subject_column)
+            name for name in embeddings.table.columns if name not in (embeddings.id_column, embeddings.subject_column)
         ]
         none = np.zeros(0, np.int64)
         return Table.of_frame(
@@ -356,10 +303,7 @@ class AllPairs(BlockSource):
         selection, _ = self._kinds([], self.usable)
         sound = np.bincount(selection.classes, self.usable) > 0
         other = self.narrowed(replace(selection, allowed=selection.allowed & sound & sound[:, None]))
-        other.left_out = {
-            "genuine": int(np.isnan(self.genuine().levels).sum()),
-            "impostor": self.impostors()[1],
-        }
+        other.left_out = {"genuine": int(np.isnan(self.genuine().levels).sum()), "impostor": self.impostors()[1]}
         return other
 
     def split(self, columns: Sequence[str]) -> dict[str, BlockSource]:
@@ -367,15 +311,11 @@ class AllPairs(BlockSource):
         codes, names = kinds.groups(columns)
         parts = {
             name: self.narrowed(
-                replace(
-                    selection, allowed=selection.allowed & (codes == code).reshape(selection.allowed.shape)
-                )
+                replace(selection, allowed=selection.allowed & (codes == code).reshape(selection.allowed.shape))
             )
             for code, name in enumerate(names)
         }
-        return {
-            name: part for name, part in parts.items() if part.impostors()[0] or len(part.genuine().levels)
-        }
+        return {name: part for name, part in parts.items() if part.impostors()[0] or len(part.genuine().levels)}
 
     def genuine(self) -> ClassTrials:
         scores, references, probes = self.reader.genuine
@@ -403,8 +343,7 @@ class AllPairs(BlockSource):
         return self.reader.tasks()
 
     def digest(self) -> str:
-        rows = np.sort(np.nan_to_num(self.embeddings.vectors[:, 0]))
-        return hashlib.sha256(rows.tobytes() + repr(self.impostors()).encode()).hexdigest()
+        return self.embeddings.digest(len(self.genuine().levels) + self.impostors()[0])
 
     def described(self) -> dict[str, Any]:
         return {"score": [self.embeddings.options.metric], "subject": self.embeddings.subject_column}
@@ -441,9 +380,7 @@ def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
         )
     outside = _prepared(outside, np.arange(len(outside)), embeddings.options.metric, embeddings.centre)
     if np.isnan(outside[:, 0]).any():
-        raise InputError(
-            Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name)
-        )
+        raise InputError(Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name))
     probes = np.arange(embeddings.references or 0, len(embeddings.owners))
     probes = probes[~embeddings.failed[probes] | (embeddings.reading.missing != "drop")]
     people = len(embeddings.subject_names)
@@ -470,15 +407,12 @@ def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> T
     listed = embeddings.listed_pairs() if reading.key is not None else None
     data: Trials | AllPairs
     if reading.key is not None and (in_blocks or listed is None):
-        raise InputError(
-            Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler.")
-        )
+        raise InputError(Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler."))
     if listed is not None:
         data = embeddings.as_trials(embeddings.kernel.pair_scores(*listed), *listed, deciding, reading.key)
     elif not in_blocks and embeddings.pair_count <= (options.block_size or PAIRS_IN_MEMORY):
         tiles = _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references)
-        scores, references, probes = map(np.concatenate, zip(tiles.genuine, tiles.impostors(), strict=True))
-        data = embeddings.as_trials(scores, references, probes, deciding)
+        data = embeddings.as_trials(*joined_pairs([tiles.genuine, tiles.impostors()]), deciding)
     else:
         data = AllPairs(
             embeddings,
@@ -488,6 +422,8 @@ def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> T
         )
         data = data.filtered(reading.where) if reading.where else data
         data = data.without_failed() if reading.missing == "drop" and embeddings.failed.any() else data
+    if isinstance(data, Trials) and listed is None:
+        data.vector_digest = embeddings.digest(len(data))
     if options.distractors is not None:
         data.distractors, source = _distractors(embeddings)
         if isinstance(data, Trials):

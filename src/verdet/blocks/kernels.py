@@ -61,8 +61,7 @@ def check_device(device: str) -> None:
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise InputError(
             Text(
-                "PyTorch finds no GPU for --device {device}. Leave the option out, or give --device cpu.",
-                device=device,
+                "PyTorch finds no GPU for --device {device}. Leave the option out, or give --device cpu.", device=device
             )
         )
 
@@ -81,9 +80,7 @@ class TorchKernel(Kernel):
     def has_fast_bfloat16() -> bool:
         import torch
 
-        return any(
-            getattr(torch.cpu, f"_is_{feature}_supported", bool)() for feature in ("avx512_bf16", "amx_tile")
-        )
+        return any(getattr(torch.cpu, f"_is_{feature}_supported", bool)() for feature in ("avx512_bf16", "amx_tile"))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_tensors"}
@@ -94,11 +91,7 @@ class TorchKernel(Kernel):
 
         full, squares = (torch.from_numpy(values).to(self.device) for values in (self.vectors, self.squares))
         # Scaled to length 1 at most, so that float16 cannot overflow.
-        half = (
-            (full / self.longest).to(torch.float16 if self.on_gpu else torch.bfloat16)
-            if self.screen
-            else None
-        )
+        half = (full / self.longest).to(torch.float16 if self.on_gpu else torch.bfloat16) if self.screen else None
         return full, squares, half
 
     @property
@@ -121,24 +114,18 @@ class TorchKernel(Kernel):
         matmul.allow_tf32 = matmul.allow_fp16_reduced_precision_reduction = False
         try:
             screens = self.screen and distance == self.euclidean and floor > -np.inf
-            scores, positions = (
-                self._screened(rows, columns, floor) if screens else self._whole(rows, columns)
-            )
+            scores, positions = self._screened(rows, columns, floor) if screens else self._whole(rows, columns)
         finally:
             matmul.allow_tf32, matmul.allow_fp16_reduced_precision_reduction = before
         levels = 0 - scores if distance else scores
         reaching = (levels >= floor).nonzero()[:, 0]
-        return levels[reaching].cpu().numpy(), (
-            reaching if positions is None else positions[reaching]
-        ).cpu().numpy()
+        return levels[reaching].cpu().numpy(), (reaching if positions is None else positions[reaching]).cpu().numpy()
 
     def _whole(self, rows: Any, columns: Any) -> tuple[Any, None]:
         import torch
 
         full, squares, _ = self._tensors
-        return self._finish(
-            full[rows] @ full[columns].T, squares[rows][:, None], squares[columns], torch
-        ).ravel(), None
+        return self._finish(full[rows] @ full[columns].T, squares[rows][:, None], squares[columns], torch).ravel(), None
 
     def _screened(self, rows: Any, columns: Any, floor: float) -> tuple[Any, Any]:
         import torch
@@ -153,8 +140,6 @@ class TorchKernel(Kernel):
             needed = floor / scale - self.margin - 2.0**-8 * abs(floor / scale - self.margin)
         pairs = (products >= needed).nonzero()
         first, second = full[rows], full[columns]
-        exact = torch.cat(
-            [(first[part[:, 0]] * second[part[:, 1]]).sum(1) for part in pairs.split(_RESCORED_AT_ONCE)]
-        )
+        exact = torch.cat([(first[part[:, 0]] * second[part[:, 1]]).sum(1) for part in pairs.split(_RESCORED_AT_ONCE)])
         scores = self._finish(exact, squares[rows][pairs[:, 0]], squares[columns][pairs[:, 1]], torch)
         return scores, pairs[:, 0] * products.shape[1] + pairs[:, 1]

@@ -66,9 +66,7 @@ class LumpedClusters(Clusters):
     def __init__(self, scores: LumpedScores, plan: Plan, tally: Tally, design: Design) -> None:
         levels, first, second, sizes = (
             None if parts[0] is None else np.concatenate(parts)
-            for parts in zip(
-                *(tally.tail or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True
-            )
+            for parts in zip(*(tally.tail or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True)
         )
         assert levels is not None and first is not None and sizes is not None
         super().__init__(ClassTrials(levels, first, second), scores, plan.subjects, genuine=False)
@@ -76,21 +74,21 @@ class LumpedClusters(Clusters):
         known = sizes[rows]
         self.design = replace(design, size_of=lambda wanted: known[keys.searchsorted(wanted)])
         self._tail = Tail(self.trials.take(levels.argsort()[::-1]), None, self.design)
-        self.rungs = [self._tail.spread(self._tail.length)]
+        self.rungs = [self._tail.spread(self._tail.length)] if design.total else []
         for (squares, cross), by_subject, place in zip(
             tally.cell_sums.cumsum(1).T, tally.subject_errors.cumsum(0), plan.rungs, strict=True
         ):
             errors = float(tally.places[place:].sum())
-            if errors > self.rungs[-1].errors:
+            if self.rungs and errors > self.rungs[-1].errors:
                 self.rungs.append(
                     design.spread(errors, squares, cross, SubjectErrors(by_subject, design.subject_sizes))
                 )
 
     def is_cheap(self, errors: int) -> bool:
-        return errors <= self.rungs[-1].errors
+        return not self.rungs or errors <= self.rungs[-1].errors
 
     def has_rows(self, errors: int) -> bool:
-        return errors <= self.rungs[0].errors
+        return not self.rungs or errors <= self.rungs[0].errors
 
     def tail(self, errors: int) -> Tail:
         assert self._tail is not None
@@ -109,19 +107,11 @@ class LumpedClusters(Clusters):
 
 
 class LumpedEvidence(Evidence):
-    def __init__(
-        self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Plan, tally: Tally
-    ) -> None:
+    def __init__(self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Plan, tally: Tally) -> None:
         """``whole`` is the curve of the genuine trials alone."""
         self.lumped = LumpedScores(plan, tally, *source.impostors())
         super().__init__(Curve.of_classes(whole.genuine, self.lumped, whole.rule), None, plan.subjects)
-        self.source, self.genuine, self.plan, self.tally, self.tail = (
-            source,
-            genuine,
-            plan,
-            tally,
-            source.tail,
-        )
+        self.source, self.genuine, self.plan, self.tally, self.tail = (source, genuine, plan, tally, source.tail)
         tally.kept = []
 
     @cached_property
@@ -137,3 +127,22 @@ class LumpedEvidence(Evidence):
         # A failed genuine trial is below every scored impostor, and ties with every failed one.
         beaten = self.tally.beaten + self.curve.genuine.failed * (2 * design.subject_sizes - failed)
         return clusters[0].residual_sums(self.placements_of(self.genuine, genuine=True)), beaten
+
+    def scored_only(self) -> Evidence:
+        scored = Evidence(self.curve.scored_only(), None, self.subjects)
+        if self.clusters is not None:
+            genuine = Clusters(
+                self.genuine.take(~np.isnan(self.genuine.levels)), scored.curve.genuine, self.subjects, genuine=True
+            )
+            scored.clusters = genuine, _Scored(self.clusters[1], scored.curve.impostor)
+        return scored
+
+
+class _Scored(Clusters):
+    """The same errors, out of the scored trials only."""
+
+    def __init__(self, whole: Clusters, scores: ClassScores) -> None:
+        self.whole, self.scores = whole, scores
+
+    def spread(self, errors: int) -> Spread:
+        return self.whole.spread(errors)._replace(total=self.scores.total)

@@ -29,12 +29,7 @@ class Pool:
     """One source's evidence. Pools that were split off together are counted in one pass."""
 
     def __init__(
-        self,
-        source: BlockSource,
-        rule: Rule,
-        fars: Sequence[float],
-        stretches: Sequence[Stretch],
-        tail_rows: int,
+        self, source: BlockSource, rule: Rule, fars: Sequence[float], stretches: Sequence[Stretch], tail_rows: int
     ) -> None:
         self.source, self.rule, self.fars, self.stretches, self.tail_rows = (
             source,
@@ -49,20 +44,14 @@ class Pool:
         self._kept: list[Stretch] = []
 
     @staticmethod
-    def whole(
-        source: BlockSource, rule: Rule, fars: Sequence[float] = (), thresholds: Sequence[float] = ()
-    ) -> Pool:
+    def whole(source: BlockSource, rule: Rule, fars: Sequence[float] = (), thresholds: Sequence[float] = ()) -> Pool:
         return Pool(source, rule, fars, [(rule.turn(t), rule.turn(t)) for t in thresholds], TAIL_ROWS)
 
     @property
     def evidence(self) -> LumpedEvidence:
         if self._evidence is None:
             _count(
-                [
-                    pool
-                    for pool in self.family
-                    if pool._evidence is None and pool.source.reader is self.source.reader
-                ]
+                [pool for pool in self.family if pool._evidence is None and pool.source.reader is self.source.reader]
             )
         assert self._evidence is not None
         return self._evidence
@@ -105,19 +94,11 @@ class Pool:
     def _level_at(self, far: float) -> float:
         """Roughly the level with this share of impostors above it."""
         above = math.ceil(far * len(self._pilot))
-        return (
-            float(self._pilot[-above])
-            if 0 < above < len(self._pilot)
-            else math.inf
-            if far <= 0
-            else -math.inf
-        )
+        return float(self._pilot[-above]) if 0 < above < len(self._pilot) else math.inf if far <= 0 else -math.inf
 
     def _band(self, far: float) -> Stretch:
         slack = 1 + _BAND + 6 / math.sqrt(max(far * len(self._pilot), 1))
-        return self._level_at(far * slack), self._level_at(far / slack) if far * len(
-            self._pilot
-        ) > 100 else math.inf
+        return self._level_at(far * slack), self._level_at(far / slack) if far * len(self._pilot) > 100 else math.inf
 
     @cached_property
     def _lowest(self) -> float:
@@ -145,17 +126,13 @@ class Pool:
         # An interval reaches further from its point the fewer the subjects are.
         slack = 1.1 + 6 / math.sqrt(1 if source.subject_names is None else len(source.subject_names))
         reach = min(slack * max([eer, *fars, *named]), 2 * (source.tail or 1), 0.999)
-        shares = reach / 2.0 ** np.arange(
-            max(math.ceil(math.log2(max(reach * total / self.tail_rows, 1))), 0)
-        )
+        shares = reach / 2.0 ** np.arange(max(math.ceil(math.log2(max(reach * total / self.tail_rows, 1))), 0))
         rungs = [self._level_at(share) for share in shares[::-1].tolist() if source.subject_names is not None]
         ends = [end for stretch in self._kept for end in stretch]
         floor = max(min(*ends, *rungs, *genuine.levels[:1]), self._lowest)
         spaced = sampled.spaced_levels(_PILOT_LEVELS)
         # A stretch that is asked for reaches down to the level below it, so that it is never part of the lowest lump.
-        floor = (
-            max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest) if self.stretches else floor
-        )
+        floor = max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest) if self.stretches else floor
         with np.errstate(over="ignore"):
             levels = np.concatenate([genuine.levels, spaced, [floor, tail], ends, rungs]).astype(pilot.dtype)
             levels = np.unique(levels[levels >= pilot.dtype.type(floor)])
@@ -165,9 +142,7 @@ class Pool:
             kept[2 * exact.searchsorted(low) : 2 * exact.searchsorted(high, "right") + 1 : 2] = True
         kept[0] = False
         below, through = (genuine.levels.searchsorted(exact, side) for side in ("left", "right"))
-        beaten = np.append(np.column_stack([2 * below, below + through]).ravel(), 2 * genuine.rows).astype(
-            np.float64
-        )
+        beaten = np.append(np.column_stack([2 * below, below + through]).ravel(), 2 * genuine.rows).astype(np.float64)
         # A level with many ties stays out of the tail, unless the tail is everything.
         first_in_tail = 2 * int(exact.searchsorted(tail)) + (1 if tail == -math.inf else 2)
         places = 2 * exact.searchsorted(np.maximum(rungs, floor)) + 1

@@ -23,7 +23,7 @@ from verdet.options import Deciding, Reading, Vectors, build
 from verdet.sources import Source
 from verdet.trials import GENUINE, Table, Trials
 from verdet.trials.assembly import hints_of
-from verdet.trials.digests import digest_of, digest_sum
+from verdet.trials.digests import digest_of, digest_sums
 from verdet.trials.filters import nothing_left
 from verdet.trials.formats import load_table, reading
 from verdet.trials.labels import read_labels
@@ -59,9 +59,7 @@ def _tables(paths: list[str], options: Reading, sources: list[Source] | None = N
             if len(table):
                 yield replace(
                     table,
-                    frame=table.frame.select(
-                        pl.nth([table.frame.get_column_index(c) for c in (*columns, ROW)])
-                    ),
+                    frame=table.frame.select(pl.nth([table.frame.get_column_index(c) for c in (*columns, ROW)])),
                     sources=(),
                 )
         if sources is not None:
@@ -101,9 +99,7 @@ class _Records:
 
     def sides(self, records: Any) -> tuple[Integers, Integers | None]:
         assert self.codes is not None
-        return self.codes[records["first"]], self.codes[
-            records["second"]
-        ] if "second" in records.dtype.names else None
+        return self.codes[records["first"]], self.codes[records["second"]] if "second" in records.dtype.names else None
 
     def blocks(
         self, task: _Partition, distance: bool, floor: float, selections: Sequence[Any]
@@ -118,9 +114,7 @@ class _Records:
         keys, sizes = count_cells(cell_keys(first, second, count), None)
 
         def cell_sizes(one: Integers, other: Integers | None) -> Floats:
-            return sizes[keys.searchsorted(cell_keys(one, other, count).astype(keys.dtype))].astype(
-                np.float64
-            )
+            return sizes[keys.searchsorted(cell_keys(one, other, count).astype(keys.dtype))].astype(np.float64)
 
         yield [Block.of_rows(levels[rows], first[rows], None if second is None else second[rows], cell_sizes)]
 
@@ -131,9 +125,7 @@ class Spilled(BlockSource):
     passes_are_cheap = True
     reader: _Records
 
-    def __init__(
-        self, shards: Shards, partitions: int, within: tuple[tuple[tuple[str, ...], str], ...] = ()
-    ) -> None:
+    def __init__(self, shards: Shards, partitions: int, within: tuple[tuple[tuple[str, ...], str], ...] = ()) -> None:
         self.shards, self.within, self.name, self.deciding = shards, within, shards.name, shards.deciding
         self.scheduler, self.left_out, self.partitions = shards.scheduler, shards.left_out, partitions
         self._folder = tempfile.TemporaryDirectory(prefix="verdet-")
@@ -144,12 +136,10 @@ class Spilled(BlockSource):
     def add(self, records: Any, genuine: Any) -> None:
         self._genuine.append(records[genuine])
         records = records[~genuine]
-        self._counts += len(records), np.count_nonzero(np.isnan(records["score"]))
+        self._counts += [len(records), int(np.isnan(records["score"]).sum())]
         self._chunks += 1
         if "first" in records.dtype.names:
-            mixed = records["first"].astype(np.int64) + (
-                records["second"] if "second" in records.dtype.names else 0
-            )
+            mixed = records["first"].astype(np.int64) + (records["second"] if "second" in records.dtype.names else 0)
             parts = dict(enumerate(rows_by_code(mixed % self.partitions, self.partitions)))
         else:
             parts = {self._chunks: slice(None)}  # type: ignore[dict-item]
@@ -159,6 +149,7 @@ class Spilled(BlockSource):
 
     def finish(self) -> None:
         shards = self.shards
+        self.has_sample_ids = shards.first.samples is not None
         self.sources, self.terms = tuple(shards.sources), shards.first.terms
         self.subject_names = None if shards.names is None else shards.names.sort()
         self.reader = _Records(
@@ -199,9 +190,7 @@ class Spilled(BlockSource):
 
     def pilot(self) -> Floats:
         step = 1 + self.impostors()[0] // _PILOT_ROWS
-        return np.concatenate(
-            [np.zeros(0), *(task.records()["score"][::step].copy() for task in self.tasks())]
-        )
+        return np.concatenate([np.zeros(0), *(task.records()["score"][::step].copy() for task in self.tasks())])
 
     def column(self, wanted: str, keyword: str) -> str:
         return self.shards.first.table.find(wanted, keyword)
@@ -214,25 +203,19 @@ class Spilled(BlockSource):
                 rows = np.array([name == value for name in names], bool)[codes].nonzero()[0]
                 chunk, records = chunk.take(rows), records[rows]
             codes, names = chunk.table.groups(columns) if len(chunk) else (np.zeros(0, int), [])
-            for name, rows in zip(names, rows_by_code(codes, len(names)), strict=True):
+            for name, own in zip(names, rows_by_code(codes, len(names)), strict=True):
                 if name not in parts:
-                    parts[name] = Spilled(
-                        self.shards, self.partitions, (*self.within, (tuple(columns), name))
-                    )
-                parts[name].add(records[rows], chunk.kinds[rows] == GENUINE)
+                    parts[name] = Spilled(self.shards, self.partitions, (*self.within, (tuple(columns), name)))
+                parts[name].add(records[own], chunk.kinds[own] == GENUINE)
         for part in parts.values():
             part.finish()
         return {name: parts[name] for name in sorted(parts)}
 
     def digest(self) -> str:
-        return digest_of([self.shards.digest_sum % 2**64], self.shards.rows)
+        return digest_of([self.shards.digest_sums])
 
     def described(self) -> dict[str, Any]:
-        return (
-            self.shards.first.described()
-            | {"filtered": self.left_out.get("filtered", 0)}
-            | self.shards.labels
-        )
+        return self.shards.first.described() | {"filtered": self.left_out.get("filtered", 0)} | self.shards.labels
 
 
 class Shards:
@@ -241,12 +224,7 @@ class Shards:
     first: Trials
 
     def __init__(
-        self,
-        name: str,
-        paths: list[str],
-        keywords: dict[str, Any],
-        remembered: Reading | None,
-        scheduler: Any,
+        self, name: str, paths: list[str], keywords: dict[str, Any], remembered: Reading | None, scheduler: Any
     ) -> None:
         self.name, self.paths, self.remembered, self.scheduler = name, paths, remembered, scheduler
         self.deciding, self.keywords = build(Deciding, dict(keywords)).given(), dict(keywords)
@@ -255,7 +233,7 @@ class Shards:
         self.names: pl.Series | None = None
         self.left_out: dict[str, int] = {}
         self.labels: dict[str, list[str]] = {}
-        self.digest_sum = self.rows = 0
+        self.digest_sums, self.rows = np.zeros(4, np.uint64), 0
         if bool(self.options.positive) != bool(self.options.negative):
             # One chunk may hold a single label, so the other must be named for it.
             seen = [
@@ -266,7 +244,10 @@ class Shards:
 
     def _read_labels(self, values: pl.Series) -> dict[str, list[str]]:
         labels = read_labels(
-            Table.of_frame(values.to_frame("label"), self.name), Roles(label="label"), self.options, None
+            Table.of_frame(values.to_frame("label"), self.name),
+            Roles(label="label"),
+            replace(self.options, attack=(), attack_type=None),
+            None,
         )
         return {"positive": labels.positive, "negative": labels.negative}
 
@@ -282,26 +263,18 @@ class Shards:
         if (chunk.subjects is None) != (self.first.subjects is None):
             raise InputError(
                 Text(
-                    "It is not clear whether the ids in {file} are subjects. Name the subject columns.",
-                    file=chunk.name,
+                    "It is not clear whether the ids in {file} are subjects. Name the subject columns.", file=chunk.name
                 )
             )
         fields: dict[str, Any] = {"score": chunk.score.astype(np.float64, copy=False)}
         if chunk.subjects is not None and chunk.subjects.names is not None:
             own = chunk.subjects.names.rename("name")
             self.names = (
-                own
-                if self.names is None
-                else pl.concat([self.names, own.filter(~own.is_in(self.names.implode()))])
+                own if self.names is None else pl.concat([self.names, own.filter(~own.is_in(self.names.implode()))])
             )
             known = self.names.to_frame().with_row_index()
-            codes = (
-                own.to_frame().join(known, "name", maintain_order="left")["index"].cast(pl.Int32).to_numpy()
-            )
-            fields |= {
-                name: codes[side]
-                for name, side in zip(("first", "second"), chunk.subjects.sides, strict=False)
-            }
+            codes = own.to_frame().join(known, "name", maintain_order="left")["index"].cast(pl.Int32).to_numpy()
+            fields |= {name: codes[side] for name, side in zip(("first", "second"), chunk.subjects.sides, strict=False)}
         records = np.empty(len(chunk), [(name, values.dtype) for name, values in fields.items()])
         for name, values in fields.items():
             records[name] = values
@@ -318,39 +291,19 @@ class Shards:
                 continue
             if not hasattr(self, "first"):
                 self.first = chunk.take(np.arange(1))
+            records = self._records(chunk)
             if first_time:
                 self._note(chunk)
-            yield chunk, self._records(chunk)
+            yield chunk, records
 
     def _note(self, chunk: Trials) -> None:
-        self.digest_sum, self.rows = (
-            self.digest_sum + digest_sum(chunk.score, chunk.kinds),
-            self.rows + len(chunk),
-        )
+        self.digest_sums, self.rows = (self.digest_sums + digest_sums(chunk.score, chunk.kinds), self.rows + len(chunk))
         self.left_out |= {cause: self.left_out.get(cause, 0) + rows for cause, rows in chunk.left_out.items()}
         if chunk.roles.label is not None:
-            self.options = replace(
-                self.options, positive=chunk.options.positive, negative=chunk.options.negative
-            )
+            self.options = replace(self.options, positive=chunk.options.positive, negative=chunk.options.negative)
             self.labels = self._read_labels(
-                pl.Series(
-                    sorted(
-                        {*chunk.positive, *chunk.negative, *(v for vs in self.labels.values() for v in vs)}
-                    )
-                )
+                pl.Series(sorted({*chunk.positive, *chunk.negative, *(v for vs in self.labels.values() for v in vs)}))
             )
-
-
-def _concatenated(tables: list[Table], name: str, sources: list[Source]) -> Table:
-    frames, parts, offset = [], [], 0
-    for table in tables:
-        parts.append((offset, table.name))
-        frames.append(table.frame.with_columns(pl.col(ROW) + offset))
-        offset += table.row_number(len(table) - 1)
-    with reading(name):
-        return Table(
-            pl.concat(frames, how="vertical_relaxed"), name, tables[0].header, tuple(sources), tuple(parts)
-        )
 
 
 def read_shards(
@@ -371,14 +324,14 @@ def read_shards(
     else:
         if not tables:
             raise InputError(Text("{file} has no rows of data.", file=name))
-        return Trials(_concatenated(tables, name, sources), remembered, **keywords)
+        with reading(name):
+            joined = replace(Table.joined(tables, name), sources=tuple(sources))
+        return Trials(joined, remembered, **keywords)
     del tables, table
     if reading_options.key is not None or reading_options.matrix:
         raise needs_memory("--key")
     shards = Shards(name, paths, keywords, remembered, options.scheduler)
-    whole = Spilled(
-        shards, min(1 + sum(Path(path).stat().st_size for path in paths) // _PARTITION_BYTES, 4096)
-    )
+    whole = Spilled(shards, min(1 + sum(Path(path).stat().st_size for path in paths) // _PARTITION_BYTES, 4096))
     for chunk, records in shards.chunks(first_time=True):
         whole.add(records, chunk.kinds == GENUINE)
     if not shards.rows:

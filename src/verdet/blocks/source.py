@@ -27,28 +27,21 @@ class Block:
     cell_sizes: Callable[[Integers, Integers | None], Floats] | None
 
     @staticmethod
-    def of_rows(
-        levels: Floats, first: Integers, second: Integers | None, cell_sizes: Callable[..., Floats]
-    ) -> Block:
+    def of_rows(levels: Floats, first: Integers, second: Integers | None, cell_sizes: Callable[..., Floats]) -> Block:
         def add_by_subject(values: Floats, sums: Floats) -> None:
             np.add.at(sums, first, values)
             if second is not None:
                 np.add.at(sums, second, values * (first != second))
 
         return Block(
-            levels,
-            lambda rows: (first[rows], None if second is None else second[rows]),
-            add_by_subject,
-            cell_sizes,
+            levels, lambda rows: (first[rows], None if second is None else second[rows]), add_by_subject, cell_sizes
         )
 
 
 class Reader(Protocol):
     """The part of a source that is sent to a worker."""
 
-    def blocks(
-        self, task: Any, distance: bool, floor: float, selections: Sequence[Any]
-    ) -> Iterator[list[Block]]:
+    def blocks(self, task: Any, distance: bool, floor: float, selections: Sequence[Any]) -> Iterator[list[Block]]:
         """The task's blocks; each one as every selection sees it."""
 
 
@@ -67,6 +60,7 @@ class BlockSource(ABC):
     distractors: BlockSource | None = None
     scheduler: Any = None
     tail: float | None = None
+    has_sample_ids = False
     passes_are_cheap = False
     uses_threads = True
 

@@ -73,9 +73,7 @@ class Tally:
         assert block.cell_sizes is not None
         rungs = len(self.subject_errors)
         low, high = (
-            (first, np.zeros(1, int))
-            if second is None
-            else (np.minimum(first, second), np.maximum(first, second))
+            (first, np.zeros(1, int)) if second is None else (np.minimum(first, second), np.maximum(first, second))
         )
         origin, width = (int(low.min()), int(high.min())), int(np.ptp(high)) + 1
         keys, errors = count_cells(
@@ -100,16 +98,13 @@ class Tally:
             vars(self)[name] += vars(other)[name]
         self.tail += other.tail
         self.kept += other.kept
-        if sum(len(values) for values, _ in self.kept[1:]) > max(
-            len(self.kept[0][0]) if self.kept else 0, 1 << 20
-        ):
+        if sum(len(values) for values, _ in self.kept[1:]) > max(len(self.kept[0][0]) if self.kept else 0, 1 << 20):
             self.kept = [self.kept_scores()]
 
     def kept_scores(self) -> tuple[Floats, Integers]:
         """The distinct kept levels and their counts. Float32 scores repeat, so this stays small."""
         levels, counts = (
-            np.concatenate(parts)
-            for parts in zip(*(self.kept or [(np.zeros(0), np.zeros(0, np.int64))]), strict=True)
+            np.concatenate(parts) for parts in zip(*(self.kept or [(np.zeros(0), np.zeros(0, np.int64))]), strict=True)
         )
         order = levels.argsort(kind="stable")
         starts = run_starts(levels[order])

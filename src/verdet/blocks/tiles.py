@@ -38,17 +38,15 @@ class Selection:
     def _factors_of(self, samples: Mask) -> tuple[Floats, Floats]:
         """Two matrices whose product is the size of every cell."""
         shape = int(self.owners.max()) + 1, len(self.allowed)
-        counts = np.bincount(
+        flat = np.bincount(
             (self.owners.astype(np.int64) * shape[1] + self.classes)[samples], minlength=shape[0] * shape[1]
         )
-        counts = counts.reshape(shape).astype(np.float64)
+        counts = flat.reshape(shape).astype(np.float64)
         return counts, counts @ (self.allowed if self.one_set else self.allowed | self.allowed.T)
 
     def cell_sizes(self, first: Integers, second: Integers | None) -> Floats:
         counts, partners = self._factors
-        return sum(
-            (counts[first, k] * partners[second, k] for k in range(counts.shape[1])), np.zeros(len(first))
-        )
+        return sum((counts[first, k] * partners[second, k] for k in range(counts.shape[1])), np.zeros(len(first)))
 
     def design(self, samples: Mask | None = None) -> Design:
         """Of the impostor pairs, in closed form; ``samples`` leaves out the pairs of the others."""
@@ -94,33 +92,23 @@ class Tiles:
         """A cell's trials go both ways between two sets, and must be counted together."""
         ways = [(one, other)] if self.one_set or one == other else [(one, other), (other, one)]
         tiles = [(self.spans[row][0], self.spans[column][1]) for row, column in ways]
-        return [
-            (rows, columns)
-            for rows, columns in tiles
-            if rows.stop > rows.start and columns.stop > columns.start
-        ]
+        return [(rows, columns) for rows, columns in tiles if rows.stop > rows.start and columns.stop > columns.start]
 
     def _pairs(self, rows: slice, columns: slice, genuine: bool) -> tuple[Floats, Integers, Integers]:
         first, second = self.owners[rows][:, None], self.owners[columns]
         wanted = first == second if genuine else first < second if self.one_set else first != second
         references, probes = (np.triu(wanted, 1) if genuine and self.one_set else wanted).nonzero()
-        return (
-            self.kernel.scores(rows, columns)[references, probes],
-            references + rows.start,
-            probes + columns.start,
-        )
+        return (self.kernel.scores(rows, columns)[references, probes], references + rows.start, probes + columns.start)
 
     @cached_property
     def genuine(self) -> tuple[Floats, Integers, Integers]:
         """Each genuine pair's score and its two samples."""
-        return _joined([self._pairs(rows, columns, True) for rows, columns in self._spans(_GENUINE_SIDE)])
+        return joined_pairs([self._pairs(rows, columns, True) for rows, columns in self._spans(_GENUINE_SIDE)])
 
     def impostors(self) -> tuple[Floats, Integers, Integers]:
         """The same for every impostor pair."""
-        tiles = [
-            tile for row, others in self.tasks() for other in others for tile in self._products(row, other)
-        ]
-        return _joined([self._pairs(rows, columns, False) for rows, columns in tiles])
+        tiles = [tile for row, others in self.tasks() for other in others for tile in self._products(row, other)]
+        return joined_pairs([self._pairs(rows, columns, False) for rows, columns in tiles])
 
     @cached_property
     def pilot(self) -> tuple[Floats, Integers, Integers]:
@@ -139,7 +127,7 @@ class Tiles:
                     columns[probes].astype(np.int32),
                 )
             )
-        return _joined(parts)
+        return joined_pairs(parts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("genuine", "pilot")}
@@ -160,13 +148,11 @@ class Tiles:
             ):
                 yield [self._whole_tile(*found[0], selection) for selection in selections]
             elif found:
-                levels, references, probes = _joined([_located(*tile) for tile in found])
+                levels, references, probes = joined_pairs([_located(*tile) for tile in found])
                 first, second = self.owners[references], self.owners[probes]
                 impostor = first < second if self.one_set else first != second
                 yield [
-                    _some_pairs(
-                        levels, first, second, impostor & selection.admits(references, probes), selection
-                    )
+                    _some_pairs(levels, first, second, impostor & selection.admits(references, probes), selection)
                     for selection in selections
                 ]
 
@@ -190,21 +176,17 @@ class Tiles:
         return Block(levels, sides, add_by_subject, selection.cell_sizes)
 
 
-def _located(
-    rows: slice, columns: slice, levels: Floats, positions: Integers
-) -> tuple[Floats, Integers, Integers]:
+def _located(rows: slice, columns: slice, levels: Floats, positions: Integers) -> tuple[Floats, Integers, Integers]:
     references, probes = np.divmod(positions, columns.stop - columns.start)
     return levels, references + rows.start, probes + columns.start
 
 
-def _joined(parts: list[tuple[Floats, Integers, Integers]]) -> tuple[Floats, Integers, Integers]:
+def joined_pairs(parts: list[tuple[Floats, Integers, Integers]]) -> tuple[Floats, Integers, Integers]:
     empty = np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, np.int32)
     scores, references, probes = map(np.concatenate, zip(empty, *parts, strict=True))
     return scores, references, probes
 
 
-def _some_pairs(
-    levels: Floats, first: Integers, second: Integers, chosen: Mask, selection: Selection
-) -> Block:
+def _some_pairs(levels: Floats, first: Integers, second: Integers, chosen: Mask, selection: Selection) -> Block:
     rows = chosen.nonzero()[0]
     return Block.of_rows(levels[rows], first[rows], second[rows], selection.cell_sizes)

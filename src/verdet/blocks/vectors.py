@@ -20,9 +20,7 @@ from verdet.trials.formats import is_path, reading
 
 def _only_matrix(name: str, arrays: dict[str, tuple[int, ...]]) -> str:
     matrices = [key for key, shape in arrays.items() if len(shape) == 2]
-    matrices = [
-        key for key in matrices if key.casefold() in ("embeddings", "embedding", "vectors")
-    ] or matrices
+    matrices = [key for key in matrices if key.casefold() in ("embeddings", "embedding", "vectors")] or matrices
     if len(matrices) != 1:
         raise InputError(
             Text(
@@ -43,9 +41,7 @@ def _parquet(path: str) -> NDArray[Any]:
     if cells.dtype == pl.List:
         sizes = cells.list.len().drop_nulls().unique().sort().to_list()
         if len(sizes) != 1:
-            raise InputError(
-                Text("The vectors in {file} have mixed dimensions: {sizes:list}.", file=path, sizes=sizes)
-            )
+            raise InputError(Text("The vectors in {file} have mixed dimensions: {sizes:list}.", file=path, sizes=sizes))
         cells = cells.list.to_array(sizes[0])
     return cells.to_numpy()
 
@@ -58,12 +54,8 @@ def _safetensors(path: str) -> NDArray[Any]:
         if file.get_slice(key).get_dtype() != "BF16":
             return file.get_tensor(key)
     # NumPy has no bfloat16, which is the upper half of a float32.
-    stored = dict(safetensors.deserialize(Path(path).read_bytes()))[key]
-    return (
-        (np.frombuffer(stored["data"], "<u2").astype(np.uint32) << 16)
-        .view(np.float32)
-        .reshape(stored["shape"])
-    )
+    stored = dict(safetensors.deserialize(Path(path).read_bytes()))[key]  # type: ignore[no-untyped-call]
+    return (np.frombuffer(stored["data"], "<u2").astype(np.uint32) << 16).view(np.float32).reshape(stored["shape"])
 
 
 def _from_file(path: str) -> NDArray[Any]:
@@ -76,7 +68,8 @@ def _from_file(path: str) -> NDArray[Any]:
     if not start.startswith((b"\x93NUMPY", b"PK")) or b"'|O'" in start or b"data.pkl" in start:
         raise InputError(
             Text(
-                "{file} is not a plain .npy, .npz, .safetensors or .parquet matrix. Pickles can run code, and are never loaded.",
+                "{file} is not a plain .npy, .npz, .safetensors or .parquet matrix. Pickles can run code, and are "
+                "never loaded.",
                 file=path,
             )
         )
@@ -105,6 +98,4 @@ def load_vectors(given: Any, name: str) -> tuple[NDArray[Any], Source]:
         )
     if is_path(given):
         return vectors, Source.of_file(name)
-    return vectors, Source(
-        name, lambda: hashlib.sha256(np.ascontiguousarray(vectors).data).hexdigest(), is_file=False
-    )
+    return vectors, Source(name, lambda: hashlib.sha256(np.ascontiguousarray(vectors).data).hexdigest(), is_file=False)

@@ -6,8 +6,20 @@ from cyclopts import App, Group, Parameter
 
 import verdet
 from verdet.cli.help import compact_help
-from verdet.cli.output import Output, deliver
-from verdet.options import Choosing, Deciding, Limits, Reading, Reporting, Targets, Vectors
+from verdet.cli.output import Drawn, Output, Printed, deliver
+from verdet.options import (
+    Choosing,
+    Deciding,
+    Estimating,
+    Limits,
+    Reading,
+    Recording,
+    Reporting,
+    Sampled,
+    Stating,
+    Targets,
+    Vectors,
+)
 from verdet.options.values import Options
 from verdet.sources import prefetch
 
@@ -18,9 +30,7 @@ app = App(
     version=verdet.__version__,
     help_format="plaintext",
     help_formatter=compact_help,
-    default_parameter=Parameter(
-        negative=(), show_default=False, show_choices=False, json_list=False, json_dict=False
-    ),
+    default_parameter=Parameter(negative=(), show_default=False, show_choices=False, json_list=False, json_dict=False),
     group_arguments=Group("Input", sort_key=0),
     group_parameters=Group("Options", sort_key=1),
     result_action="return_value",
@@ -28,18 +38,17 @@ app = App(
 app.register_install_completion_command(add_to_startup=False)
 
 _OWN = Parameter(name="*")
-Scores: TypeAlias = Annotated[list[str] | None, Parameter(allow_leading_hyphen=False)]
+_OUTPUT = Parameter(name="*", group=Group("Output", sort_key=2))
+_READING = Parameter(name="*", group=Group("Reading", sort_key=3))
+_REPORTING = Parameter(name="*", group=Group("Reporting", sort_key=5))
+Scores: TypeAlias = list[str] | None
 TargetOptions: TypeAlias = Annotated[Targets | None, _OWN]
 LimitOptions: TypeAlias = Annotated[Limits | None, _OWN]
 ChoosingOptions: TypeAlias = Annotated[Choosing | None, _OWN]
-OutputOptions: TypeAlias = Annotated[Output | None, Parameter(name="*", group=Group("Output", sort_key=2))]
-ReadingOptions: TypeAlias = Annotated[Reading | None, Parameter(name="*", group=Group("Reading", sort_key=3))]
-DecidingOptions: TypeAlias = Annotated[
-    Deciding | None, Parameter(name="*", group=Group("Deciding", sort_key=4))
-]
-ReportingOptions: TypeAlias = Annotated[
-    Reporting | None, Parameter(name="*", group=Group("Reporting", sort_key=5))
-]
+OutputOptions: TypeAlias = Annotated[Output | None, _OUTPUT]
+ReadingOptions: TypeAlias = Annotated[Reading | None, _READING]
+DecidingOptions: TypeAlias = Annotated[Deciding | None, Parameter(name="*", group=Group("Deciding", sort_key=4))]
+ReportingOptions: TypeAlias = Annotated[Reporting | None, _REPORTING]
 VectorOptions: TypeAlias = Annotated[
     Vectors | None, Parameter(name="*", group=Group("Embeddings and shards", sort_key=6))
 ]
@@ -178,7 +187,7 @@ def diagnose(
     output: OutputOptions = None,
     reading: ReadingOptions = None,
     deciding: DecidingOptions = None,
-    reporting: ReportingOptions = None,
+    reporting: Annotated[Estimating | None, _REPORTING] = None,
     vectors: VectorOptions = None,
 ) -> int:
     """Why do the numbers look wrong?
@@ -236,7 +245,7 @@ def identify(
     gallery_size: int | None = None,
     distance: bool = False,
     ties: Literal["accept", "reject"] | None = None,
-    output: OutputOptions = None,
+    output: Annotated[Drawn | None, _OUTPUT] = None,
     reading: ReadingOptions = None,
     reporting: ReportingOptions = None,
     vectors: VectorOptions = None,
@@ -275,8 +284,8 @@ def counts(
     fp: int | None = None,
     tn: int | None = None,
     prevalence: str | None = None,
-    output: OutputOptions = None,
-    reporting: ReportingOptions = None,
+    output: Annotated[Drawn | None, _OUTPUT] = None,
+    reporting: Annotated[Estimating | None, _REPORTING] = None,
 ) -> int:
     """I only have counts. What do they prove?
 
@@ -303,8 +312,8 @@ def plan(
     expected_far: str | None = None,
     expected_frr: str | None = None,
     power: str | None = None,
-    output: OutputOptions = None,
-    reporting: ReportingOptions = None,
+    output: Annotated[Printed | None, _OUTPUT] = None,
+    reporting: Annotated[Stating | None, _REPORTING] = None,
 ) -> int:
     """How many trials and subjects do I need?
 
@@ -329,9 +338,9 @@ def split(
     shares: str | None = None,
     stratify: str | None = None,
     overwrite: bool = False,
-    output: OutputOptions = None,
+    output: Annotated[Printed | None, _OUTPUT] = None,
     reading: ReadingOptions = None,
-    reporting: ReportingOptions = None,
+    reporting: Annotated[Recording | None, _REPORTING] = None,
 ) -> int:
     """Make train, dev and test sets that share no subject.
 
@@ -364,9 +373,9 @@ def pairs(
     differ: str | None = None,
     sample: str | None = None,
     overwrite: bool = False,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    reporting: ReportingOptions = None,
+    output: Annotated[Printed | None, _OUTPUT] = None,
+    reading: Annotated[Sampled | None, _READING] = None,
+    reporting: Annotated[Recording | None, _REPORTING] = None,
 ) -> int:
     """Build a trial list, with seeded impostor sampling.
 

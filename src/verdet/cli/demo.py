@@ -62,9 +62,7 @@ def tell(folder: str | None, story: str, seed: int, lang: str | None) -> int:
     place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
     check_writable(place, folder=True)
     if taken := [name for told in stories for name in _FILES[told] if (place / name).exists()]:
-        raise InputError(
-            Text("{folder} already holds {names:list}. Choose another folder.", folder=place, names=taken)
-        )
+        raise InputError(Text("{folder} already holds {names:list}. Choose another folder.", folder=place, names=taken))
     terminal = console()
     with contextlib.chdir(make_folder(place)):
         for told in stories:

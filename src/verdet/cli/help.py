@@ -17,17 +17,16 @@ EXAMPLES = {
 }
 
 # Options that most files never need are listed by name alone, unless the terminal is wide.
-_RARE = set(
-    """reference probe reference-subject probe-subject key-columns key-by-row genuine-scores impostor-scores
+_RARE_NAMES = """reference probe reference-subject probe-subject key-columns key-by-row genuine-scores impostor-scores
     attack attack-type weight count decision encoding separator sheet missing-value negative distance-for calibrate
     window max-frames gaps impostor-traffic replicates show-ids plot-format fpr tpr max-fpr min-tpr cllr
-    distractors tail device scheduler block-size metric test-key test-samples dev-key dev-samples""".split()
-)
+    distractors tail device scheduler block-size metric test-key test-samples dev-key dev-samples"""
+_RARE = frozenset(_RARE_NAMES.split())
 _NAME_WIDTH = 22
 _WIDE = 110
 
 
-def compact_help(console: Any, _options: Any, panel: Any) -> None:
+def compact_help(console: Any, options: Any, panel: Any) -> None:
     from rich.padding import Padding
     from rich.text import Text
 

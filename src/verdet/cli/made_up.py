@@ -30,9 +30,7 @@ def door_lock(seed: int) -> pl.DataFrame:
     table, scores, label = _trials(generator, 600, 12, 300, 5.95)
     night = generator.random(len(table)) < 0.3
     scores -= 0.7 * (night * label)
-    return table.with_columns(
-        light=pl.Series(np.where(night, "night", "day")), score=(0.12 + 0.09 * scores).round(5)
-    )
+    return table.with_columns(light=pl.Series(np.where(night, "night", "day")), score=(0.12 + 0.09 * scores).round(5))
 
 
 def voiceprints(seed: int) -> pl.DataFrame:

@@ -23,17 +23,25 @@ _PATIENCE = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
+class Printed:
     json: bool = False
     """Print one JSON document and nothing else."""
     report: str | None = None
     """Write an HTML report to this file."""
-    show_ids: bool = False
-    """Let the report name subjects."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawn(Printed):
     plots: str | None = None
     """Write figures into this folder."""
     plot_format: Literal["png", "svg", "pdf"] = "png"
     """png|svg|pdf."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Drawn):
+    show_ids: bool = False
+    """Let the report name subjects."""
     curve: str | None = None
     """Write the curve's points to this CSV file."""
 
@@ -41,8 +49,12 @@ class Output:
 def console(*, stderr: bool = False) -> Console:
     from rich.console import Console
 
-    terminal = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
-    terminal.width = min(terminal.width, 100) if terminal.is_terminal else 80
+    class Terminal(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich would exit with status 1, which means a crash.
+
+    terminal = Terminal(stderr=stderr, highlight=False, markup=False, emoji=False)
+    terminal.width = terminal.width if terminal.is_terminal else 80
     return terminal
 
 
@@ -54,15 +66,8 @@ def showing_progress() -> Iterator[None]:
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
-        TimeRemainingColumn(),
-    )
-    bar = Progress(
-        *columns, console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False)
 
     def listen(stage: Text, share: float | None) -> None:
         if not bar.tasks or bar.tasks[0].description != stage:
@@ -112,11 +117,9 @@ def _write_files(result: Result, output: Output) -> list[str]:
     return written
 
 
-def deliver(
-    study: Callable[..., Result], output: Output | None, options: dict[str, Any], *sources: Any
-) -> int:
+def deliver(study: Callable[..., Result], asked: Printed | None, options: dict[str, Any], *sources: Any) -> int:
     """Run a study and send its result where it was asked for. Returns the exit status."""
-    output = output or Output()
+    output = Output(**vars(asked)) if asked else Output()
     saved = [options["save"]] if options.get("save") else []
     named = [*sources, *(value for key, value in options.items() if key != "save")]
     inputs = [

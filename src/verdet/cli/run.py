@@ -1,6 +1,5 @@
 """Running one command line: exit statuses, and errors in place of tracebacks."""
 
-import gc
 import io
 import os
 import shlex
@@ -12,14 +11,15 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError
 
+from verdet.cli import INTERRUPTED
 from verdet.cli.commands import app
 from verdet.cli.help import EXAMPLES
+from verdet.cli.output import console
 from verdet.messages import InputError, Text, Wording
 from verdet.progress import command_line
 from verdet.sources import drop_prefetched
 
 BAD_INPUT = 2
-INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
@@ -49,11 +49,11 @@ def run(arguments: Sequence[str]) -> int:
                 return _complain(cause.text)
             error.verbose = False
             return _complain(Text("{cause} See verdet --help.", cause=" ".join(str(error).split())))
+        except UnicodeEncodeError:
+            return _complain(Text("An option holds bytes that are not text in this terminal's encoding."))
         except MemoryError:
             return _complain(
-                Text(
-                    "Out of memory. Save the scores as a folder of Parquet shards, which are read one at a time."
-                )
+                Text("Out of memory. Save the scores as a folder of Parquet shards, which are read one at a time.")
             )
         except BrokenPipeError:
             return PIPE_CLOSED
@@ -69,15 +69,18 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
         app[arguments[0]].help_prologue = f"Example: verdet {arguments[0]} {EXAMPLES[arguments[0]]}"
     token = command_line.set(shlex.join(["verdet", *arguments]))
     try:
-        return app(list(arguments), exit_on_error=False, print_error=False)
+        return app(
+            list(arguments),
+            console=console() if {"--help", "-h"} & set(arguments) or not arguments else None,
+            exit_on_error=False,
+            print_error=False,
+        )
     finally:
         drop_prefetched()
         command_line.reset(token)
 
 
-def main() -> NoReturn:
-    # Importing makes many objects and no garbage, and collecting meanwhile costs a tenth of a short run.
-    gc.set_threshold(100_000)
+def run_and_exit() -> NoReturn:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:

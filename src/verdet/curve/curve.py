@@ -12,16 +12,7 @@ from verdet.curve.cuts import Counts, Cuts
 from verdet.curve.labels import as_weights, positive_mask
 from verdet.curve.ranks import sorted_ranks
 from verdet.curve.rule import Rule
-from verdet.curve.scores import (
-    ClassScores,
-    ClassTrials,
-    Floats,
-    Integers,
-    as_array,
-    as_scores,
-    select,
-    sort_in_place,
-)
+from verdet.curve.scores import ClassScores, ClassTrials, Floats, Integers, as_array, as_scores, select, sort_in_place
 from verdet.messages import InputError, Text, percent
 from verdet.options.studies import Costs
 from verdet.options.values import check_choice, parse_rate
@@ -60,13 +51,7 @@ class Curve(Cuts):
     """
 
     def __init__(
-        self,
-        *,
-        genuine: Any,
-        impostor: Any,
-        distance: bool = False,
-        ties: str = "accept",
-        missing: str | None = None,
+        self, *, genuine: Any, impostor: Any, distance: bool = False, ties: str = "accept", missing: str | None = None
     ) -> None:
         classes = as_scores(genuine), as_scores(impostor)
         self.rule = Rule.of(distance, ties)
@@ -77,9 +62,7 @@ class Curve(Cuts):
         sort_in_place(*levels)
         self._settle(ClassScores.of_sorted(levels[0]), ClassScores.of_sorted(levels[1]), given, missing)
 
-    def _settle(
-        self, genuine: ClassScores, impostor: ClassScores, given: Floats, missing: str | None
-    ) -> None:
+    def _settle(self, genuine: ClassScores, impostor: ClassScores, given: Floats, missing: str | None) -> None:
         if given.itemsize == 2:
             self._narrowest = np.float16
         if missing is not None:
@@ -87,8 +70,8 @@ class Curve(Cuts):
         elif genuine.failed or impostor.failed:
             raise InputError(
                 Text(
-                    "{g:n} {genuine} and {i:n} {impostor} scores are NaN. Pass missing='reject' to count "
-                    "them as {rejected}, or missing='drop' to leave them out.",
+                    "{g:n} {genuine} and {i:n} {impostor} scores are NaN. Pass missing='reject' to count them as "
+                    "{rejected}, or missing='drop' to leave them out.",
                     g=genuine.failed,
                     i=impostor.failed,
                 ),
@@ -127,9 +110,7 @@ class Curve(Cuts):
         else:
             given = as_weights(weights, len(scores))
             first, second = in_threads(
-                lambda mask: ClassScores.of_weighted(
-                    ClassTrials(levels_of(mask), weights=select(given, mask))
-                ),
+                lambda mask: ClassScores.of_weighted(ClassTrials(levels_of(mask), weights=select(given, mask))),
                 (genuine, ~genuine),
                 len(scores),
             )
@@ -342,11 +323,7 @@ class Curve(Cuts):
 
     def __repr__(self) -> str:
         auc = self.auc()
-        return (
-            f"<Curve: {self.genuine.total:,} genuine, {self.impostor.total:,} impostor, "
-            f"score {self.rule.symbol} threshold, EER {percent(self.eer())}, "
-            f"AUC {'-' if auc is None else format(auc, '.6g')}>"
-        )
+        return f"<Curve: {self.genuine.total:,} genuine, {self.impostor.total:,} impostor, score {self.rule.symbol} threshold, EER {percent(self.eer())}, AUC {'-' if auc is None else format(auc, '.6g')}>"
 
     def _repr_html_(self) -> str:
         from verdet.present.html import curve_fragment

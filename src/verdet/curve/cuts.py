@@ -12,11 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from verdet.curve.rule import Rule
-from verdet.curve.scores import (
-    ClassScores,
-    Floats,
-    run_starts,
-)
+from verdet.curve.scores import ClassScores, Floats, run_starts
 from verdet.curve.staircase import Staircase
 from verdet.messages import InputError, Text
 
@@ -143,8 +139,7 @@ class Cuts:
         return (
             max(genuine.items[g - 1] if g else -math.inf, impostor.items[i - 1] if i else -math.inf),
             min(
-                genuine.items[g] if g < genuine.rows else math.inf,
-                impostor.items[i] if i < impostor.rows else math.inf,
+                genuine.items[g] if g < genuine.rows else math.inf, impostor.items[i] if i < impostor.rows else math.inf
             ),
         )
 
@@ -198,9 +193,7 @@ class Cuts:
         start, step = holds(near), max(4, math.isqrt(min(self.errors(near))))
         while near != ((0, 0) if start else self.nothing):
             if start:
-                reach = [
-                    c.items[max(r - step, 0)] for c, r in zip((genuine, impostor), near, strict=True) if r
-                ]
+                reach = [c.items[max(r - step, 0)] for c, r in zip((genuine, impostor), near, strict=True) if r]
                 cut = self.cut_at(max(reach))
             else:
                 sides = zip((genuine, impostor), near, strict=True)
@@ -213,9 +206,7 @@ class Cuts:
     def _scaled(self, cut: Cut) -> tuple[int, int]:
         """FAR and FRR times the product of the two totals, so that they compare exactly."""
         genuine, impostor = self.genuine, self.impostor
-        return (impostor.mass - impostor.masses[cut[1]]) * genuine.mass, genuine.masses[
-            cut[0]
-        ] * impostor.mass
+        return (impostor.mass - impostor.masses[cut[1]]) * genuine.mass, genuine.masses[cut[0]] * impostor.mass
 
     @cached_property
     def _crossing(self) -> tuple[Cut | None, Cut]:

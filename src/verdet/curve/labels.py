@@ -35,8 +35,8 @@ def positive_mask(labels: NDArray[Any], scores: int, positive: Any) -> Mask:
         pass
     raise InputError(
         Text(
-            "The labels hold {values:list}. They must be 1/0, 1/-1 or booleans, "
-            "or two values of which positive= names one.",
+            "The labels hold {values:list}. They must be 1/0, 1/-1 or booleans, or two values of which positive= (in "
+            "verdet.metrics, pos_label=) names one.",
             values=sorted(set(map(str, labels.tolist()))),
         )
     )

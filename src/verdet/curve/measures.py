@@ -28,9 +28,7 @@ def min_cllr(far: Floats, frr: Floats) -> float:
     genuine, impostor = np.diff(frr), -np.diff(far)
     mixed = (genuine > 0) & (impostor > 0)
     genuine, impostor = genuine[mixed], impostor[mixed]
-    return float(
-        np.sum(genuine * np.log2(1 + impostor / genuine) + impostor * np.log2(1 + genuine / impostor)) / 2
-    )
+    return float(np.sum(genuine * np.log2(1 + impostor / genuine) + impostor * np.log2(1 + genuine / impostor)) / 2)
 
 
 def cllr(genuine: ClassScores, impostor: ClassScores) -> float:
@@ -38,8 +36,6 @@ def cllr(genuine: ClassScores, impostor: ClassScores) -> float:
 
     def mean_cost(scores: ClassScores, sign: int) -> float:
         costs = np.logaddexp(0, sign * scores.levels)
-        return float(
-            np.average(costs, weights=None if scores.is_plain else np.diff(np.asarray(scores.masses)))
-        )
+        return float(np.average(costs, weights=None if scores.is_plain else np.diff(np.asarray(scores.masses))))
 
     return (mean_cost(genuine, -1) + mean_cost(impostor, 1)) / (2 * float(np.log(2)))

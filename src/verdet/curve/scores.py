@@ -28,7 +28,7 @@ def as_array(values: Any) -> NDArray[Any]:
         values = values.float() if str(values.dtype) == "torch.bfloat16" else values
         return values.numpy()
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     return np.asarray(values)
 
 
@@ -131,7 +131,7 @@ class ClassScores:
         self, levels: Floats, counts: Sequence[int], masses: Sequence[int] | None = None, unit: float = 1.0
     ) -> None:
         self.levels = levels
-        self.items: Sequence[float] = levels.data  # type: ignore[assignment]
+        self.items: Sequence[float] = levels.data
         self.rows = len(levels)
         self.counts = counts
         self.masses = counts if masses is None else masses
@@ -189,9 +189,7 @@ class ClassScores:
         if not scored:
             return self.levels
         rare = np.geomspace(1, scored, count).round()
-        ranks = np.concatenate([rare - 1, scored - rare, np.linspace(0, scored - 1, count).round()]).astype(
-            np.int64
-        )
+        ranks = np.concatenate([rare - 1, scored - rare, np.linspace(0, scored - 1, count).round()]).astype(np.int64)
         if not isinstance(self.counts, range):
             ranks = np.asarray(self.counts).searchsorted(ranks + self.failed, "right") - 1
         return np.unique(self.levels[ranks])

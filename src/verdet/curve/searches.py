@@ -47,9 +47,7 @@ class Searches:
         starts = run_starts(owners[order])
         column = np.full(max(int(owners.max()), int(mates.max())) + 2, -1)
         if len(starts) < len(owners):
-            levels = np.fmax.reduceat(
-                levels if (order[1:] > order[:-1]).all() else levels[:, order], starts, axis=1
-            )
+            levels = np.fmax.reduceat(levels if (order[1:] > order[:-1]).all() else levels[:, order], starts, axis=1)
             column[owners[order[starts]]] = np.arange(len(starts))
         else:
             column[owners] = np.arange(len(owners))
@@ -60,16 +58,16 @@ class Searches:
             step = max(_BLOCK // levels.shape[1], 1)
 
             def count(at: int) -> Integers:
-                return np.bitwise_count(
-                    np.packbits(levels[at : at + step] >= mate[at : at + step, None], axis=1)
-                ).sum(1)
+                return np.bitwise_count(np.packbits(levels[at : at + step] >= mate[at : at + step, None], axis=1)).sum(
+                    1
+                )
 
             rank = np.concatenate(in_threads(count, range(0, len(levels), step), levels.size))
         else:
             step = min(max(_BLOCK // len(levels), 1), 255)
 
             def count(at: int) -> Integers:
-                return (levels[:, at : at + step].T >= mate).view(np.uint8).sum(0, dtype=np.uint8)
+                return (mate <= levels[:, at : at + step].T).view(np.uint8).sum(0, dtype=np.uint8)
 
             rank = np.sum(in_threads(count, range(0, levels.shape[1], step), levels.size), axis=0)
         top = np.full(len(mates), np.nan)

@@ -76,9 +76,7 @@ class Staircase:
     def hull(self) -> tuple[Floats, Floats]:
         """FAR and FRR at the vertices of the convex hull, from lenient to strict."""
         far, frr = self.corners()
-        return convex_hull(
-            np.append(1 - self.impostor_failed / self.impostor_mass, far), np.append(frr[0], frr)
-        )
+        return convex_hull(np.append(1 - self.impostor_failed / self.impostor_mass, far), np.append(frr[0], frr))
 
 
 def convex_hull(far: Floats, frr: Floats) -> tuple[Floats, Floats]:

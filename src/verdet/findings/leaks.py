@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,18 +14,18 @@ from scipy.special import bdtrc
 from verdet.curve import Floats, Integers
 from verdet.curve.scores import run_starts, sort_in_place
 from verdet.messages import Finding, InputError, Text
-from verdet.trials import GENUINE, Trials
+from verdet.trials import Trials
 from verdet.trials.digests import DECIMALS
 
+Rounding = Callable[[Floats], Any]
 _CHANCE = 1e-6
-_MOST_COMPARED = 1_000_000
+_MOST_COMPARED = 300_000
 
 
 def refusal(cause: Text, code: str = "same-data") -> InputError:
     return InputError(
         Text(
-            "{cause} A verdict needs data that did not choose the threshold; verdet split makes such sets.",
-            cause=cause,
+            "{cause} A verdict needs data that did not choose the threshold; verdet split makes such sets.", cause=cause
         ),
         code,
     )
@@ -31,16 +33,13 @@ def refusal(cause: Text, code: str = "same-data") -> InputError:
 
 def refuse_same_digest(dev: str | None, test: str | None, trials: int) -> None:
     if dev is not None and dev == test:
-        raise refusal(
-            Text("The test data is the dev data: all {n:n} scores and labels are the same.", n=trials)
-        )
+        raise refusal(Text("The test data is the dev data: all {n:n} scores and labels are the same.", n=trials))
 
 
 def _shared_people(message: Text, shared: int, allowed: bool) -> Finding:
     if not allowed:
         fix = Text(
-            "{message} If the same people will always use the system, give --allow-shared-subjects.",
-            message=message,
+            "{message} If the same people will always use the system, give --allow-shared-subjects.", message=message
         )
         raise refusal(fix, "shared-subjects")
     advice = Text("The verdict holds for this fixed population, and may not for new people.")
@@ -49,9 +48,7 @@ def _shared_people(message: Text, shared: int, allowed: bool) -> Finding:
 
 def shared_subjects(dev: pl.Series, test: pl.Series, *, allowed: bool) -> Iterator[Finding]:
     if shared := int(test.is_in(dev.implode()).sum()):
-        message = Text(
-            "{shared:n} of the {n:n} test subjects are in the dev data too.", shared=shared, n=len(test)
-        )
+        message = Text("{shared:n} of the {n:n} test subjects are in the dev data too.", shared=shared, n=len(test))
         yield _shared_people(message, shared, allowed)
 
 
@@ -65,9 +62,7 @@ def refuse_shared_trials(dev: Trials, test: Trials) -> None:
         return
     shared = _count_in(test.samples.hashes(test.score) >> 1, dev.samples.hashes(dev.score) >> 1)
     if shared:
-        raise refusal(
-            Text("{shared:n} of the {n:n} test trials are in the dev data too.", shared=shared, n=len(test))
-        )
+        raise refusal(Text("{shared:n} of the {n:n} test trials are in the dev data too.", shared=shared, n=len(test)))
 
 
 def shared_samples(dev: Trials, test: Trials, *, allowed: bool) -> Iterator[Finding]:
@@ -86,18 +81,38 @@ def shared_samples(dev: Trials, test: Trials, *, allowed: bool) -> Iterator[Find
         yield _shared_people(message, shared, allowed)
 
 
-def _decimals(scores: Floats) -> int | None:
-    """How many decimals the scores were rounded to, if twelve or fewer."""
-    head = scores[np.isfinite(scores)][:2000].astype(np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return next(
+def _significant(scores: Floats, digits: int) -> Floats:
+    scale = 10.0 ** (digits - 1 - np.floor(np.log10(np.abs(scores).clip(1e-290))))
+    return np.rint(scores * scale) / scale
+
+
+def _roundings(scores: Floats) -> Iterator[Rounding]:
+    """For each way of rounding, the coarsest that these scores may have been through."""
+    head = scores[:: 1 + len(scores) // 2000]
+    families: list[list[Rounding]] = [
+        [partial(np.round, decimals=decimals) for decimals in range(13)],
+        [partial(_significant, digits=digits) for digits in range(2, 10)],
+        [
+            partial(lambda values, kind: values.astype(kind).astype(np.float64), kind=kind)
+            for kind in (np.float16, np.float32)
+        ],
+    ]
+    for family in families:
+        yield from islice(
             (
-                d
-                for d in range(13)
-                if np.allclose(head.round(d), head, 1e-7 if scores.itemsize < 8 else 1e-15, 0)
+                rounding
+                for rounding in family
+                if np.allclose(rounding(head), head, 1e-7 if family is not families[2] else 0, 0)
             ),
-            None,
+            1,
         )
+
+
+def _without_repeats(scores: Floats) -> Floats:
+    """If nearly every score is there the same number of times, as with mirrored pairs, each once."""
+    starts = run_starts(scores)
+    times = np.bincount(np.diff(starts, append=len(scores)).clip(max=100), minlength=3)
+    return scores[starts] if len(starts) >= 20 and times[2:100].max() > 0.8 * len(starts) else scores
 
 
 def _tallies(dev: Floats, test: Floats) -> tuple[Integers, Integers]:
@@ -137,41 +152,44 @@ def _recurrence(classes: list[tuple[Floats, Floats]]) -> tuple[int, int, bool]:
     return int(recurring[most]), int(unique[most]), suspicious
 
 
-def same_scores(dev: Trials, test: Trials) -> Iterator[Finding]:
-    """Refuse test scores that are the dev scores renamed, reordered, rounded or trimmed."""
-    classes = []
-    for kind in (True, False):
-        parts = [
-            t.score[((t.kinds == GENUINE) == kind) & np.isfinite(t.score)].astype(np.float64, copy=False)
-            for t in (dev, test)
-        ]
+def _same_histograms(classes: list[tuple[Floats, Floats]]) -> bool:
+    """Whether many distinct scores each occur about as often in both files, far more closely than chance allows."""
+    tallies = np.concatenate([_tallies(dev, test) for dev, test in classes], axis=1)
+    by_chance = np.sqrt(tallies.sum(0) / 2).sum()
+    return bool(tallies.shape[1] >= 30 and np.abs(tallies[0] - tallies[1]).sum() <= 0.05 * by_chance)
+
+
+def same_scores(classes: list[tuple[Floats, Floats]]) -> Iterator[Finding]:
+    """Refuse test scores that are the dev scores renamed, reordered, rounded or trimmed. Each class is (dev, test)."""
+    stretches = []
+    for given in classes:
+        parts = [scores[np.isfinite(scores)].astype(np.float64, copy=False) for scores in given]
         sort_in_place(*parts)
         if sum(map(len, parts)) > _MOST_COMPARED and min(map(len, parts)):
             # A copy shows in any stretch of the scores, and chance collides least at their end.
             floor = max(part[max(len(part) - _MOST_COMPARED // 2, 0)] for part in parts)
             parts = [part[part.searchsorted(floor) :] for part in parts]
-        classes.append(parts)
-    known = [d for d in (_decimals(dev.score[:5000]), _decimals(test.score[:5000])) if d is not None]
-    coarsest = min(known, default=99)
-    finding = None
-    for decimals in sorted({coarsest, min(coarsest, DECIMALS)}, reverse=True):
-        with np.errstate(over="ignore"):
-            rounded = [
-                (a, b) if decimals > 12 else (a.round(decimals), b.round(decimals)) for a, b in classes
-            ]
-        recurring, unique, suspicious = _recurrence(rounded)
-        message = Text(
-            "{recurring:n} of {unique:n} scores that are unique in their file are in both the dev and the test data, "
-            "with the same label: far more than chance would have it.",
-            recurring=recurring,
-            unique=unique,
-        )
-        if suspicious and 2 * recurring > unique:
-            raise refusal(message)
-        if suspicious and finding is None:
-            advice = Text("Some trials may be in both sets. Give their ids, so that this can be checked.")
-            finding = Finding(
-                "same-data", "warning", message, advice, details={"recurring": recurring, "unique": unique}
+        stretches.append([_without_repeats(part) for part in parts])
+    findings = []
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = [rounding for side in zip(*stretches, strict=True) for rounding in _roundings(np.concatenate(side))]
+        always: list[Rounding] = [np.asarray, partial(np.round, decimals=DECIMALS)]
+        for rounding in always + found:
+            rounded = [(rounding(dev), rounding(test)) for dev, test in stretches]
+            recurring, unique, suspicious = _recurrence(rounded)
+            message = Text(
+                "{recurring:n} of {unique:n} scores that are unique in their file are in both the dev and the test "
+                "data, with the same label: far more than chance would have it.",
+                recurring=recurring,
+                unique=unique,
             )
-    if finding:
-        yield finding
+            if suspicious and 2 * recurring > unique:
+                raise refusal(message)
+            if _same_histograms(rounded):
+                raise refusal(Text("The test data is the dev data, rounded: each score occurs as often in both."))
+            if suspicious:
+                advice = Text("Some trials may be in both sets. Give their ids, so that this can be checked.")
+                findings.append(
+                    Finding("same-data", "warning", message, advice, details={"recurring": recurring, "unique": unique})
+                )
+    yield from findings[:1]

@@ -27,8 +27,8 @@ def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) ->
         Text("AUC is {auc:.4f}, below 0.5: {impostor} trials score better than {genuine} ones.", auc=auc),
         Text(
             "If the scores point the other way, {direction} ({g:n} {genuine}, {i:n} {impostor}). If the labels are "
-            "swapped, give {swap} ({i:n} {genuine}, {g:n} {impostor}). Both give AUC {flipped:.4f}, but they "
-            "exchange {FAR} and {FRR}.",
+            "swapped, give {swap} ({i:n} {genuine}, {g:n} {impostor}). Both give AUC {flipped:.4f}, but they exchange "
+            "{FAR} and {FRR}.",
             direction=direction,
             swap=swap,
             flipped=1 - auc,
@@ -67,7 +67,7 @@ def no_error_seen(side: str, rate: Rate, goal: float | None, confidence: float) 
             "No {error} in {n:try|tries}. {rate} could still be {bound:~}, even if no rare, unseen subject is far "
             "worse; proving {goal:%} takes {needed:n} {cells}.",
             needed=trials_to_prove(goal, (1 - confidence) / 2),
-            cells=Text("pairs of subjects") if side == "far" else Text("subjects"),
+            cells=Text("pairs of subjects") if side == "far" else Text("different subjects"),
             **values,
         )
     return Text(
@@ -119,8 +119,7 @@ def small_targets(points: Sequence[Point]) -> Iterator[Finding]:
                     step=1 / total,
                 )
                 advice = Text(
-                    "The point shown has no error. Resolving that rate takes {n:n} trials or more.",
-                    n=1 / target,
+                    "The point shown has no error. Resolving that rate takes {n:n} trials or more.", n=1 / target
                 )
             elif side == "far" and point.tp == point.fp == 0:
                 message = Text("Only rejecting every trial meets {FAR} {target:%}.", target=target)
@@ -128,11 +127,7 @@ def small_targets(points: Sequence[Point]) -> Iterator[Finding]:
             else:
                 continue
             yield Finding(
-                "target-too-small",
-                "warning",
-                message,
-                advice,
-                details={"rate": side, "target": target, "total": total},
+                "target-too-small", "warning", message, advice, details={"rate": side, "target": target, "total": total}
             )
 
 
@@ -162,7 +157,5 @@ def coarse_scores(curve: Curve, points: Sequence[Point]) -> Iterator[Finding]:
                         n=tied,
                         score=score,
                     )
-                    yield Finding(
-                        "coarse-scores", "warning", message, advice, details={"score": score, "tied": tied}
-                    )
+                    yield Finding("coarse-scores", "warning", message, advice, details={"score": score, "tied": tied})
                     return

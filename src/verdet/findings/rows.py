@@ -27,11 +27,7 @@ def missing_scores(left_out: Mapping[str, int], genuine: int, impostor: int) -> 
         yield Finding(
             "missing-scores",
             "warning",
-            Text(
-                "{g:n} {genuine} and {i:n} {impostor} rows have no score, and are left out.",
-                g=genuine,
-                i=impostor,
-            ),
+            Text("{g:n} {genuine} and {i:n} {impostor} rows have no score, and are left out.", g=genuine, i=impostor),
             Text("Users still meet those failures. --missing reject counts them."),
             details={"genuine": genuine, "impostor": impostor, "missing": "drop"},
         )
@@ -54,11 +50,7 @@ def self_comparisons(left_out: Mapping[str, int]) -> Iterator[Finding]:
         return
     advice = Text("They always match, and so flatter {FRR}. Remove them from the trial list.")
     yield Finding(
-        "self-comparisons",
-        "warning",
-        message,
-        advice,
-        details={"trials": dropped or kept, "left_out": bool(dropped)},
+        "self-comparisons", "warning", message, advice, details={"trials": dropped or kept, "left_out": bool(dropped)}
     )
 
 
@@ -72,13 +64,21 @@ def duplicate_trials(trials: Trials) -> Iterator[Finding]:
     yield Finding(
         "duplicate-trials",
         "warning",
-        Text(
-            "{repeated:n} trials repeat another, and {mirrored:n} mirror one.",
-            repeated=repeated,
-            mirrored=mirrored,
-        ),
+        Text("{repeated:n} trials repeat another, and {mirrored:n} mirror one.", repeated=repeated, mirrored=mirrored),
         Text("They are kept, so that counts match the file, but they add no evidence. List each pair once."),
         details={"repeated": repeated, "mirrored": mirrored},
+    )
+
+
+def unchecked_ids(no_subjects: bool) -> Finding:
+    message = Text(
+        "Across shards that do not fit in memory, repeated trials are not looked for and subjects are not inferred."
+    )
+    return Finding(
+        "inferred-subjects" if no_subjects else "unchecked-ids",
+        "warning" if no_subjects else "note",
+        message,
+        Text("Give --subject-pattern if subjects are missing, or raise --block-size."),
     )
 
 
@@ -104,14 +104,25 @@ def contradicted_labels(trials: Trials) -> Iterator[Finding]:
         )
 
 
+def similar_ids(trials: Trials) -> Iterator[Finding]:
+    names = trials.subjects.names if trials.subjects else None
+    if names is not None and (twins := len(names) - names.str.to_lowercase().n_unique()):
+        message = Text("{n:n} subject ids differ from another only in letter case, and count as other people.", n=twins)
+        yield Finding(
+            "similar-ids",
+            "warning",
+            message,
+            Text("If they are the same people, spell each one way."),
+            details={"ids": twins},
+        )
+
+
 def row_findings(trials: Trials, *, frames: bool) -> Iterator[Finding]:
     unscored = trials.unscored()
-    kept = [
-        trials.total(unscored & (trials.kinds == kind)) if unscored.any() else 0
-        for kind in (GENUINE, IMPOSTOR)
-    ]
+    kept = [trials.total(unscored & (trials.kinds == kind)) if unscored.any() else 0 for kind in (GENUINE, IMPOSTOR)]
     yield from missing_scores(trials.left_out, *kept)
     yield from self_comparisons(trials.left_out)
     yield from contradicted_labels(trials)
+    yield from similar_ids(trials)
     if not frames:
         yield from duplicate_trials(trials)

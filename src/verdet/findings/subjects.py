@@ -25,9 +25,7 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
             "no-subject-ids",
             "note",
             Text("With no subject ids, intervals assume independent trials."),
-            Text(
-                "If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject."
-            ),
+            Text("If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject."),
         )
         return
     if subjects.are_fragments:
@@ -108,8 +106,8 @@ def dominant_trials(estimator: Estimator) -> Iterator[Finding]:
             "dominant-subjects",
             "warning" if largest > 0.4 else "note",
             Text(
-                "A few of the {n:n} subjects supply most {kind} trials (one is in {share:~}), so with no error "
-                "they would prove only as much as {n0:n} independent trials.",
+                "A few of the {n:n} subjects supply most {kind} trials (one is in {share:~}), so with no error they "
+                "would prove only as much as {n0:n} independent trials.",
                 n=design.subjects,
                 kind=_class_name(clusters),
                 share=largest,
@@ -127,9 +125,7 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     assert trials.first is not None
     scored = trials.take(np.isfinite(trials.levels))
     assert scored.first is not None
-    sizes, sums = (
-        subject_sums(scored.first, scored.second, v, clusters.subjects) for v in (None, scored.levels)
-    )
+    sizes, sums = (subject_sums(scored.first, scored.second, v, clusters.subjects) for v in (None, scored.levels))
     means = sums / np.maximum(sizes, 1) * (-1 if clusters.genuine else 1)
     known = means[sizes > 0]
     if len(known) < _LEAST_SUBJECTS:
@@ -143,8 +139,7 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     scale = np.minimum(scale, max(single, between))
     z = -ndtri(np.array([0.002, 0.04]) / len(known))
     far_out, out = (
-        candidates[means[candidates] - centre > bar * scale]
-        for bar in z * (1 + z * z / len(known) * [1, 0.6])
+        candidates[means[candidates] - centre > bar * scale] for bar in z * (1 + z * z / len(known) * [1, 0.6])
     )
     # Two together need not be as far out as one alone.
     return out if len(out) > 1 else far_out

@@ -148,7 +148,7 @@ class _Formatter(string.Formatter):
                 items = [self.format_field(item, "q") for item in value[:_LONGEST_LIST]]
                 return ", ".join(items + ["..."] * (len(value) > _LONGEST_LIST))
             case "join":
-                return self.wording.translate(", ").join(map(self.wording, value))
+                return self.wording.translate(", ").join(self.wording(item) for item in value)
             case _ if "|" in format_spec:
                 return f"{value:,.0f} {format_spec.split('|')[int(value != 1)]}"
         return format(value, format_spec)

@@ -1,15 +1,19 @@
 """Every option, declared once. A field is both a Python keyword and a command-line option."""
 
-from verdet.options.reading import Reading, Vectors
-from verdet.options.studies import Choosing, Deciding, Limits, Reporting, Targets
+from verdet.options.reading import Reading, Sampled, Vectors
+from verdet.options.studies import Choosing, Deciding, Estimating, Limits, Recording, Reporting, Stating, Targets
 from verdet.options.values import build, parse_rate
 
 __all__ = [
     "Choosing",
     "Deciding",
+    "Estimating",
     "Limits",
     "Reading",
+    "Recording",
     "Reporting",
+    "Sampled",
+    "Stating",
     "Targets",
     "Vectors",
     "build",

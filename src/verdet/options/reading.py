@@ -7,7 +7,27 @@ from verdet.options.values import Options, check_integer, parse_rate
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
+class Sampled(Options):
+    """What a table of samples needs too."""
+
+    where: tuple[str, ...] = ()
+    """Keep rows where COL=VALUE (or !=, <, <=, >, >=)."""
+    subject: str | None = None
+    """Column of the row's one owner."""
+    subject_pattern: str | None = None
+    """Regex whose first group is a sample id's subject."""
+    columns: str | None = None
+    """Names A,B,... for a file with no header."""
+    encoding: str | None = None
+    """Text encoding, if it is misjudged."""
+    separator: str | None = None
+    """Field separator: a character, tab or space."""
+    sheet: str | None = None
+    """Sheet of a workbook."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Sampled):
     score: tuple[str, ...] = ()
     """Score column, by header or position from 1."""
     label: str | None = None
@@ -16,8 +36,6 @@ class Reading(Options):
     """Label value of the class of interest."""
     negative: tuple[str, ...] = ()
     """Label value of the other class."""
-    where: tuple[str, ...] = ()
-    """Keep rows where COL=VALUE (or !=, <, <=, >, >=)."""
     missing: Literal["reject", "drop"] | None = None
     """reject|drop: what a trial with no score means."""
     missing_value: tuple[str, ...] = ()
@@ -30,12 +48,6 @@ class Reading(Options):
     """Column of the reference's subject."""
     probe_subject: str | None = None
     """Column of the probe's subject."""
-    subject: str | None = None
-    """Column of the row's one owner."""
-    subject_pattern: str | None = None
-    """Regex whose first group is a sample id's subject."""
-    columns: str | None = None
-    """Names A,B,... for a file with no header."""
     key: str | None = None
     """File of labelled trials, joined on the ids."""
     key_columns: str | None = None
@@ -60,12 +72,6 @@ class Reading(Options):
     """Column of how many trials a row stands for."""
     decision: str | None = None
     """Column of accept/reject, in a log with no scores."""
-    encoding: str | None = None
-    """Text encoding, if it is misjudged."""
-    separator: str | None = None
-    """Field separator: a character, tab or space."""
-    sheet: str | None = None
-    """Sheet of a workbook."""
 
 
 @dataclass(frozen=True, kw_only=True)

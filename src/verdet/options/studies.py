@@ -64,9 +64,7 @@ class Deciding(Options):
         optional = (self.window, self.max_frames, self.gaps)
         if None in needed and any(value is not None for value in needed + optional):
             raise InputError(Text("Deciding per attempt needs --attempt, --frame and --min-matches."))
-        self._set(
-            "min_matches", tuple(sorted({check_integer(k, "min_matches", 1) for k in self.min_matches}))
-        )
+        self._set("min_matches", tuple(sorted({check_integer(k, "min_matches", 1) for k in self.min_matches})))
         for keyword in ("window", "max_frames"):
             if getattr(self, keyword) is not None:
                 self._set(keyword, check_integer(getattr(self, keyword), keyword, 1))
@@ -82,23 +80,11 @@ class Deciding(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reporting(Options):
-    by: tuple[str, ...] = ()
-    """Also give every figure for each value of a column."""
-    traffic: str | None = None
-    """Shares of the scenarios, as day=0.7,night=0.3."""
-    impostor_traffic: str | None = None
-    """Their shares among impostors, where different."""
-    confidence: str | float = 0.95
-    """Confidence of every interval (0.95)."""
-    interval: Literal["auto", "exact", "wilson", "poisson", "bootstrap"] = "auto"
-    """auto|exact|wilson|poisson|bootstrap."""
+class Recording(Options):
+    """What every command takes."""
+
     seed: int = 0
     """Seed of everything random (0)."""
-    replicates: int = 1000
-    """Bootstrap replicates (1000)."""
-    terms: Literal["biometric", "detection"] | None = None
-    """biometric|detection: FAR and FRR, or FPR and FNR."""
     note: tuple[str, ...] = ()
     """KEY=VALUE to record, such as model=v3."""
     lang: Literal["en", "zh"] | None = None
@@ -106,16 +92,55 @@ class Reporting(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("confidence", parse_rate(self.confidence, "confidence", ends=False))
         self._set("seed", check_integer(self.seed, "seed", 0))
-        self._set("replicates", check_integer(self.replicates, "replicates", 10, MAX_REPLICATES))
         parse_pairs(self.note, "note")
-        for keyword in ("traffic", "impostor_traffic"):
-            self.shares(keyword)
 
     @property
     def notes(self) -> dict[str, str]:
         return parse_pairs(self.note, "note")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stating(Recording):
+    """What every command that states a rate takes."""
+
+    confidence: str | float = 0.95
+    """Confidence of every interval (0.95)."""
+    terms: Literal["biometric", "detection"] | None = None
+    """biometric|detection: FAR and FRR, or FPR and FNR."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("confidence", parse_rate(self.confidence, "confidence", ends=False))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimating(Stating):
+    """What every command that gives an interval takes."""
+
+    interval: Literal["auto", "exact", "wilson", "poisson", "bootstrap"] = "auto"
+    """auto|exact|wilson|poisson|bootstrap."""
+    replicates: int = 1000
+    """Bootstrap replicates (1000)."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("replicates", check_integer(self.replicates, "replicates", 10, MAX_REPLICATES))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Estimating):
+    by: tuple[str, ...] = ()
+    """Also give every figure for each value of a column."""
+    traffic: str | None = None
+    """Shares of the scenarios, as day=0.7,night=0.3."""
+    impostor_traffic: str | None = None
+    """Their shares among impostors, where different."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for keyword in ("traffic", "impostor_traffic"):
+            self.shares(keyword)
 
     def shares(self, keyword: str) -> dict[str, float] | None:
         given = getattr(self, keyword)
@@ -136,10 +161,7 @@ class Costs:
         numbers = [parse_number(cost, "dcf") for cost in costs]
         if len(numbers) not in (0, 2) or any(cost <= 0 for cost in numbers):
             raise InputError(
-                Text(
-                    "--dcf takes PRIOR or PRIOR,COST_MISS,COST_FA with costs above 0; got {value:q}.",
-                    value=value,
-                )
+                Text("--dcf takes PRIOR or PRIOR,COST_MISS,COST_FA with costs above 0; got {value:q}.", value=value)
             )
         return Costs(parse_rate(prior, "dcf", ends=False), *numbers)
 

@@ -7,7 +7,6 @@ import os
 import types
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from verdet.messages import InputError, Text
@@ -57,9 +56,7 @@ def parse_number(value: Any, keyword: str) -> float:
     except (ArithmeticError, TypeError, ValueError):
         number = math.nan
     if not math.isfinite(number):
-        raise InputError(
-            Text("{option} must be a finite number; got {value:q}.", option=flag(keyword), value=value)
-        )
+        raise InputError(Text("{option} must be a finite number; got {value:q}.", option=flag(keyword), value=value))
     return number
 
 
@@ -100,11 +97,7 @@ def parse_pairs(items: Any, keyword: str) -> dict[str, str]:
         name, equals, value = str(item).partition("=")
         if not equals or not name.strip() or name.strip() in pairs:
             raise InputError(
-                Text(
-                    "{option} takes NAME=VALUE, each name once; got {value:q}.",
-                    option=flag(keyword),
-                    value=item,
-                )
+                Text("{option} takes NAME=VALUE, each name once; got {value:q}.", option=flag(keyword), value=item)
             )
         pairs[name.strip()] = value.strip()
     return pairs
@@ -117,11 +110,7 @@ def parse_shares(value: Any, keyword: str) -> dict[str, float]:
     total = math.fsum(shares.values())
     if abs(total - 1) > 1e-6:
         raise InputError(
-            Text(
-                "The shares in {option} sum to {total:g}; they must sum to 1.",
-                option=flag(keyword),
-                total=total,
-            )
+            Text("The shares in {option} sum to {total:g}; they must sum to 1.", option=flag(keyword), total=total)
         )
     return shares
 
@@ -137,16 +126,11 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
         return ()
     if isinstance(value, Mapping):
         return tuple(f"{name}={item}" for name, item in value.items())
-    if (
-        isinstance(value, str | os.PathLike)
-        or not hasattr(value, "__iter__")
-        or len(getattr(value, "shape", ())) > 1
-    ):
+    if isinstance(value, str | os.PathLike) or not hasattr(value, "__iter__") or len(getattr(value, "shape", ())) > 1:
         return (value,)
     return tuple(value)
 
 
-@cache
 def _annotations(group: type) -> list[tuple[str, bool, tuple[Any, ...]]]:
     """Each field's name, whether it repeats, and the values that it allows (none for any)."""
     described = []

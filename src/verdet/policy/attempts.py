@@ -32,9 +32,7 @@ class Frames:
         self.is_timed = not table.is_numeric(frame)
         times = table.times(frame).to_numpy() if self.is_timed else _frame_numbers(table, frame)
         if times.dtype.kind == "f" and not np.isfinite(times).all():
-            raise table.error(
-                int((~np.isfinite(times)).argmax()), frame, Text("the frame has no number or time.")
-            )
+            raise table.error(int((~np.isfinite(times)).argmax()), frame, Text("the frame has no number or time."))
         self.order, self.starts = self._arrange(times)
         self.lengths = np.diff(self.starts, append=len(table))
         self.times = self.sorted(times)
@@ -55,18 +53,13 @@ class Frames:
             times.dtype.kind != "f" or (times == np.floor(times)).all()
         ):
             # One plain sort of attempt, frame and position together.
-            packed = (
-                codes.astype(np.int64) * int(span) + (times - low).astype(np.int64)
-            ) << bits | np.arange(len(codes))
+            packed = (codes.astype(np.int64) * int(span) + (times - low).astype(np.int64)) << bits | np.arange(
+                len(codes)
+            )
             packed.sort()
             order = packed & ((1 << bits) - 1)
         else:
-            order = (
-                pl.DataFrame([codes, times], orient="col")
-                .select(pl.arg_sort_by(pl.all()))
-                .to_series()
-                .to_numpy()
-            )
+            order = pl.DataFrame([codes, times], orient="col").select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
         return order, run_starts(codes[order])
 
     def sorted(self, values: Any) -> Any:
@@ -84,9 +77,7 @@ class Frames:
             row = at if self.order is None else int(self.order[at])
             name = self.table.take(np.array([row])).text(self.column)[0]
             problem = Text(
-                "attempt {name:q} {fault}. Mend the row, or give each attempt an id of its own.",
-                name=name,
-                fault=fault,
+                "attempt {name:q} {fault}. Mend the row, or give each attempt an id of its own.", name=name, fault=fault
             )
             raise self.table.error(row, column, problem)
 
@@ -102,9 +93,7 @@ class Frames:
 def _frame_numbers(table: Table, column: str) -> Any:
     """Whole numbers stay whole: nanoseconds since 1970 do not fit a float."""
     cells = table.frame[column]
-    if cells.dtype.is_integer() or (
-        cells.dtype == pl.String and cells.head(100).str.contains(r"^\d+$").all()
-    ):
+    if cells.dtype.is_integer() or (cells.dtype == pl.String and cells.head(100).str.contains(r"^\d+$").all()):
         whole = cells.cast(pl.Int64, strict=False)
         if not whole.has_nulls():
             return whole.to_numpy()
@@ -114,6 +103,8 @@ def _frame_numbers(table: Table, column: str) -> Any:
 def _kth_best(levels: Floats, k: int, window: int) -> Floats:
     """The k-th highest of each ``window`` successive levels."""
     count = len(levels) - window + 1
+    better: Any
+    worse: Any
     rank, better, worse, worst = k, np.maximum, np.minimum, -np.inf
     if window - k + 1 < k:
         rank, better, worse, worst = window - k + 1, np.minimum, np.maximum, np.inf

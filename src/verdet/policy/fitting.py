@@ -25,19 +25,14 @@ _RIDGE = 1e-6
 def plain_steps(trials: Trials, options: Deciding) -> Steps:
     """The steps that need no fitting."""
     names = list(trials.scores)
-    marked = {
-        name if name in names else trials.table.find(name, "distance_for") for name in options.distance_for
-    }
+    marked = {name if name in names else trials.table.find(name, "distance_for") for name in options.distance_for}
     if not marked <= set(names):
         raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=names))
     gate = attempts = None
     if options.min_quality is not None:
         gate = Gate([trials.table.find(column, "quality") for column in options.quality], options.min_quality)
     if options.attempt is not None and options.frame is not None:
-        attempt, frame = (
-            trials.table.find(options.attempt, "attempt"),
-            trials.table.find(options.frame, "frame"),
-        )
+        attempt, frame = (trials.table.find(options.attempt, "attempt"), trials.table.find(options.frame, "frame"))
         matches = options.min_matches[0]
         attempts = AttemptRule(
             attempt, frame, matches, options.window or matches, options.max_frames, options.gaps or "skip"
@@ -56,9 +51,7 @@ def fit_steps(trials: Trials, options: Deciding, seed: int, far: float | None) -
     ``far`` is where ``and`` and ``or`` are tuned; with none, they are tuned for the EER.
     """
     if (len(trials.scores) > 1) != (options.fuse is not None):
-        raise InputError(
-            Text("--fuse needs several scores, and several scores need --fuse (or verdet compare).")
-        )
+        raise InputError(Text("--fuse needs several scores, and several scores need --fuse (or verdet compare)."))
     if options.calibrate and (options.attempt is not None or options.fuse in ("and", "or")):
         raise InputError(Text("--calibrate does not go with --attempt, --fuse and, or --fuse or."))
     plain, inputs = plain_steps(trials, options), TableInputs(trials.table)
@@ -70,9 +63,7 @@ def fit_steps(trials: Trials, options: Deciding, seed: int, far: float | None) -
     for fold in range(FOLDS):
         scored = (fitter.folds[-1] == fold).nonzero()[0]
         if len(scored):
-            scores[scored] = fitter.fit(np.logical_and.reduce([f != fold for f in fitter.folds]), steps)[1][
-                scored
-            ]
+            scores[scored] = fitter.fit(np.logical_and.reduce([f != fold for f in fitter.folds]), steps)[1][scored]
     return steps, scores if steps.gate is None else steps.gate.apply(scores, inputs)
 
 
@@ -84,9 +75,8 @@ def _short(values: Any) -> Any:
 class _Fitter:
     def __init__(self, trials: Trials, options: Deciding, plain: Steps, seed: int, far: float | None) -> None:
         self.trials, self.options, self.plain, self.far = trials, options, plain, far
-        self.scores = [scores.astype(np.float64, copy=False) for scores in trials.scores.values()]
-        given = [amounts for amounts in (trials.weights, trials.counts) if amounts is not None]
-        self.amounts = given[0].astype(np.float64) if given else np.ones(len(trials))
+        self.scores: list[Floats] = [scores.astype(np.float64, copy=False) for scores in trials.scores.values()]
+        self.amounts = trials.amounts()
         self.genuine, self.impostor = trials.kinds == GENUINE, trials.kinds == IMPOSTOR
         self.groups: Integers = np.zeros(len(trials), np.int32)
         if options.normalize_by is not None:
@@ -118,14 +108,11 @@ class _Fitter:
         steps, scores = self.plain, self.scores
         with np.errstate(invalid="ignore", over="ignore"):
             if self.options.normalize_by is not None:
-                normalize = self._normalize(rows, whole and whole.normalize)
+                normalize = self._normalize(rows, whole.normalize if whole else None)
                 steps = replace(steps, normalize=normalize)
-                means, deviations = (
-                    np.array(list(v.values())).T for v in (normalize.means, normalize.deviations)
-                )
+                means, deviations = (np.array(list(v.values())).T for v in (normalize.means, normalize.deviations))
                 scores = [
-                    (s - m[self.groups]) / d[self.groups]
-                    for s, m, d in zip(scores, means, deviations, strict=True)
+                    (s - m[self.groups]) / d[self.groups] for s, m, d in zip(scores, means, deviations, strict=True)
                 ]
             if self.options.fuse is not None:
                 steps = replace(steps, fuse=self._fuse(scores, rows))
@@ -142,9 +129,7 @@ class _Fitter:
                 steps, score = replace(steps, calibrate=calibrate), calibrate.apply([score])
         return steps, score
 
-    def _moments(
-        self, scores: Floats, rows: Mask, groups: Integers, count: int
-    ) -> tuple[Floats, Floats, Floats]:
+    def _moments(self, scores: Floats, rows: Mask, groups: Integers, count: int) -> tuple[Floats, Floats, Floats]:
         """Each group's finite impostor scores: how many, their mean and their standard deviation."""
         usable = rows & self.impostor & np.isfinite(scores)
         groups, scores, amounts = groups[usable], scores[usable], self.amounts[usable]
@@ -155,9 +140,7 @@ class _Fitter:
         return sizes, means, np.where(deviations > 1e-12 * np.abs(means), deviations, 0)
 
     def _normalize(self, rows: Mask, whole: Normalize | None) -> Normalize:
-        moments = np.array(
-            [self._moments(scores, rows, self.groups, len(self.names)) for scores in self.scores]
-        )
+        moments = np.array([self._moments(scores, rows, self.groups, len(self.names)) for scores in self.scores])
         means, deviations = {}, {}
         for name, (sizes, mean, deviation) in zip(self.names, moments.T, strict=True):
             least = LEAST_TO_NORMALIZE if whole is None else LEAST_TO_NORMALIZE // 3
@@ -170,7 +153,8 @@ class _Fitter:
                 raise InputError(
                     Text(
                         "Cannot normalize {name:q} in {column:q}: it has {n:n} finite {impostor} scores, and needs at "
-                        "least {least} that are not all equal. Merge it with a like group, or leave it out with --where.",
+                        "least {least} that are not all equal. Merge it with a like group, or leave it out with "
+                        "--where.",
                         name=name,
                         column=self.column,
                         n=sizes.min(),
@@ -182,7 +166,8 @@ class _Fitter:
     def _cannot_fit(self) -> InputError:
         return InputError(
             Text(
-                "Too few trials or subjects to fit this step: each of {folds} folds needs varied scores of both classes.",
+                "Too few trials or subjects to fit this step: each of {folds} folds needs varied scores of both "
+                "classes.",
                 folds=FOLDS,
             )
         )
@@ -209,9 +194,7 @@ class _Fitter:
         if min(map(len, classes)) == 0:
             raise self._cannot_fit()
         chosen = np.concatenate(classes)
-        amounts = np.concatenate(
-            [self.amounts[members] / (2 * self.amounts[members].sum()) for members in classes]
-        )
+        amounts = np.concatenate([self.amounts[members] / (2 * self.amounts[members].sum()) for members in classes])
         features = np.array([score[chosen] for score in scores])
         means, deviations = features.mean(1), features.std(1)
         deviations[deviations == 0] = 1
@@ -245,9 +228,7 @@ class _Fitter:
             frr, far = (1 - accepted[0]).round(12), accepted[1].round(12)
             cost = np.maximum(far, frr) if self.far is None else np.where(far <= self.far, frr, 1 + far)
             chosen[index] = int(np.lexsort(((far + frr).ravel(), cost.ravel()))[0]) % (shape[1] - 1)
-        return Logical(
-            method, [f.curve.threshold(f.cuts[at]) for f, at in zip(factors[1:], chosen[1:], strict=True)]
-        )
+        return Logical(method, [f.curve.threshold(f.cuts[at]) for f, at in zip(factors[1:], chosen[1:], strict=True)])
 
 
 class _Factor:
@@ -274,9 +255,7 @@ def _newton(design: Floats, signs: Floats, amounts: Floats) -> Floats:
     for _ in range(100):
         wrong = np.exp(-np.logaddexp(0, signs * (at @ design)))
         gradient = _RIDGE * at - np.einsum("ij,j", design, amounts * signs * wrong)
-        hessian = np.einsum("ij,kj", design * (amounts * wrong * (1 - wrong)), design) + _RIDGE * np.eye(
-            len(at)
-        )
+        hessian = np.einsum("ij,kj", design * (amounts * wrong * (1 - wrong)), design) + _RIDGE * np.eye(len(at))
         step, before = np.linalg.solve(hessian, gradient), loss(at)
         while np.abs(step).max() > 1e-3 and loss(at - step) > before:
             step /= 2

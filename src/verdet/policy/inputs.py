@@ -1,20 +1,22 @@
 """The other columns that a decision reads: of a whole table, or of one trial."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from verdet.messages import InputError, Text
+from verdet.trials.coding import WHOLE_FLOAT
 from verdet.trials.table import BLANK, Table
 
 
 def _unknown(value: str, columns: Sequence[str], known: Mapping[str, Any]) -> InputError:
     return InputError(
         Text(
-            "The policy does not know {value:q} in {column:q}; it knows {known:list}. "
-            "Choose it again from dev data that has this value, or leave these rows out with --where.",
+            "The policy does not know {value:q} in {column:q}; it knows {known:list}. Choose it again from dev data "
+            "that has this value, or leave these rows out with --where.",
             value=value,
             column="/".join(columns),
             known=list(known),
@@ -26,7 +28,7 @@ def known_name(name: str, columns: Sequence[str], known: Mapping[str, Any]) -> s
     """The policy's spelling of a group's name, which may differ in letter case."""
     if name in known:
         return name
-    alike = [other for other in known if other.casefold() == name.casefold()]
+    alike = [other for other in known if other.casefold() == re.sub(WHOLE_FLOAT, r"\1", name).casefold()]
     if len(alike) != 1:
         raise _unknown(name, columns, known)
     return alike[0]

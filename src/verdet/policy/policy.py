@@ -21,7 +21,7 @@ from verdet.policy.steps import Steps, Stored
 from verdet.policy.stream import Stream
 from verdet.sources import cannot_read
 from verdet.trials import Table, Trials
-from verdet.trials.formats import is_path, load_table
+from verdet.trials.formats import as_series, is_path, load_table
 from verdet.trials.header import Hints
 from verdet.trials.roles import usual_column
 from verdet.trials.vocabulary import plain_name
@@ -34,7 +34,10 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Scenarios(Stored, frozen=True):
-    """A threshold for each value of some columns. Shares of ``None`` are those of the data at hand."""
+    """A threshold for each value of some columns. Shares of ``None`` are those of the data at hand.
+
+    Where the policy has one threshold too, these all equal it, and serve only to weight the figures.
+    """
 
     columns: Annotated[list[str], msgspec.Meta(min_length=1)]
     thresholds: Annotated[dict[str, float], msgspec.Meta(min_length=1)]
@@ -90,13 +93,13 @@ class Policy(Stored, frozen=True, dict=True):
     limits: dict[Literal["far", "frr", "attack"], Share]
     steps: Steps
     origin: Origin
+    metric: Literal["cosine", "dot", "euclidean"] | None = None
+    """How the scores were made, if from embeddings."""
 
     def save(self, path: FilePath) -> None:
         """Write the policy as JSON. An existing file is replaced whole or not at all."""
         with atomic_path(path) as draft:
-            draft.write_bytes(
-                msgspec.json.format(msgspec.json.encode(self, enc_hook=str.__str__), indent=2) + b"\n"
-            )
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self, enc_hook=str.__str__), indent=2) + b"\n")
 
     @staticmethod
     def load(path: FilePath) -> Policy:
@@ -115,9 +118,7 @@ class Policy(Stored, frozen=True, dict=True):
             text = stored.decode("utf-8-sig")
             version = msgspec.json.decode(text, type=_Versioned).format_version
             if version <= FORMAT_VERSION:
-                policy = msgspec.json.decode(
-                    text, type=Policy, dec_hook=lambda _, value: Text("{value}", value=value)
-                )
+                policy = msgspec.json.decode(text, type=Policy, dec_hook=lambda _, value: Text("{value}", value=value))
                 if (fault := policy._fault()) is None:
                     return policy
         except (ValueError, RecursionError) as error:
@@ -142,8 +143,17 @@ class Policy(Stored, frozen=True, dict=True):
     def _fault(self) -> str | None:
         if self.format_version < 1:
             return "format_version"
-        if (self.threshold is None) == (self.scenarios is None):
+        scenarios = self.scenarios
+        thresholds = {self.threshold} if scenarios is None else set(scenarios.thresholds.values())
+        if None in thresholds or (self.threshold is not None and thresholds != {self.threshold}):
             return "threshold"
+        for shares in (scenarios.traffic, scenarios.impostor_traffic) if scenarios else ():
+            if (
+                scenarios
+                and shares is not None
+                and (shares.keys() != scenarios.thresholds.keys() or abs(sum(shares.values()) - 1) > 1e-6)
+            ):
+                return "traffic"
         return "rule" if self.rule != self.steps.rule.symbol else self.steps.fault()
 
     @property
@@ -152,11 +162,7 @@ class Policy(Stored, frozen=True, dict=True):
         labels: Any = self.origin.labels
         scores: Any = [score.column for score in self.steps.scores]
         return Reading(
-            score=scores,
-            label=labels.column,
-            positive=labels.positive,
-            negative=labels.negative,
-            attack=labels.attack,
+            score=scores, label=labels.column, positive=labels.positive, negative=labels.negative, attack=labels.attack
         )
 
     def decide(self, scores: Any, /, **columns: Any) -> Any:
@@ -171,58 +177,58 @@ class Policy(Stored, frozen=True, dict=True):
             return self._decide_table(scores.table, self.match_scores(scores))
         if isinstance(scores, Mapping) and all(np.ndim(value) == 0 for value in scores.values()):
             row = RowInputs({**scores, **columns})
-            return self._decide_one(
-                [row.value(score.column, "score") for score in self.steps.scores], row.values
-            )
+            return self._decide_one([row.value(score.column, "score") for score in self.steps.scores], row.values)
         if not (isinstance(scores, Mapping) or is_path(scores) or hasattr(scores, "columns")):
             array = as_scores(scores, flat=len(self.steps.scores) > 1 or bool(columns))
             if self._is_bare:
                 return self.steps.rule.accepts(array, self.threshold)
-            spread = {
-                name: [value] * len(array) if np.ndim(value) == 0 else value
-                for name, value in columns.items()
-            }
-            scores = {self.steps.scores[0].column: array, **spread}
-        table = load_table(
-            scores, Hints(names=frozenset(plain_name(score.column) for score in self.steps.scores))
-        )
+            if not len(array):
+                return np.zeros(0, bool)
+            scores = {self.steps.scores[0].column: array}
+        table = load_table(scores, Hints(names=frozenset(plain_name(score.column) for score in self.steps.scores)))
+        table = table.with_columns(self._keyword_columns(columns, len(table)))
         return self._decide_table(
             table, [table.numbers(self._score_column(table, s.column)) for s in self.steps.scores]
         )
 
     def stream(self) -> Stream:
         """An object that takes an attempt's frames one at a time, and says when to open."""
-        return Stream(self._judge, self.steps.attempts)
+        return Stream(
+            self._judge,
+            self.steps.attempts,
+            ["scenario", *self.scenarios.columns] if self.scenarios and self.threshold is None else [],
+        )
 
     def match_scores(self, trials: Trials) -> list[Any]:
         """The trials' scores in the order that the steps expect: by name where they can be, else as given."""
         names = [score.column for score in self.steps.scores]
         if len(trials.scores) != len(names):
-            raise InputError(
-                Text("The policy reads the scores {names:list}. Name as many with --score.", names=names)
-            )
+            raise InputError(Text("The policy reads the scores {names:list}. Name as many with --score.", names=names))
         return (
-            [trials.scores[name] for name in names]
-            if set(names) == set(trials.scores)
-            else [*trials.scores.values()]
+            [trials.scores[name] for name in names] if set(names) == set(trials.scores) else [*trials.scores.values()]
         )
 
     def thresholds_for(self, table: Table) -> Any:
-        if self.scenarios is None:
-            return self.threshold
-        return TableInputs(table).look_up(self.scenarios.columns, self.scenarios.thresholds)
+        scenarios = self._deciding_scenarios
+        return (
+            self.threshold if scenarios is None else TableInputs(table).look_up(scenarios.columns, scenarios.thresholds)
+        )
+
+    @property
+    def _deciding_scenarios(self) -> Scenarios | None:
+        return self.scenarios if self.threshold is None else None
 
     @cached_property
     def _is_bare(self) -> bool:
-        return not self.steps.changes_scores and self.steps.attempts is None and self.scenarios is None
+        return not self.steps.changes_scores and self.steps.attempts is None and self.threshold is not None
 
     @cached_property
     def _judge(self) -> Callable[[Any, Mapping[str, Any]], bool | None]:
         """The decision on one frame; ``None`` where it failed."""
         steps, scenarios, threshold, compare = (
             self.steps,
-            self.scenarios,
-            self.threshold,
+            self._deciding_scenarios,
+            self.threshold or 0.0,
             COMPARISONS[self.rule],
         )
         count, plain = len(steps.scores), not steps.changes_scores and scenarios is None
@@ -247,28 +253,35 @@ class Policy(Stored, frozen=True, dict=True):
             if not plain:
                 inputs = RowInputs(columns)
                 score = steps.frame_scores(scores, inputs)
-                level = (
-                    threshold
-                    if scenarios is None
-                    else inputs.look_up(scenarios.columns, scenarios.thresholds)
-                )
+                level = threshold if scenarios is None else inputs.look_up(scenarios.columns, scenarios.thresholds)
             return compare(score, level) if score == score else None
 
         return judge
 
     def _decide_one(self, scores: Any, columns: Mapping[str, Any]) -> bool:
         if self.steps.attempts is not None:
-            raise InputError(
-                Text("This policy decides whole attempts. Give it a table of frames, or use stream().")
-            )
+            raise InputError(Text("This policy decides whole attempts. Give it a table of frames, or use stream()."))
         return bool(self._judge(scores, columns))
 
+    def _keyword_columns(self, given: Mapping[str, Any], rows: int) -> dict[str, Any]:
+        """Under the names that the steps read, with a single value repeated for every row."""
+        steps = self.steps
+        meant = {
+            "quality": steps.gate.columns if steps.gate else [],
+            "scenario": self.scenarios.columns[:1]
+            if self.scenarios
+            else [steps.normalize.column]
+            if steps.normalize
+            else [],
+        }
+        return {
+            column: as_series([value] * rows if np.ndim(value) == 0 else value)
+            for name, value in given.items()
+            for column in meant.get(name) or [name]
+        }
+
     def _score_column(self, table: Table, name: str) -> str:
-        usual = (
-            usual_column(table, "score", set())
-            if len(self.steps.scores) == 1 and not table.match(name)
-            else None
-        )
+        usual = usual_column(table, "score", set()) if len(self.steps.scores) == 1 and not table.match(name) else None
         return usual or table.find(name, "score")
 
     def _decide_table(self, table: Table, scores: list[Any]) -> Any:
@@ -277,14 +290,10 @@ class Policy(Stored, frozen=True, dict=True):
         if steps.attempts is None:
             return steps.rule.accepts(final, thresholds)
         frames = Frames(table, steps.attempts.attempt, steps.attempts.frame)
-        if self.scenarios is not None:
-            frames.require_constant_columns(
-                [table.find(column, "policy") for column in self.scenarios.columns]
-            )
+        if self.scenarios is not None and self.threshold is None:
+            frames.require_constant_columns([table.find(column, "policy") for column in self.scenarios.columns])
             thresholds = thresholds[frames.first_rows]
         decisions = steps.rule.accepts(Attempts(frames, final, steps.attempts, steps.rule).scores, thresholds)
         return (
-            decisions
-            if frames.order is None
-            else decisions[np.minimum.reduceat(frames.order, frames.starts).argsort()]
+            decisions if frames.order is None else decisions[np.minimum.reduceat(frames.order, frames.starts).argsort()]
         )

@@ -40,10 +40,7 @@ class Normalize(Stored, frozen=True):
 
     def apply(self, scores: list[Any], inputs: Inputs) -> list[Any]:
         means, deviations = (inputs.look_up([self.column], known) for known in (self.means, self.deviations))
-        return [
-            (score - mean) / deviation
-            for score, mean, deviation in zip(scores, means, deviations, strict=True)
-        ]
+        return [(score - mean) / deviation for score, mean, deviation in zip(scores, means, deviations, strict=True)]
 
 
 class Linear(Stored, frozen=True, tag_field="kind", tag="linear"):
@@ -142,11 +139,7 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
     def fused(self, scores: list[Any]) -> Any:
         if self.fuse is None:
             return scores[0]
-        return (
-            self.fuse.apply(scores)
-            if isinstance(self.fuse, Linear)
-            else self.fuse.apply(scores, self.score_rules)
-        )
+        return self.fuse.apply(scores) if isinstance(self.fuse, Linear) else self.fuse.apply(scores, self.score_rules)
 
     def array_scores(self, scores: list[Any], inputs: Inputs) -> Any:
         """``frame_scores`` of arrays, worked out in float64 as a single trial's is."""
@@ -158,9 +151,7 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
     def fault(self) -> str | None:
         """The first part that does not fit the rest, as in a file that was edited by hand."""
         count, normalize, fuse, attempts = len(self.scores), self.normalize, self.fuse, self.attempts
-        fused = (
-            1 if fuse is None else len(fuse.weights) if isinstance(fuse, Linear) else 1 + len(fuse.thresholds)
-        )
+        fused = 1 if fuse is None else len(fuse.weights) if isinstance(fuse, Linear) else 1 + len(fuse.thresholds)
         sound = {
             "fuse": fused == count,
             "calibrate": self.calibrate is None or len(self.calibrate.weights) == 1,
@@ -169,7 +160,6 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
                 normalize.means.keys() == normalize.deviations.keys()
                 and all(len(v) == count for v in (*normalize.means.values(), *normalize.deviations.values()))
             ),
-            "attempts": attempts is None
-            or attempts.min_matches <= min(attempts.window, attempts.max_frames or 2**31),
+            "attempts": attempts is None or attempts.min_matches <= min(attempts.window, attempts.max_frames or 2**31),
         }
         return next((f"steps.{name}" for name, fits in sound.items() if not fits), None)

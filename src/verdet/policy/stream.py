@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from verdet.messages import InputError, Text
 from verdet.policy.steps import AttemptRule
 
 
@@ -14,19 +15,23 @@ class Stream:
     """One attempt in progress; ``Policy.stream`` makes it. It decides as the batch evaluation does."""
 
     __slots__ = (
+        "_constant",
         "_counts_gaps",
         "_judge",
         "_matches",
         "_most",
         "_needed",
+        "_scenario",
         "_seen",
         "_window",
         "accepted",
         "frames",
     )
 
-    def __init__(self, judge: Callable[[Any, dict[str, Any]], bool | None], rule: AttemptRule | None) -> None:
-        self._judge = judge
+    def __init__(
+        self, judge: Callable[[Any, dict[str, Any]], bool | None], rule: AttemptRule | None, constant: list[str]
+    ) -> None:
+        self._judge, self._constant = judge, constant
         self._needed, self._window = (rule.min_matches, rule.window) if rule else (1, 1)
         self._most = (rule.max_frames or math.inf) if rule else 1
         self._counts_gaps = rule is not None and rule.gaps == "break"
@@ -35,6 +40,7 @@ class Stream:
     def reset(self) -> None:
         """Begin the next attempt."""
         self._matches: deque[int] = deque(maxlen=self._needed)
+        self._scenario: list[Any] = []
         self._seen = 0
         self.frames = 0
         self.accepted = False
@@ -52,6 +58,17 @@ class Stream:
         """
         if self.accepted or self.frames >= self._most:
             return self.accepted
+        if self._constant:
+            scenario = [columns[name] for name in self._constant if name in columns]
+            if self.frames and scenario != self._scenario:
+                raise InputError(
+                    Text(
+                        "The scenario changed inside an attempt, from {old:list} to {new:list}. Call reset() first.",
+                        old=self._scenario,
+                        new=scenario,
+                    )
+                )
+            self._scenario = scenario
         match = self._judge(score, columns)
         self.frames += 1
         if match is not None or self._counts_gaps:

@@ -24,16 +24,12 @@ def explorer_points(result: Result) -> tuple[list[Counts], int]:
     curve = estimator.curve
     thresholds = dict(estimator.evidence.sample_cuts(_POINTS))
     eer = curve.at_eer()
-    start = context.thresholds.get(name, eer and eer.threshold)
+    start = context.thresholds.get(name, eer.threshold if eer else None)
     for threshold in (*(getattr(point, "threshold", None) for point in getattr(result, "points", [])), start):
         if threshold is not None and estimator.evidence.covers(cut := curve.cut_at_threshold(threshold)):
             thresholds[cut] = threshold
-    points = sorted(
-        (curve.counts(cut, threshold) for cut, threshold in thresholds.items()), key=lambda c: c.threshold
-    )
-    return points, next(
-        (index for index, point in enumerate(points) if point.threshold == start), len(points) // 2
-    )
+    points = sorted((curve.counts(cut, threshold) for cut, threshold in thresholds.items()), key=lambda c: c.threshold)
+    return points, next((index for index, point in enumerate(points) if point.threshold == start), len(points) // 2)
 
 
 def _one_in(rate: float | None) -> str:
@@ -47,18 +43,13 @@ def readings(points: list[Counts], wording: Wording) -> dict[str, list[str]]:
         "threshold": [number(point.threshold) for point in points],
         **{name: [f"{getattr(point, name):,}" for point in points] for name in ("tp", "fn", "fp", "tn")},
         **{name: [percent(getattr(point, name)) for point in points] for name in ("far", "frr")},
-        **{
-            f"{name}-odds": [wording(_one_in(getattr(point, name))) for point in points]
-            for name in ("far", "frr")
-        },
+        **{f"{name}-odds": [wording(_one_in(getattr(point, name))) for point in points] for name in ("far", "frr")},
     }
 
 
 def marks(chart: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
     """Where each point lies in a figure that has been drawn, in percent of its width and height."""
-    threshold, far, frr = (
-        np.array([getattr(p, name) for p in points], float) for name in ("threshold", "far", "frr")
-    )
+    threshold, far, frr = (np.array([getattr(p, name) for p in points], float) for name in ("threshold", "far", "frr"))
     paths = {
         "det": [(far, frr)],
         "roc": [(far, 1 - frr)],
@@ -70,7 +61,5 @@ def marks(chart: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
         if len(points) and not np.isnan(x + y).any():
             inside = np.column_stack([x.clip(*ax.get_xlim()), y.clip(*ax.get_ylim())])
             across, up = (ax.transData + ax.figure.transFigure.inverted()).transform(inside).T
-            found.append(
-                {"left": (100 * across).round(2).tolist(), "top": (100 - 100 * up).round(2).tolist()}
-            )
+            found.append({"left": (100 * across).round(2).tolist(), "top": (100 - 100 * up).round(2).tolist()})
     return found

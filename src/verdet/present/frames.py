@@ -22,9 +22,7 @@ def result_frame(result: Result, name: str | None) -> pl.DataFrame:
     tables = [key for key, value in document.items() if isinstance(value, list | dict)]
     name = name or next((key for key in _MAIN_TABLES if document.get(key)), "findings")
     if name not in tables:
-        raise InputError(
-            Text("This result has the tables {names:list}; got {name:q}.", names=tables, name=name)
-        )
+        raise InputError(Text("This result has the tables {names:list}; got {name:q}.", names=tables, name=name))
     rows = document[name] if isinstance(document[name], list) else [document[name]]
     # A group or system has a row for each of its points.
     records = [
@@ -39,8 +37,7 @@ def band_frame(estimator: Estimator, points: int) -> pl.DataFrame:
     sampled = estimator.evidence.sample_cuts(max(points, 12))
     counts = [estimator.curve.counts(cut, threshold) for cut, threshold in sampled]
     columns: dict[str, Any] = {
-        name: [getattr(c, name) for c in counts]
-        for name in ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
+        name: [getattr(c, name) for c in counts] for name in ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
     }
     columns |= estimator.band([cut for cut, _ in sampled])
     return pl.DataFrame(columns, {name: pl.Int64 if len(name) == 2 else pl.Float64 for name in columns})
@@ -62,11 +59,7 @@ def curve_frame(estimator: Estimator) -> pl.DataFrame:
         "frr": points.frr,
         "tar": points.tar,
     }
-    rows = (
-        (points.fn - points.fp)
-        .searchsorted((band["fn"] - band["fp"]).to_numpy())
-        .clip(max=len(points.fn) - 1)
-    )
+    rows = (points.fn - points.fp).searchsorted((band["fn"] - band["fp"]).to_numpy()).clip(max=len(points.fn) - 1)
     for name in band.columns[len(columns) :]:
         columns[name] = np.full(len(points.fn), np.nan)
         columns[name][rows] = band[name].to_numpy()

@@ -70,7 +70,7 @@ def curve_fragment(curve: Curve) -> str:
         f"{curve.impostor.total:,}",
         decimal(curve.auc()),
         percent(curve.eer()),
-        f"{curve.rule.symbol} {number(eer and eer.threshold)}",
+        f"{curve.rule.symbol} {number(eer.threshold if eer else None)}",
     ]
     return _render("fragment.html", Wording.current(), blocks=[Grid(None, header, [row])], findings=[])
 
@@ -84,15 +84,18 @@ def _formulas(result: Result) -> list[Text]:
         tie = Text("{accepted}") if "=" in rule else Text("{rejected}")
         formulas += [
             Text(
-                "A trial is {accepted} when score {rule} threshold, so a score equal to it is {tie}. One with no score is {rejected}.",
+                "A trial is {accepted} when score {rule} threshold, so a score equal to it is {tie}. One with no "
+                "score is {rejected}.",
                 rule=rule,
                 tie=tie,
             ),
             Text(
-                "EER: the rate at which {FAR} = {FRR}. AUC: the share of {genuine}-{impostor} pairs in the right order, ties counting half."
+                "EER: the rate at which {FAR} = {FRR}. AUC: the share of {genuine}-{impostor} pairs in the right "
+                "order, ties counting half."
             ),
             Text(
-                "The point at a {FAR} is the most lenient threshold whose {FAR} does not exceed it; nothing is interpolated."
+                "The point at a {FAR} is the most lenient threshold whose {FAR} does not exceed it; nothing is "
+                "interpolated."
             ),
         ]
     formulas.append(
@@ -101,14 +104,15 @@ def _formulas(result: Result) -> list[Text]:
     if any(estimator.bounds.method == "padded" for estimator in result.context.curves.values()):
         formulas.append(
             Text(
-                "Padded Clopper-Pearson divides k and n by how much errors cluster in subjects, after adding one unseen "
-                "cluster. It rests on simulation, not on a proof."
+                "Padded Clopper-Pearson divides k and n by how much errors cluster in subjects, after adding one "
+                "unseen cluster. It rests on simulation, not on a proof."
             )
         )
     if hasattr(result, "verdict"):
         formulas.append(
             Text(
-                "Pass: every upper bound meets its limit. Fail: a lower bound is over its limit. Otherwise inconclusive."
+                "Pass: every upper bound meets its limit. Fail: a lower bound is over its limit. Otherwise "
+                "inconclusive."
             )
         )
     return formulas
@@ -125,9 +129,7 @@ def _run_rows(result: Result) -> list[tuple[str, str]]:
         (Text("Evaluating machine"), f"{hardware['processor']} × {hardware['cores']}, {hardware['system']}"),
         (
             Text("Versions"),
-            ", ".join(
-                f"{name} {version}" for name, version in ({"verdet": run.version} | run.libraries).items()
-            ),
+            ", ".join(f"{name} {version}" for name, version in ({"verdet": run.version} | run.libraries).items()),
         ),
         *((Path(source.name).name, f"SHA-256 {source.sha256}") for source in run.inputs[:100]),
     ]
@@ -161,17 +163,13 @@ def save_report(result: Result, path: FilePath, *, lang: str | None = None, show
                     "marks": explorer.marks(chart.name, figure.axes[0], points),
                 }
             )
-        first_table = next(
-            (index for index, block in enumerate(blocks) if isinstance(block, Grid)), len(blocks)
-        )
+        first_table = next((index for index, block in enumerate(blocks) if isinstance(block, Grid)), len(blocks))
         page = _render(
             "report.html",
             wording,
             answers=[block for block in blocks if isinstance(block, Answer)],
             summary=[block for block in blocks[:first_table] if isinstance(block, Line)],
-            blocks=list(
-                _shortened([block for block in blocks[first_table:] if not isinstance(block, Answer)])
-            ),
+            blocks=list(_shortened([block for block in blocks[first_table:] if not isinstance(block, Answer)])),
             findings=result.findings[:100],
             show_ids=show_ids,
             figures=figures,

@@ -64,9 +64,7 @@ def show(result: Result, console: Console, lang: str | None = None) -> None:
             console.print(_table(block, wording))
             if len(block.rows) > _MOST_ROWS:
                 console.print(
-                    Styled(
-                        wording(Text("{n:n} more rows are in --json.", n=len(block.rows) - _MOST_ROWS)), "dim"
-                    )
+                    Styled(wording(Text("{n:n} more rows are in --json.", n=len(block.rows) - _MOST_ROWS)), "dim")
                 )
         after_table = isinstance(block, Grid) or (after_table and isinstance(block, Line) and block.quiet)
     if result.findings:

@@ -27,7 +27,7 @@ class MoreData(Record, frozen=True):
 class SecondFactor(Record, frozen=True):
     """With this system at ``threshold``, and both required to match, if their errors are independent."""
 
-    threshold: float
+    threshold: float | None
     max_far: float
     max_frr: float
 
@@ -41,41 +41,30 @@ class Advice(Record, frozen=True):
     """The test size at which a pass is 80% likely, if the dev rates hold."""
 
 
-def more_data(
-    parts: list[tuple[Bounds, Spread, float, float]], side: str, limit: float, total: int
-) -> MoreData:
+def more_data(parts: list[tuple[Bounds, Spread, float, float]], side: str, limit: float, total: int) -> MoreData:
     """``parts`` are the bounds, spread, tail and share that add up to the rate's bound."""
 
     def upper(factor: float) -> float:
         grown = (
-            (b, s._replace(errors=s.errors * factor, total=s.total * factor), t, share)
-            for b, s, t, share in parts
+            (b, s._replace(errors=s.errors * factor, total=s.total * factor), t, share) for b, s, t, share in parts
         )
         return sum(share * bounds.of_spread(spread, tail)[1] for bounds, spread, tail, share in grown)
 
     factor = growth_to_prove(upper, limit)
-    return MoreData(
-        side, factor, factor and math.ceil(factor * total) or None, parts[0][0].clusters is not None
-    )
+    return MoreData(side, factor, math.ceil(factor * total) if factor else None, parts[0][0].clusters is not None)
 
 
 def data_to_settle(search: Search, levels: list[float]) -> list[MoreData]:
     needs = []
     for side in (side for side in SIDES if side in search.limits):
         parts = [
-            (
-                s.estimator.bounds,
-                s.estimator.bounds.spread(side, s.estimator.curve.cut_at(level)),
-                s.tail,
-                share,
-            )
+            (s.estimator.bounds, s.estimator.bounds.spread(side, s.estimator.curve.cut_at(level)), s.tail, share)
             for s, level, share in zip(search.scenarios, levels, search.shares[side], strict=True)
         ]
         total = sum(scenario.estimator.total(side) for scenario in search.scenarios)
         ways = [[(*part[:3], 1.0)] for part in parts] if side == "far" and not search.shared else [parts]
         need = max(
-            (more_data(way, side, search.limits[side], total) for way in ways),
-            key=lambda n: n.factor or math.inf,
+            (more_data(way, side, search.limits[side], total) for way in ways), key=lambda n: n.factor or math.inf
         )
         if need.factor != 1:
             needs.append(need)
@@ -111,6 +100,6 @@ def likely_test_size(search: Search, levels: list[float]) -> dict[str, int | Non
 def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | None:
     """``half_frr`` is this system at half the FRR limit. FARs multiply, and so do TARs."""
     far, frr = half_frr.far.value, half_frr.frr.value
-    if half_frr.threshold is None or not far or frr is None or far <= limits["far"]:
+    if not far or frr is None or far <= limits["far"]:
         return None
     return SecondFactor(half_frr.threshold, limits["far"] / far, 1 - (1 - limits["frr"]) / (1 - frr))

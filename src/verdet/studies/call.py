@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 import scipy
 
-import verdet
 from verdet.messages import Finding, Wording
 from verdet.options import Reporting, build
 from verdet.options.values import Group
 from verdet.progress import command_line
 from verdet.studies.result import SCHEMA_VERSION, Context, Input, Result, Run
+from verdet.version import VERSION
 
 if TYPE_CHECKING:
     from verdet.sources import Source
@@ -30,8 +30,7 @@ _DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "min_tpr"}
 def _processor() -> str:
     with suppress(OSError), Path("/proc/cpuinfo").open() as file:
         return next(
-            (line.partition(":")[2].strip() for line in file if line.startswith("model name")),
-            platform.machine(),
+            (line.partition(":")[2].strip() for line in file if line.startswith("model name")), platform.machine()
         )
     return platform.processor() or platform.machine()
 
@@ -55,28 +54,24 @@ def _encodable(text: str) -> str:
 class Call(ExitStack):
     """``with Call(...)`` words every text in the call's language and, once known, its terms."""
 
-    def __init__(self, name: str, keywords: dict[str, Any], **own: Any) -> None:
+    def __init__(self, name: str, keywords: dict[str, Any], *sources: Any, **own: Any) -> None:
         super().__init__()
-        given = {
-            key: value for key, value in (own | keywords).items() if value is not None and value is not False
-        }
-        self.command = (
-            command_line.get() or f"verdet.{name}({', '.join(f'{k}={_shown(v)}' for k, v in given.items())})"
-        )
-        self.keywords = dict(keywords)
+        given = {key: value for key, value in (own | keywords).items() if value is not None and value is not False}
+        arguments = [_shown(source) for source in sources if source is not None] + [
+            f"{k}={_shown(v)}" for k, v in given.items()
+        ]
+        self.command = command_line.get() or f"verdet.{name}({', '.join(arguments)})"
+        self.given, self.keywords = given, dict(keywords)
         self.reporting = self.take(Reporting)
         asked = any(
-            given.get(option, ()) is not None and np.size(given.get(option, ()))
-            for option in _DETECTION_OPTIONS
+            given.get(option, ()) is not None and np.size(given.get(option, ())) for option in _DETECTION_OPTIONS
         )
         self._terms = self.reporting.terms or ("detection" if asked else None)
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
-        self.enter_context(
-            Wording(self.reporting.lang or Wording.current().lang, self._terms or "biometric").applied()
-        )
+        self.enter_context(Wording(self.reporting.lang or Wording.current().lang, self._terms or "biometric").applied())
         return self
 
     def take(self, group: type[Group]) -> Group:
@@ -85,7 +80,7 @@ class Call(ExitStack):
     def suggest_terms(self, terms: str) -> None:
         """Use the data's own words, unless the user chose."""
         if self._terms is None and terms == "detection":
-            self._terms = terms
+            self._terms = "detection"
             self.enter_context(Wording.current()._replace(terms=terms).applied())
 
     def run(self) -> Run:
@@ -98,17 +93,14 @@ class Call(ExitStack):
             "system": f"{platform.system()} {platform.machine()}",
         }
         return Run(
-            verdet.__version__,
+            VERSION,
             datetime.now(UTC).isoformat(timespec="seconds"),
             _encodable(self.command),
             self.reporting.seed,
             float(self.reporting.confidence),
             {_encodable(key): _encodable(value) for key, value in self.reporting.notes.items()},
             hardware,
-            {
-                "python": platform.python_version(),
-                **{m.__name__: m.__version__ for m in (np, scipy, polars, msgspec)},
-            },
+            {"python": platform.python_version(), **{m.__name__: m.__version__ for m in (np, scipy, polars, msgspec)}},
             [Input(_encodable(source.name), source.sha256) for source in self.sources],
             self.columns,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -17,7 +18,8 @@ from verdet.studies.advice import SIDES, MoreData, more_data
 from verdet.studies.call import Call
 from verdet.studies.evaluate import general_findings
 from verdet.studies.groups import Group
-from verdet.studies.measure import DECISION_THRESHOLD, Gauge, empty_class, with_hter
+from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix, empty_class, with_hter
+from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.population import Held, Population, TrialCounts
 from verdet.studies.prepare import (
     contradiction,
@@ -73,6 +75,7 @@ class Check(Result, frozen=True):
     more_data: list[MoreData] | None = None
     groups: list[Group] | None = None
     attempts: AttemptSummary | None = None
+    distractors: Distractors | None = None
 
     @property
     def exit_status(self) -> int:
@@ -102,6 +105,7 @@ def check(
     with Call(
         "check",
         options,
+        test,
         policy=policy,
         dev=dev,
         dev_key=dev_key,
@@ -133,15 +137,11 @@ def check(
         )
         if needs_fitting(deciding):
             if not isinstance(developed, Held) or not isinstance(data, Trials):
-                raise InputError(
-                    Text("This step is fitted on dev data: give --dev, or a --policy that holds it.")
-                )
+                raise InputError(Text("This step is fitted on dev data: give --dev, or a --policy that holds it."))
             population: Population = replay(data, developed.steps, list(data.scores.values()))
         else:
             population = prepare(call, data, deciding, policy, (), [] if threshold is None else [threshold])
-        fixed = (
-            (policy.scenarios or policy.threshold) if policy else DECISION_THRESHOLD if is_log else threshold
-        )
+        fixed = (policy.scenarios or policy.threshold) if policy else DECISION_THRESHOLD if is_log else threshold
         assert fixed is not None
         return judge(call, population, developed, fixed, limits, policy, allow_shared_subjects)
 
@@ -190,12 +190,9 @@ def judge_limits(overall: Point, each: dict[str, Point], limits: dict[str, float
         if side == "far":
             yield from (_requirement(side, name, limits[side], point.far) for name, point in each.items())
     if "attack" in limits and overall.attacks is not None:
-        kinds: list[tuple[str | None, Rate]] = [
-            (kind.value, kind.rate) for kind in overall.attack_types or ()
-        ]
+        kinds: list[tuple[str | None, Rate]] = [(kind.value, kind.rate) for kind in overall.attack_types or ()]
         yield from (
-            _requirement("attack", name, limits["attack"], rate)
-            for name, rate in kinds or [(None, overall.attacks)]
+            _requirement("attack", name, limits["attack"], rate) for name, rate in kinds or [(None, overall.attacks)]
         )
 
 
@@ -228,19 +225,18 @@ def guard(
         message = Text("{file} is not the data that this policy was chosen on.", file=dev.name)
         findings.append(
             Finding(
-                "same-data",
-                "warning",
-                message,
-                Text("Leaks were looked for against it alone. Give the real dev data."),
+                "same-data", "warning", message, Text("Leaks were looked for against it alone. Give the real dev data.")
             )
         )
         unchecked = ["shared-trials", "shared-subjects"]
     names = _named_subjects(dev), _named_subjects(test)
     named = names[0] is not None and names[1] is not None
+    if not test.is_decision_log:
+        findings += leaks.same_scores(list(zip(dev.raw_scores(), test.raw_scores(), strict=False)))
     if isinstance(dev, Held) and isinstance(test, Held):
-        leaks.refuse_shared_trials(dev.raw, test.raw)
-        if not test.is_decision_log:
-            findings += leaks.same_scores(dev.raw, test.raw)
+        # Trials of different people are different trials, whatever their samples are called.
+        if not named or names[1].is_in(names[0].implode()).any():
+            leaks.refuse_shared_trials(dev.raw, test.raw)
         if not named:
             findings += leaks.shared_samples(dev.raw, test.raw, allowed=allowed)
         allowed = allowed or (test.raw.subjects is not None and test.raw.subjects.second is None)
@@ -267,26 +263,36 @@ def _changed_notes(call: Call, policy: Policy | None) -> Iterator[Finding]:
                     now=now,
                 ),
                 Text(
-                    "A threshold belongs to one fixed model and device. Choose it again, or see the drift with verdet compare."
+                    "A threshold belongs to one fixed model and device. Choose it again, or see the drift with verdet "
+                    "compare."
                 ),
                 details={"note": key, "policy": then, "test": now},
             )
 
 
-def _settling(gauge: Gauge, threshold: float, requirements: Sequence[Requirement]) -> list[MoreData]:
-    estimator = gauge.estimator
-    bounds, cut = estimator.bounds, estimator.curve.cut_at_threshold(threshold)
-    open_ = {r.rate: r.limit for r in requirements if r.verdict == "inconclusive"}
-    return [
-        more_data(
-            [(bounds, bounds.spread(side, cut), bounds.one_sided, 1.0)],
-            side,
-            open_[side],
-            estimator.total(side),
-        )
-        for side in SIDES
-        if side in open_ and estimator.evidence.covers(cut)
-    ]
+def _settling(mix: Mix, thresholds: Sequence[float], requirements: Sequence[Requirement]) -> list[MoreData]:
+    """For each open question about FAR or FRR, the hardest case."""
+    needs = []
+    for side in SIDES:
+        open_ = [
+            r for r in requirements if r.rate == side and r.verdict == "inconclusive" and r.measured.value is not None
+        ]
+        estimators = {
+            name: (gauge.estimator, t) for (name, gauge), t in zip(mix.gauges.items(), thresholds, strict=True)
+        }
+        parts = {
+            name: (e.bounds, e.bounds.spread(side, e.curve.cut_at_threshold(t)), e.bounds.one_sided)
+            for name, (e, t) in estimators.items()
+            if open_
+        }
+        whole = [
+            (b, spread, tail / len(parts), share)
+            for (b, spread, tail), share in zip(parts.values(), mix.shares[side], strict=False)
+        ]
+        total = sum(estimator.total(side) for estimator, _ in estimators.values())
+        found = [more_data(whole if r.of is None else [(*parts[r.of], 1.0)], side, r.limit, total) for r in open_]
+        needs += sorted(found, key=lambda need: need.factor or math.inf)[-1:]
+    return needs
 
 
 def judge(
@@ -303,28 +309,24 @@ def judge(
     detection, dev_point, dev_each = (
         Wording.current().terms == "detection",
         policy.origin.dev if policy else None,
-        {},
+        dict[str, Point](),
     )
     if dev is not None and not dev_is_measured:
-        dev_point, dev_each = dev.settled(
-            lambda: measure_fixed(Gauge(dev, call.reporting, None, detection), fixed)[:2]
-        )
+        dev_point, dev_each = dev.settled(lambda: measure_fixed(Gauge(dev, call.reporting, None, detection), fixed)[:2])
 
     def study() -> Check:
         progress.report(Text("Working out intervals"))
         gauge = Gauge(test, call.reporting, None, detection)
         require_classes(gauge, limits)
         overall, each, groups, mix = measure_fixed(gauge, fixed)
-        scenarios, threshold = [], None if isinstance(fixed, Scenarios) else fixed
+        scenarios, threshold = [], (policy.threshold if policy else None) if isinstance(fixed, Scenarios) else fixed
         if mix is not None:
             for (name, part), genuine, impostor in zip(
                 mix.gauges.items(), mix.shares["frr"], mix.shares["far"], strict=True
             ):
                 require_classes(part, limits, name)
                 scenarios.append(
-                    ScenarioPoints(
-                        name, each[name].threshold, dev_each.get(name), each[name], genuine, impostor
-                    )
+                    ScenarioPoints(name, each[name].threshold, dev_each.get(name), each[name], genuine, impostor)
                 )
         one_by_one = each if isinstance(fixed, Scenarios) and fixed.budget == "each" else {}
         requirements = list(judge_limits(overall, one_by_one, limits))
@@ -332,9 +334,7 @@ def judge(
         findings = [*leak_findings, *_changed_notes(call, policy), *general_findings(gauge, auc, [overall])]
         attempts = None
         if isinstance(test, Held) and test.attempts is not None:
-            attempts = summarize_attempts(
-                test, [policy.thresholds_for(test.trials.table) if policy else threshold]
-            )
+            attempts = summarize_attempts(test, [policy.thresholds_for(test.trials.table) if policy else threshold])
         result = Check(
             overall_verdict(requirements),
             test.rule.symbol,
@@ -346,14 +346,18 @@ def judge(
             scenarios,
             requirements,
             not_checked,
-            None if threshold is None else _settling(gauge, threshold, requirements) or None,
+            _settling(
+                mix or Mix.of({"": gauge}, None, None),
+                list(fixed.thresholds.values()) if isinstance(fixed, Scenarios) else [fixed],
+                requirements,
+            )
+            or None,
             groups or None,
             attempts,
+            measure_distractors(gauge, [overall], findings),
             **call.common(findings),
         )
-        curves = {Text("test"): gauge.estimator} | (
-            {Text("dev"): Gauge(dev, call.reporting).estimator} if dev else {}
-        )
+        curves = {Text("test"): gauge.estimator} | ({Text("dev"): Gauge(dev, call.reporting).estimator} if dev else {})
         call.attach(
             result,
             curves={} if test.is_decision_log else curves,

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from verdet import progress
+from verdet.curve import Floats, Rule
 from verdet.findings import rates
 from verdet.messages import Finding, InputError, Text, Wording
 from verdet.options import Deciding, Limits, Targets
@@ -23,14 +24,7 @@ from verdet.studies.fusion import System, measure_system
 from verdet.studies.inputs import Data, load, load_systems, names_of, sources_of
 from verdet.studies.measure import Gauge
 from verdet.studies.population import Held, Population
-from verdet.studies.prepare import (
-    load_policy,
-    no_threshold_in_log,
-    one_rule,
-    prepare,
-    record,
-    refuse_contradictions,
-)
+from verdet.studies.prepare import load_policy, no_threshold_in_log, one_rule, prepare, record, refuse_contradictions
 from verdet.studies.result import Record, Result
 from verdet.studies.scenarios import measure_policy
 from verdet.trials import GENUINE, IMPOSTOR, Trials
@@ -74,11 +68,7 @@ class Pair(Record, frozen=True):
 
     @property
     def figures(self) -> list[Difference]:
-        return [
-            self.auc,
-            self.eer,
-            *(rate for point in self.points for rate in (point.far, point.frr) if rate),
-        ]
+        return [self.auc, self.eer, *(rate for point in self.points for rate in (point.far, point.frr) if rate)]
 
 
 class Shipped(Record, frozen=True):
@@ -107,7 +97,7 @@ def compare(*systems: Any, policy: Any = None, **options: Any) -> Comparison:
     >>> round(pair.auc.value, 3), pair.paired, pair.differs
     (-0.222, True, False)
     """
-    with Call("compare", options, policy=policy) as call:
+    with Call("compare", options, *systems, policy=policy) as call:
         targets, policy = call.take(Targets), load_policy(call, policy)
         limits = limits_with(call.take(Limits).rates, policy)
         if limits and policy is None and not targets.threshold:
@@ -117,8 +107,7 @@ def compare(*systems: Any, policy: Any = None, **options: Any) -> Comparison:
         named, paired, deciding = _load(call, systems[0] if len(systems) == 1 else list(systems), policy)
         fars = [value for kind, value in targets.wanted if kind == "far"]
         populations = {
-            name: prepare(call, data, own, policy, fars)
-            for name, (data, own) in _each(named, deciding).items()
+            name: prepare(call, data, own, policy, fars) for name, (data, own) in _each(named, deciding).items()
         }
         if any(population.is_decision_log for population in populations.values()):
             raise no_threshold_in_log()
@@ -144,11 +133,7 @@ def _load(call: Call, given: Any, policy: Policy | None) -> tuple[dict[str, Data
         keywords = {name: value for name, value in keywords.items() if name not in deciding}
         deciding = {}
         if attempts is not None:
-            keywords |= {
-                "attempt": attempts.attempt,
-                "frame": attempts.frame,
-                "min_matches": attempts.min_matches,
-            }
+            keywords |= {"attempt": attempts.attempt, "frame": attempts.frame, "min_matches": attempts.min_matches}
     if isinstance(sources, list) and len(sources) > 1:
         names = names or names_of(sources)
         loaded = load_systems(sources, keywords, names)
@@ -159,24 +144,23 @@ def _load(call: Call, given: Any, policy: Policy | None) -> tuple[dict[str, Data
     count = len(loaded) if isinstance(loaded, list) else len(getattr(loaded, "scores", "1"))
     if not 2 <= count <= MAX_SYSTEMS:
         raise InputError(
-            Text(
-                "Give from 2 to {most} systems to compare: several files, or --score repeated.",
-                most=MAX_SYSTEMS,
-            )
+            Text("Give from 2 to {most} systems to compare: several files, or --score repeated.", most=MAX_SYSTEMS)
         )
     options = Deciding(**deciding)
     one_rule(options)
     if isinstance(loaded, list):
-        return dict(zip(names or (), loaded, strict=True)), False, options
+        # Embeddings of one sample table make the same pairs, in the same order.
+        same = keywords.get("samples") is not None and not any(
+            isinstance(data, Trials) or data.left_out for data in loaded
+        )
+        return dict(zip(names or (), loaded, strict=True)), same, options
     return loaded, True, options
 
 
 def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tuple[Data, Deciding]]:
     """Each system alone, and with ``--fuse`` their fusion as one more."""
     alone: dict[str, Data] = (
-        {n: named.with_scores({n: s}) for n, s in named.scores.items()}
-        if isinstance(named, Trials)
-        else named
+        {n: named.with_scores({n: s}) for n, s in named.scores.items()} if isinstance(named, Trials) else named
     )
     if not set(deciding.distance_for) <= alone.keys():
         raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=list(alone)))
@@ -184,10 +168,7 @@ def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tupl
         name: (
             data,
             dataclasses.replace(
-                deciding,
-                fuse=None,
-                distance_for=(),
-                distance=deciding.distance or name in deciding.distance_for,
+                deciding, fuse=None, distance_for=(), distance=deciding.distance or name in deciding.distance_for
             ),
         )
         for name, data in alone.items()
@@ -196,7 +177,8 @@ def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tupl
         if not isinstance(named, Trials):
             raise InputError(
                 Text(
-                    "These files share no trial ids to join on. If their rows are the same trials in the same order, give --key-by-row."
+                    "These files share no trial ids to join on. If their rows are the same trials in the same order, "
+                    "give --key-by-row."
                 )
             )
         each[f"fused ({deciding.fuse})"] = named, deciding
@@ -212,28 +194,39 @@ def _point_difference(contrast: Contrast, a: Point, b: Point) -> PointDifference
     )
 
 
-def _drift(
-    a: Population, b: Population, policy: Policy | None, threshold: float | None
-) -> dict[str, Drift] | None:
-    if not (isinstance(a, Held) and isinstance(b, Held)) or (policy is None and threshold is None):
-        return None
-    at = policy.thresholds_for(a.trials.table) if policy else threshold
-    before, after = (one.rule.accepts(one.trials.score, at) for one in (a, b))
+def _class_drift(first: Floats, second: Floats, amounts: Floats, rule: Rule, thresholds: Any) -> Drift:
+    before, after = rule.accepts(first, thresholds), rule.accepts(second, thresholds)
+    flips = round(amounts[after & ~before].sum()), round(amounts[before & ~after].sum())
     with np.errstate(invalid="ignore", over="ignore"):
-        moved = b.trials.score.astype(np.float64) - a.trials.score
-    drift = {}
-    for name, kind in (("genuine", GENUINE), ("impostor", IMPOSTOR)):
-        rows = a.trials.kinds == kind
-        moves = np.sort(moved[rows & np.isfinite(moved)])
-        sizes = (
-            (float(moves.mean()), float(moves.std()), float(max(moves[0], moves[-1], key=abs)))
-            if len(moves)
-            else (None, None, None)
+        moves = second.astype(np.float64) - first
+    moves, amounts = moves[np.isfinite(moves)], amounts[np.isfinite(moves)]
+    if not len(moves):
+        return Drift(None, None, None, flips[0], flips[1])
+    mean = float(np.average(moves, weights=amounts))
+    std = float(np.average((moves - mean) ** 2, weights=amounts)) ** 0.5
+    # Ten digits do not depend on the order of the rows.
+    return Drift(float(f"{mean:.10g}"), float(f"{std:.10g}"), float(moves[np.abs(moves).argmax()]), flips[0], flips[1])
+
+
+def _drift(a: Population, b: Population, policy: Policy | None, threshold: float | None) -> dict[str, Drift] | None:
+    if not (isinstance(a, Held) and isinstance(b, Held)):
+        # Of pairs in blocks, only the genuine scores are at hand.
+        [first], [second] = a.raw_scores(), b.raw_scores()
+        return (
+            None
+            if threshold is None
+            else {"genuine": _class_drift(first, second, np.ones(len(first)), a.rule, threshold)}
         )
-        drift[name] = Drift(
-            *sizes, a.trials.total(rows & after & ~before), a.trials.total(rows & before & ~after)
-        )
-    return drift
+    if policy is None and threshold is None:
+        return None
+    trials = a.trials
+    at = np.broadcast_to(policy.thresholds_for(trials.table) if policy else threshold or 0.0, len(trials))
+    amounts = np.ones(len(trials)) if trials.counts is None else trials.amounts()
+    classes = {"genuine": trials.kinds == GENUINE, "impostor": trials.kinds == IMPOSTOR}
+    return {
+        name: _class_drift(trials.score[rows], b.trials.score[rows], amounts[rows], a.rule, at[rows])
+        for name, rows in classes.items()
+    }
 
 
 def _adjusted(pairs: list[Pair], confidence: float) -> list[Pair]:
@@ -252,10 +245,7 @@ def _adjusted(pairs: list[Pair], confidence: float) -> list[Pair]:
         for pair in pairs
     ]
     return [
-        replace(
-            pair,
-            differs=any(f.p_adjusted is not None and f.p_adjusted < 1 - confidence for f in pair.figures),
-        )
+        replace(pair, differs=any(f.p_adjusted is not None and f.p_adjusted < 1 - confidence for f in pair.figures))
         for pair in pairs
     ]
 
@@ -266,16 +256,14 @@ def _findings(
     for system in systems:
         gauge = gauges[system.name]
         for finding in general_findings(gauge, system.auc.value, system.points):
-            if finding.code in _OF_ONE_SYSTEM or (not paired and finding.severity != "note"):
-                yield replace(
-                    finding, message=Text("{name}: {reason}", name=system.name, reason=finding.message)
-                )
+            if (finding.code in _OF_ONE_SYSTEM and finding.details.get("missing") != "drop") or (
+                not paired and finding.severity != "note"
+            ):
+                yield replace(finding, message=Text("{name}: {reason}", name=system.name, reason=finding.message))
             else:
                 yield finding
         if policy is not None and policy.origin.digest == gauge.population.digest():
-            message = Text(
-                "{name:q} is the data that chose the policy, so it gets no verdict.", name=system.name
-            )
+            message = Text("{name:q} is the data that chose the policy, so it gets no verdict.", name=system.name)
             yield Finding(
                 "same-data",
                 "warning",
@@ -295,10 +283,7 @@ def _findings(
         yield Finding(
             "best-of-many",
             "note",
-            Text(
-                "The best of {n} systems looks better on the data that picked it than it really is.",
-                n=len(systems),
-            ),
+            Text("The best of {n} systems looks better on the data that picked it than it really is.", n=len(systems)),
             Text("Report the winner's figures from new data."),
         )
 
@@ -327,46 +312,27 @@ def _compare(
         groups = grouping.measure_groups(
             grouping.by_columns(gauge), system.points, targets.eer_method, system.eer.point
         )
-        extras = {
-            key: value
-            for key, value in field_figures(gauge, targets, findings).items()
-            if key != "prevalence"
-        }
+        extras = {key: value for key, value in field_figures(gauge, targets, findings).items() if key != "prevalence"}
         systems.append(replace(system, trials=gauge.population.counts(), groups=groups or None, **extras))
     findings += _findings(gauges, systems, paired, policy)
     threshold = policy.threshold if policy else next(map(float, targets.threshold), None)
     shipped = []
     for name, gauge in gauges.items() if policy or threshold is not None else ():
         require_classes(gauge, limits)
-        point, each = (
-            measure_policy(gauge, policy) if policy else (gauge.at("threshold", threshold or 0.0), {})
-        )
+        point, each = measure_policy(gauge, policy) if policy else (gauge.at("threshold", threshold or 0.0), {})
         each = each if policy and policy.scenarios and policy.scenarios.budget == "each" else {}
         chose_it = any(finding.details.get("system") == name for finding in findings)
         shipped.append(
-            Shipped(
-                name, point, None if chose_it else overall_verdict(list(judge_limits(point, each, limits)))
-            )
+            Shipped(name, point, None if chose_it else overall_verdict(list(judge_limits(point, each, limits))))
         )
-    pairs, all_pairs = [], list(combinations(systems, 2))
+    pairs, all_pairs = list[Pair](), list(combinations(systems, 2))
     for a, b in all_pairs:
         progress.report(Text("Comparing"), len(pairs) / len(all_pairs))
         contrast = Contrast(gauges[a.name].estimator, gauges[b.name].estimator, paired)
-        points = [
-            _point_difference(contrast, one, other) for one, other in zip(a.points, b.points, strict=True)
-        ]
+        points = [_point_difference(contrast, one, other) for one, other in zip(a.points, b.points, strict=True)]
         drift = _drift(populations[a.name], populations[b.name], policy, threshold) if paired else None
         pairs.append(
-            Pair(
-                a.name,
-                b.name,
-                paired,
-                False,
-                contrast.auc(a.auc, b.auc),
-                contrast.eer(a.eer, b.eer),
-                points,
-                drift,
-            )
+            Pair(a.name, b.name, paired, False, contrast.auc(a.auc, b.auc), contrast.eer(a.eer, b.eer), points, drift)
         )
     rule = next(iter(populations.values())).rule.symbol
     result = Comparison(

@@ -38,13 +38,9 @@ def counts(
     given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
     with Call("counts", options, **given) as call:
         refuse_unknown(call.keywords)
-        numbers = [
-            0 if value is None else check_integer(value, name, 0, 10**15) for name, value in given.items()
-        ]
+        numbers = [0 if value is None else check_integer(value, name, 0, 10**15) for name, value in given.items()]
         if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not any(numbers):
-            raise InputError(
-                Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least.")
-            )
+            raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
         genuine, impostor = (
             ClassTrials(np.array([1.0, 0.0]), counts=np.array(pair)) for pair in (numbers[:2], numbers[2:])
         )
@@ -52,9 +48,7 @@ def counts(
         point = estimator.at_threshold(DECISION_THRESHOLD)
         if estimator.curve.has_both:
             share = (
-                estimator.curve.prevalence
-                if prevalence is None
-                else parse_rate(prevalence, "prevalence", ends=False)
+                estimator.curve.prevalence if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
             )
             point = with_precision(
                 point, share, in_full=prevalence is not None or Wording.current().terms == "detection"
@@ -62,9 +56,7 @@ def counts(
         findings = [*rates.few_errors([point], float(call.reporting.confidence), asked=True)]
         for note in subjects.subject_source(None, 0):
             findings.append(
-                replace(
-                    note, advice=Text("If the same people tried many times, the truth may lie outside them.")
-                )
+                replace(note, advice=Text("If the same people tried many times, the truth may lie outside them."))
             )
         result = CountsResult(replace(point, threshold=None), **call.common(findings))
         call.attach(result)

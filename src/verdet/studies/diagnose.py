@@ -47,12 +47,10 @@ class Diagnosis(Result, frozen=True):
 def _sample(trials: Trials, seed: int) -> Trials:
     """At most so many of each class, chosen whatever the order of the rows."""
     keep = trials.kinds <= GENUINE
-    sizes = [np.count_nonzero(trials.kinds == kind) for kind in (IMPOSTOR, GENUINE)]
+    sizes = [int(np.count_nonzero(trials.kinds == kind)) for kind in (IMPOSTOR, GENUINE)]
     if max(sizes) > MOST_EXAMINED:
         cutoffs = np.array([min(MOST_EXAMINED / max(size, 1), 1) * 2**32 for size in sizes] + [0])
-        keep = (
-            trials.frame.hash_rows(seed).to_numpy() >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
-        )
+        keep = trials.frame.hash_rows(seed).to_numpy() >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
     return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
 
 
@@ -67,28 +65,22 @@ def _column_causes(scene: Scene) -> list[Cause]:
             ordinal = all(map(str.isdecimal, column.names)) and len(column.names) > 3
             if ordinal and all(cause.code == "weak-group" for cause in found[name]):
                 values = np.array(column.names, float)[column.codes]
-                found[name] = categories.prefer_repair(
-                    [*quality.low_quality(scene, (name,), values)], found[name]
-                )
+                found[name] = categories.prefer_repair([*quality.low_quality(scene, (name,), values)], found[name])
         else:
-            found[name] = [*quality.numeric_confound(scene, name, column.values)] or [
-                *quality.low_quality(scene, (name,), column.values)
-            ]
+            found[name] = [*quality.numeric_confound(scene, name, column.values)] or categories.prefer_repair(
+                [*quality.numeric_shift(scene, name, column.values)], quality.low_quality(scene, (name,), column.values)
+            )
     for one, other in sided[0]:
         for cause in categories.channel_mismatch(
             scene, (one, other), categories.sides_differ(columns[one], columns[other])
         ):
             alone = [*found[one], *found[other]]
-            rivals = [
-                rival for rival in alone if rival.code != "weak-group" and rival.code != "channel-mismatch"
-            ]
+            rivals = [rival for rival in alone if rival.code != "weak-group" and rival.code != "channel-mismatch"]
             best = max((rival.explains for rival in alone), default=0)
             if categories.prefer_repair(rivals, [cause]) != rivals and cause.explains >= 0.8 * best:
                 found[one], found[other] = [], [cause]
     for one, other in sided[1]:
-        for cause in quality.low_quality(
-            scene, (one, other), np.minimum(columns[one].values, columns[other].values)
-        ):
+        for cause in quality.low_quality(scene, (one, other), np.minimum(columns[one].values, columns[other].values)):
             if "min_quality" in cause.details and cause.explains >= max(
                 (rival.explains for rival in (*found[one], *found[other])), default=0
             ):
@@ -108,9 +100,7 @@ def _causes(scene: Scene) -> Iterator[tuple[Cause, float]]:
         ]
         if remaining == 1:
             yield from ((cause, cause.explains) for cause in causes if cause.without is None)
-        best = max(
-            (cause for cause in causes if cause.without), key=lambda cause: cause.explains, default=None
-        )
+        best = max((cause for cause in causes if cause.without), key=lambda cause: cause.explains, default=None)
         if best is None or best.without is None or (best.column or best.code) in reported:
             break
         yield best, remaining * best.explains
@@ -120,17 +110,31 @@ def _causes(scene: Scene) -> Iterator[tuple[Cause, float]]:
         yield cause, remaining * cause.explains
 
 
+def _drop_echoes(scene: Scene) -> dict[str, Text]:
+    """Take out the columns that only repeat the score, and say why."""
+    dropped = {}
+    for name, column in list(scene.columns.items()):
+        if (
+            quality.is_another_score(scene, name, column.values)
+            if isinstance(column, Numbers)
+            else categories.follows_the_score(scene, column)
+        ):
+            del scene.columns[name]
+            dropped[name] = Text("another score")
+    return dropped
+
+
 def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
     """``verdet evaluate`` on the same input, with some more options."""
     names = (
         []
         if sources is None
-        else [
-            str(s) if is_path(s) else "SCORES" for s in (sources if isinstance(sources, list) else [sources])
-        ]
+        else [str(s) if is_path(s) else "SCORES" for s in (sources if isinstance(sources, list) else [sources])]
     )
     words = ["verdet", "evaluate", *names]
     for name, given in ({"policy": policy} | call.keywords).items():
+        if name in ("quality", "min_quality", "normalize_by") and flag(name) in options:
+            continue
         for value in (
             [True]
             if given is True
@@ -145,9 +149,7 @@ def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
 def _reversal(finding: Finding, population: Held, command: str) -> Finding:
     curve = population.curve
     after = 1 - (curve.eer() or 1)
-    chart = Chart(
-        [Text("As given"), Text("Turned round")], [Text("EER")], [[1 - after, after]], Text("Error rate")
-    )
+    chart = Chart([Text("As given"), Text("Turned round")], [Text("EER")], [[1 - after, after]], Text("Error rate"))
     extra = {"explains": 1 - after / (1 - after), "before": 1 - after, "after": after, "chart": chart}
     return replace(finding, details=extra | {"command": command} | finding.details)
 
@@ -163,11 +165,9 @@ def diagnose(
     >>> diagnose({"score": [1, 2, 5, 3, 4, 6], "label": [1, 1, 1, 0, 0, 0]}).findings[0].code
     'reversed-scores'
     """
-    with Call("diagnose", options, threshold=threshold, far=far, policy=policy) as call:
+    with Call("diagnose", options, trials, threshold=threshold, far=far, policy=policy) as call:
         loaded = load_policy(call, policy)
-        threshold = (
-            (loaded and loaded.threshold) if threshold is None else parse_number(threshold, "threshold")
-        )
+        threshold = (loaded and loaded.threshold) if threshold is None else parse_number(threshold, "threshold")
         far = None if far is None else parse_rate(far, "far")
         data, deciding = load_data(call, trials, loaded)
         one_rule(deciding)
@@ -179,42 +179,49 @@ def diagnose(
 
         progress.report(Text("Looking through the columns"))
         examined = _sample(population.trials, call.reporting.seed)
-        used = examined.roles.taken | (
-            {steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set()
-        )
+        if steps.gate is not None and not np.isnan(examined.score).all():
+            examined = examined.take(
+                (~np.isnan(examined.score)).nonzero()[0]
+            )  # What the gate stopped needs no explaining.
+        used = examined.roles.taken | ({steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set())
         columns, skipped = sort_columns(examined.table, used)
-        # Reversed scores are turned round, so that other causes can be seen behind that one.
-        turned = rule._replace(distance=rule.distance != (reversal is not None))
         scene = Scene(
             examined,
-            turned,
+            rule,
             columns,
             DECISION_THRESHOLD if population.is_decision_log else threshold,
             far,
             call.reporting.seed,
         )
-        for name, column in list(columns.items()):
-            if isinstance(column, Numbers) and quality.is_another_score(scene, name, column.values):
-                del columns[name]
-                skipped[name] = Text("another score")
+        skipped |= _drop_echoes(scene)
+        if reversal is not None and any(
+            any(categories.reversed_groups(categories.Tally(scene, name, column)))
+            for name, column in columns.items()
+            if isinstance(column, Categories)
+        ):
+            general, reversal = [finding for finding in general if finding is not reversal], None
+        if reversal is not None:
+            # The scores are turned round, so that other causes can be seen behind this one.
+            scene = Scene(
+                examined,
+                rule._replace(distance=not rule.distance),
+                columns,
+                scene.given_threshold,
+                far,
+                call.reporting.seed,
+            )
         turning = ["--distance"] * (reversal is not None and not rule.distance)
-        call.keywords = {
-            name: value for name, value in call.keywords.items() if not (reversal and name == "distance")
-        }
+        call.keywords = {name: value for name, value in call.keywords.items() if not (reversal and name == "distance")}
         causes = sorted(_causes(scene), key=lambda pair: -pair[1])
         findings = [
-            cause.finding(
-                share, _command(call, trials, policy, turning + cause.options) if cause.options else None
-            )
+            cause.finding(share, _command(call, trials, policy, turning + cause.options) if cause.options else None)
             for cause, share in causes
         ]
         if reversal is not None:
             findings.insert(0, _reversal(reversal, population, _command(call, trials, policy, turning)))
         # How the trials are spread over subjects is no cause of errors.
         findings += [
-            replace(f, severity="note") if f.code == "dominant-subjects" else f
-            for f in general
-            if f is not reversal
+            replace(f, severity="note") if f.code == "dominant-subjects" else f for f in general if f is not reversal
         ]
         point = gauge.at("threshold", scene.threshold)
         result = Diagnosis(

@@ -18,6 +18,7 @@ from verdet.studies.field import Calibration, Dcf, FieldFigures
 from verdet.studies.folds import Folds, cross_validate
 from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group, GroupTest
+from verdet.studies.inputs import Data
 from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix
 from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.population import Held, Population, TrialCounts, held
@@ -25,7 +26,7 @@ from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, 
 from verdet.studies.result import Result
 from verdet.studies.scenarios import measure_policy
 from verdet.studies.video import AttemptSummary, summarize_attempts
-from verdet.trials import ATTACK, GENUINE
+from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Estimate, Estimator, Evidence, Point
 from verdet.uncertainty.estimates import Eer
 
@@ -53,9 +54,7 @@ class Evaluation(Result, frozen=True):
     distractors: Distractors | None = None
 
 
-def evaluate(
-    trials: Any = None, *, policy: Any = None, folds: str | int | None = None, **options: Any
-) -> Evaluation:
+def evaluate(trials: Any = None, *, policy: Any = None, folds: str | int | None = None, **options: Any) -> Evaluation:
     """AUC, EER and the rates at some points, each with its interval, and what looks wrong.
 
     ``trials`` is a ``Trials`` or anything that ``read`` takes. The keywords are the options of
@@ -67,7 +66,7 @@ def evaluate(
     >>> point.threshold, point.frr.errors, round(point.far.at_most, 3)
     (0.6, 1, 0.776)
     """
-    with Call("evaluate", options, policy=policy, folds=folds) as call:
+    with Call("evaluate", options, trials, policy=policy, folds=folds) as call:
         targets, policy = call.take(Targets), load_policy(call, policy)
         data, deciding = load_data(call, trials, policy)
         one_rule(deciding)
@@ -76,10 +75,17 @@ def evaluate(
             data,
             deciding,
             policy,
-            [value for kind, value in targets.wanted if kind == "far"],
+            [value for kind, value in targets.wanted if kind == "far"] or _fusion_fars(data, targets),
             [float(t) for t in targets.threshold],
         )
         return population.settled(lambda: _evaluate(call, population, targets, policy, folds))
+
+
+def _fusion_fars(data: Data, targets: Targets) -> list[float]:
+    """With no point asked for, ``and`` and ``or`` are tuned for the lowest default FAR that has ten errors."""
+    if targets.wanted or not isinstance(data, Trials):
+        return []
+    return [float(f"1e-{power}") for power in range(2, len(str(data.total(data.kinds == IMPOSTOR) // 10)))]
 
 
 def default_points(population: Population) -> list[tuple[str, float]]:
@@ -105,8 +111,7 @@ def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
     if point.threshold is not None:
         cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
         yield from (
-            finding
-            for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
+            finding for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
         )
         yield from subjects.few_subjects(gauge.estimator, cut)
 
@@ -172,9 +177,7 @@ def _evaluate(
         *general_findings(plain, auc.value, [eer.point, *points]),
         *rates.small_targets(points),
         *rates.few_errors(
-            points if asked else [*points, eer.point],
-            float(call.reporting.confidence),
-            asked=asked or not points,
+            points if asked else [*points, eer.point], float(call.reporting.confidence), asked=asked or not points
         ),
         *_subject_findings(plain, eer.point),
     ]
@@ -183,14 +186,12 @@ def _evaluate(
     if isinstance(population, Held):
         extras["attempts"] = summarize_attempts(population, thresholds)
     if folds is not None:
-        extras["folds"] = cross_validate(
-            held(population, "--folds"), folds, [v for kind, v in wanted if kind == "far"]
-        )
+        extras["folds"] = cross_validate(held(population, "--folds"), folds, [v for kind, v in wanted if kind == "far"])
     if mix is not None:
         extras["traffic"] = {
-            name: dict(zip(mix.gauges, mix.shares[side], strict=True))
-            for name, side in (("genuine", "frr"), ("impostor", "far"))
-        }  # type: ignore[index]
+            "genuine": dict(zip(mix.gauges, mix.shares["frr"], strict=True)),
+            "impostor": dict(zip(mix.gauges, mix.shares["far"], strict=True)),
+        }
     steps = population.steps
     result = Evaluation(
         population.rule.symbol,
@@ -199,14 +200,12 @@ def _evaluate(
         eer,
         points,
         grouping.measure_groups(split, points, targets.eer_method, eer.point),
-        grouping.compare_groups(
-            plain, split, [*points, eer.point][: 1 if population.is_decision_log else None]
-        )
+        grouping.compare_groups(plain, split, [*points, eer.point][: 1 if population.is_decision_log else None])
         or None,
         steps=steps if steps.changes_scores or steps.attempts else None,
         fusion=summarize_fusion(plain, wanted, targets.eer_method),
         attack_eer=attack_eer,
-        distractors=measure_distractors(plain, eer.point, points, findings),
+        distractors=measure_distractors(plain, [*points, eer.point], findings),
         **extras,
         **call.common(findings),
     )
@@ -214,9 +213,7 @@ def _evaluate(
         result,
         curves={} if population.is_decision_log else {population.name: gauge.estimator},
         thresholds={population.name: thresholds[0]} if thresholds and asked else {},
-        groups={
-            f"{column}={name}": g.estimator for column, gauges in split.items() for name, g in gauges.items()
-        },
+        groups={f"{column}={name}": g.estimator for column, gauges in split.items() for name, g in gauges.items()},
         prevalence=extras.get("prevalence"),
     )
     return result

@@ -54,22 +54,16 @@ class FieldFigures:
             curves.append((np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr)))
         return np.array([curve.gap(cut) for cut in cuts]), curves
 
-    def _estimate(
-        self, value: float | None, figure: Callable[[Floats, Floats], float], most: float = 1.0
-    ) -> Estimate:
+    def _estimate(self, value: float | None, figure: Callable[[Floats, Floats], float], most: float = 1.0) -> Estimate:
         if value is None or not self.is_defined or not math.isfinite(value):
             return Estimate(None, None, None, None)
         thinned, *ends = (figure(*rates) for rates in self._band[1])
-        low, high = (
-            min(max(value + end - thinned, 0.0), most) for end in (min(*ends, thinned), max(*ends, thinned))
-        )
+        low, high = (min(max(value + end - thinned, 0.0), most) for end in (min(*ends, thinned), max(*ends, thinned)))
         return Estimate(value, min(low, value), max(high, value), "band")
 
     def average_precision(self, prevalence: float | None) -> Estimate:
         def figure(far: Floats, frr: Floats) -> float:
-            return measures.average_precision(
-                np.append(1, far), np.append(0, frr), prevalence or self.curve.prevalence
-            )
+            return measures.average_precision(np.append(1, far), np.append(0, frr), prevalence or self.curve.prevalence)
 
         return self._estimate(self.curve.average_precision(prevalence), figure)
 
@@ -91,9 +85,7 @@ class FieldFigures:
     def dcf(self, costs: Costs) -> Dcf:
         curve, (frr_weight, far_weight) = self.curve, costs.weights
         least = curve.min_dcf(costs.prior, costs.cost_miss, costs.cost_false_accept)
-        estimate = self._estimate(
-            least, lambda far, frr: measures.least_cost(far, frr, frr_weight, far_weight)
-        )
+        estimate = self._estimate(least, lambda far, frr: measures.least_cost(far, frr, frr_weight, far_weight))
         threshold = actual = None
         if self.is_defined:
             threshold = curve.threshold(curve.finite(curve.cut_at(cheapest_level(self.estimator, costs))))
@@ -121,9 +113,7 @@ class FieldFigures:
             levels = self._band[0][np.isfinite(self._band[0])]
             levels = np.append(levels.min(), self._band[0][:, 1].clip(levels.min(), levels.max()))
             genuine, impostor = np.diff(frr, prepend=0, append=1), -np.diff(far, prepend=1, append=0)
-            return float(
-                np.sum(genuine * np.logaddexp(0, -levels) + impostor * np.logaddexp(0, levels)) / math.log(4)
-            )
+            return float(np.sum(genuine * np.logaddexp(0, -levels) + impostor * np.logaddexp(0, levels)) / math.log(4))
 
         actual = self._estimate(self.curve.cllr(), cllr, math.inf) if not self.curve.rule.distance else None
         return Calibration(actual, self._estimate(self.curve.min_cllr(), measures.min_cllr))
@@ -134,7 +124,8 @@ class FieldFigures:
                 "not-calibrated",
                 "warning" if asked else "note",
                 Text(
-                    "These scores cannot be log-likelihood ratios, so their Cllr means little and they have no actual DCF."
+                    "These scores cannot be log-likelihood ratios, so their Cllr means little and they have no actual "
+                    "DCF."
                 ),
                 Text("The minimum figures hold for any scores. --calibrate turns scores into such ratios."),
             )

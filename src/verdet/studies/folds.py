@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verdet.curve import Curve
+from verdet.curve import Curve, Integers
 from verdet.messages import InputError, Text
 from verdet.options.values import check_integer
 from verdet.studies.population import Held
@@ -47,13 +47,12 @@ def _over(values: Sequence[float]) -> OverFolds:
 def _most_accurate(curve: Curve) -> float:
     far, frr = curve.staircase.corners()
     errors = (curve.prevalence * frr + (1 - curve.prevalence) * far).round(13)
-    return curve.threshold(
-        curve.finite(curve.cut_at(np.append(curve.staircase.levels, np.inf)[errors.argmin()]))
-    )
+    return curve.threshold(curve.finite(curve.cut_at(np.append(curve.staircase.levels, np.inf)[errors.argmin()])))
 
 
 def cross_validate(population: Held, folds: str | int, fars: Sequence[float]) -> Folds:
     trials, rule = population.trials, population.rule
+    codes: Integers
     if str(folds).isdecimal() and str(folds) not in trials.table.columns:
         count = check_integer(int(folds), "folds", 2, min(MAX_FOLDS, max(len(trials), 2)))
         codes = np.repeat(np.arange(count), [len(part) for part in np.array_split(trials.kinds, count)])
@@ -63,9 +62,7 @@ def cross_validate(population: Held, folds: str | int, fars: Sequence[float]) ->
         check_integer(len(names), "folds", 2, MAX_FOLDS)
     accuracies, thresholds, points = [], [], []
     for code, name in enumerate(names):
-        own, others = (
-            Curve.of_trials(*trials.classes(rule, rows), rule) for rows in (codes == code, codes != code)
-        )
+        own, others = (Curve.of_trials(*trials.classes(rule, rows), rule) for rows in (codes == code, codes != code))
         if not (own.has_both and others.has_both):
             raise InputError(
                 Text(

@@ -71,9 +71,7 @@ def summarize_fusion(
         score = next((other for other in steps.scores if other.column == name), score)
         own: Steps = replace(steps, scores=[score], normalize=None, fuse=None, calibrate=None)
         alone = replay(raw, own, [values])
-        factors.append(
-            measure_system(name, gauge.like(alone), [w for w in wanted if w[0] != "threshold"], definition)
-        )
+        factors.append(measure_system(name, gauge.like(alone), [w for w in wanted if w[0] != "threshold"], definition))
         threshold = factors[-1].eer.point.threshold
         if threshold is not None:
             wrong[name] = own.rule.accepts(alone.trials.score, threshold) != (alone.trials.kinds == GENUINE)
@@ -83,7 +81,5 @@ def summarize_fusion(
         first, second = wrong[a][rows], wrong[b][rows]
         return Overlap(int(np.count_nonzero(first & second)), float(first.mean() * second.sum()))
 
-    dependence = [
-        Dependence(a, b, overlap(a, b, GENUINE), overlap(a, b, IMPOSTOR)) for a, b in combinations(wrong, 2)
-    ]
+    dependence = [Dependence(a, b, overlap(a, b, GENUINE), overlap(a, b, IMPOSTOR)) for a, b in combinations(wrong, 2)]
     return Fusion(fused.steps.fuse.method, factors, dependence)

@@ -63,16 +63,12 @@ def measure_groups(
             at_eer = gauge.at_same_threshold(eer) if eer and eer.threshold is not None else None
             own = [gauge.at_same_threshold(point) for point in points]
             groups.append(
-                Group(
-                    column, name, gauge.population.counts(), gauge.auc(), gauge.eer(definition), own, at_eer
-                )
+                Group(column, name, gauge.population.counts(), gauge.auc(), gauge.eer(definition), own, at_eer)
             )
     return groups
 
 
-def _test(
-    gauges: dict[str, Gauge], side: Side, threshold: float, subjects: int | None, seed: int
-) -> RateTest:
+def _test(gauges: dict[str, Gauge], side: Side, threshold: float, subjects: int | None, seed: int) -> RateTest:
     spreads = {
         name: estimator.bounds.spread(side, estimator.curve.cut_at_threshold(threshold))
         for name, gauge in gauges.items()
@@ -83,9 +79,7 @@ def _test(
     return RateTest(p, method, worst if worst is not None and spreads[worst].errors else None)
 
 
-def compare_groups(
-    whole: Gauge, split: dict[str, dict[str, Gauge]], points: Sequence[Point]
-) -> list[GroupTest]:
+def compare_groups(whole: Gauge, split: dict[str, dict[str, Gauge]], points: Sequence[Point]) -> list[GroupTest]:
     """Do the groups' FARs, and their FRRs, differ at each overall threshold?"""
     clusters = whole.estimator.bounds.clusters
     subjects = clusters and max(c.design.subjects for c in clusters)
@@ -118,9 +112,7 @@ def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
         raise InputError(Text("--traffic with --by does not go with --count. Give the traffic as --weight."))
     codes, _ = trials.table.groups([column])
     sides: tuple[Side, Side] = "far", "frr"
-    impostor, genuine = (
-        np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in sides
-    )
+    impostor, genuine = (np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in sides)
     weighted = trials.with_scores(trials.scores)
     weighted.weights = np.where(trials.kinds == GENUINE, genuine[codes], impostor[codes]) * (
         1 if trials.weights is None else trials.weights

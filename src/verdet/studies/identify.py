@@ -78,9 +78,7 @@ class _Probes:
     findings: list[Finding] = field(default_factory=list)
 
 
-def _from_matrix(
-    scores: Any, references: pl.Series, probes: pl.Series, rule: Rule, missing: str | None
-) -> _Probes:
+def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Rule, missing: str | None) -> _Probes:
     if scores.shape != (len(references), len(probes)) or not scores.size:
         raise InputError(
             Text(
@@ -106,9 +104,7 @@ def _from_matrix(
         )
     # Strangers with no id are each a subject of their own.
     strangers = np.where(mates < 0, int(max(owners.max(), mates.max())) + 1 + np.arange(len(mates)), mates)
-    return _Probes(
-        Searches.of_matrix(rule.turn(scores.T), owners, mates), len(np.unique(owners)), strangers, None
-    )
+    return _Probes(Searches.of_matrix(rule.turn(scores.T), owners, mates), len(np.unique(owners)), strangers, None)
 
 
 def _from_trials(call: Call, source: Any, rule: Rule) -> _Probes:
@@ -126,16 +122,14 @@ def _from_trials(call: Call, source: Any, rule: Rule) -> _Probes:
     ):
         raise InputError(
             Text(
-                "1:N search needs one score, a --probe and a --reference or --reference-subject for each row, and no attacks or weights."
+                "1:N search needs one score, a --probe and a --reference or --reference-subject for each row, and no "
+                "attacks or weights."
             )
         )
     ([probes], names), ([owners], enrolled) = table.ids(roles.probe), table.ids(gallery)
     if len(names) == 1 and len(trials) > len(enrolled):
         raise InputError(
-            Text(
-                "Column {column:q} holds one placeholder, so the probes cannot be told apart.",
-                column=roles.probe,
-            )
+            Text("Column {column:q} holds one placeholder, so the probes cannot be told apart.", column=roles.probe)
         )
     example = np.zeros(len(names), np.intp)
     example[probes] = np.arange(len(probes))
@@ -145,13 +139,10 @@ def _from_trials(call: Call, source: Any, rule: Rule) -> _Probes:
     findings = list(rows.row_findings(trials, frames=False))
     if len(trials) < 0.9 * len(names) * len(enrolled):
         message = Text(
-            "Only {share:~} of the probe-gallery pairs have a score.",
-            share=len(trials) / (len(names) * len(enrolled)),
+            "Only {share:~} of the probe-gallery pairs have a score.", share=len(trials) / (len(names) * len(enrolled))
         )
         findings.append(
-            Finding(
-                "missing-scores", "warning", message, Text("Ranks count only those, and may be too good.")
-            )
+            Finding("missing-scores", "warning", message, Text("Ranks count only those, and may be too good."))
         )
     return _Probes(searches, len(enrolled), people, table.take(example), findings)
 
@@ -162,11 +153,7 @@ def _load(call: Call, source: Any, gallery: Any, probes: Any, rule: Rule) -> _Pr
         missing = keywords.pop("missing", None)
         refuse_unknown(keywords)
         return _from_matrix(
-            as_scores(source, flat=False),
-            as_series(as_tuple(gallery)),
-            as_series(as_tuple(probes)),
-            rule,
-            missing,
+            as_scores(source, flat=False), as_series(as_tuple(gallery)), as_series(as_tuple(probes)), rule, missing
         )
     source = sources_of(source, keywords)
     source = source[0] if isinstance(source, list) and len(source) == 1 else source
@@ -214,19 +201,13 @@ class _Measure:
         cuts = {rank: self.ranks.curve.cut_at(-rank) for rank in ranks if self.ranks.total("frr")}
         missed = {cut: self.ranks.rate("frr", cut) for cut in dict.fromkeys(cuts.values())}
         rates = {
-            cut: Estimate(
-                ((m.total - (m.errors or 0)) / m.total), m.complement().low, m.complement().high, m.method
-            )
+            cut: Estimate(((m.total - (m.errors or 0)) / m.total), m.complement().low, m.complement().high, m.method)
             for cut, m in missed.items()
         }
         return [RankRate(rank, rates[cut]) for rank, cut in cuts.items()]
 
     def point(self, threshold: float | None, fpir: float | None) -> SearchPoint:
-        point = (
-            self.rates.at_target("far", fpir or 0)
-            if threshold is None
-            else self.rates.at_threshold(threshold)
-        )
+        point = self.rates.at_target("far", fpir or 0) if threshold is None else self.rates.at_threshold(threshold)
         return SearchPoint(point.threshold, point.far, point.frr, None if fpir is None else {"fpir": fpir})
 
 
@@ -256,25 +237,45 @@ def identify(
     [(1, 0.5), (2, 1.0)]
     """
     with Call(
-        "identify", options, rank=rank, fpir=fpir, threshold=threshold, distance=distance, ties=ties
+        "identify", options, scores, rank=rank, fpir=fpir, threshold=threshold, distance=distance, ties=ties
     ) as call:
-        rank, rule = (
-            check_integer(rank, "rank", 1),
-            Rule.of(distance or options.get("metric") == "euclidean", ties),
-        )
+        rank, rule = (check_integer(rank, "rank", 1), Rule.of(distance or options.get("metric") == "euclidean", ties))
         targets = [parse_rate(rate, "fpir") for rate in as_tuple(fpir)]
         thresholds = [parse_number(value, "threshold") for value in as_tuple(threshold)]
         fars = [1e-3, 1e-4, 1e-5, 1e-6] if far is None else [parse_rate(far, "far", ends=False)]
+        # A trial with no score must stay long enough to show which probes have a mate.
+        drop = call.keywords.get("missing") == "drop"
+        call.keywords |= {"missing": "reject"} if drop else {}
         found = _load(call, scores, gallery, probes, rule)
         size = found.gallery if gallery_size is None else check_integer(gallery_size, "gallery_size", 1)
         mated, findings = found.searches.mated, found.findings
-        strangers = int((~mated).sum())
+        unscored = np.isnan(np.where(mated, found.searches.mate, found.searches.top))
+        kept = ~(unscored & drop)
+        failures = [int((unscored & (mated == kind)).sum()) for kind in (True, False)]
+        findings = [finding for finding in findings if finding.details.get("missing") is None]
+        findings += (
+            rows.missing_scores({"genuine": failures[0], "impostor": failures[1]}, 0, 0)
+            if drop
+            else rows.missing_scores({}, *failures)
+        )
+        ranked = found.searches.rank[mated & ~unscored]
+        if len(ranked) and found.gallery > 2 and np.median(ranked) > 0.75 * found.gallery:
+            message = Text(
+                "The mate's median rank is {rank:n} of {n:n}: worse than chance.",
+                rank=np.median(ranked),
+                n=found.gallery,
+            )
+            findings.append(
+                Finding(
+                    "reversed-scores", "warning", message, Text("Check whether the scores are distances (--distance).")
+                )
+            )
+        strangers = int((~mated & kept).sum())
         if not mated.any() and not (targets or thresholds):
             raise InputError(Text("No probe has a mate in the gallery. Check the ids or the labels."))
         if strangers and not (open_set or targets or thresholds):
             message = Text(
-                "{n:n} probes have no mate in the gallery. They are left out of the CMC, and give FPIR.",
-                n=strangers,
+                "{n:n} probes have no mate in the gallery. They are left out of the CMC, and give FPIR.", n=strangers
             )
             findings.append(
                 Finding(
@@ -287,17 +288,14 @@ def identify(
             )
         if found.owners is None:
             findings += subjects.subject_source(None, 0)
+        if targets and not strangers:
+            raise InputError(Text("--fpir needs probes that have no mate in the gallery, and there are none."))
         if not targets and not thresholds:
-            targets = [rate for rate in (0.1, 0.01, 0.001) if rate * strangers >= 1] or [0.0] * bool(
-                strangers
-            )
-        whole = _Measure(found, np.ones(len(mated), bool), rank, rule, call.reporting)
+            targets = [rate for rate in (0.1, 0.01, 0.001) if rate * strangers >= 1] or [0.0] * bool(strangers)
+        whole = _Measure(found, kept, rank, rule, call.reporting)
         sparse = np.geomspace(1, found.gallery, 40).round().astype(int).tolist()
         ranks = sorted({*range(1, min(found.gallery, _EVERY_RANK) + 1), *sparse, rank})
-        points = [
-            *(whole.point(None, rate) for rate in targets),
-            *(whole.point(value, None) for value in thresholds),
-        ]
+        points = [*(whole.point(None, rate) for rate in targets), *(whole.point(value, None) for value in thresholds)]
         groups = []
         for wanted in call.reporting.by:
             if found.table is None:
@@ -305,14 +303,14 @@ def identify(
             column = found.table.find(wanted, "by")
             codes, names = found.table.groups([column])
             for code, name in enumerate(names):
-                part = _Measure(found, codes == code, rank, rule, call.reporting)
+                part = _Measure(found, kept & (codes == code), rank, rule, call.reporting)
                 own = [part.point(point.threshold, None) for point in points if point.threshold is not None]
                 groups.append(SearchGroup(column, name, part.cmc(sorted({1, 5, 10, rank})), own))
         implied = [Implied(rate, size, -math.expm1(size * math.log1p(-rate))) for rate in fars]
         result = Identification(
             rule.symbol,
             rank,
-            int(mated.sum()),
+            int((mated & kept).sum()),
             strangers,
             found.gallery,
             whole.cmc(ranks),

@@ -26,15 +26,13 @@ Data: TypeAlias = "Trials | BlockSource"
 
 def shard_paths(source: Any) -> list[str] | None:
     """The files of a folder or a pattern. A name that exists as a file is never a pattern."""
-    if not is_path(source):
+    if not is_path(source) or source == "":
         return None
     try:
         path = Path(source)
         if path.is_dir():
             found = [
-                file
-                for file in path.rglob("*")
-                if not any(part[0] in "._" for part in file.relative_to(path).parts)
+                file for file in path.rglob("*") if not any(part[0] in "._" for part in file.relative_to(path).parts)
             ]
         elif not path.exists() and glob.has_magic(str(source)):
             found = [Path(name) for name in glob.glob(str(source), recursive=True)]  # noqa: PTH207
@@ -85,8 +83,7 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
         if options or vectors.given():
             raise InputError(
                 Text(
-                    "Give {names:list} to verdet.read, where these trials are read.",
-                    names=[*options, *vectors.given()],
+                    "Give {names:list} to verdet.read, where these trials are read.", names=[*options, *vectors.given()]
                 )
             )
         return source
@@ -112,14 +109,10 @@ def in_memory(data: Data, what: str) -> Trials:
 
 def names_of(sources: Sequence[Any]) -> list[str]:
     named = [s.name if isinstance(s, Trials) else str(s) if is_path(s) else "" for s in sources]
-    return system_names(
-        [name if name not in ("", "table") else chr(65 + n % 26) for n, name in enumerate(named)]
-    )
+    return system_names([name if name not in ("", "table") else chr(65 + n % 26) for n, name in enumerate(named)])
 
 
-def load_systems(
-    sources: Sequence[Any], options: dict[str, Any], names: Sequence[str]
-) -> Trials | list[Data]:
+def load_systems(sources: Sequence[Any], options: dict[str, Any], names: Sequence[str]) -> Trials | list[Data]:
     """One table with a score for each source if they hold the same trials, else each source by itself."""
     options = dict(options)
     by_row = options.get("key") is None and bool(options.pop("key_by_row", False))
@@ -143,7 +136,8 @@ def _fused(sources: Sequence[Any], options: dict[str, Any]) -> Trials:
     if not isinstance(joined, Trials):
         raise InputError(
             Text(
-                "These files share no trial ids to join on. If their rows are the same trials in the same order, give --key-by-row."
+                "These files share no trial ids to join on. If their rows are the same trials in the same order, give "
+                "--key-by-row."
             )
         )
     return joined

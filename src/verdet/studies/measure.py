@@ -42,21 +42,17 @@ def with_precision(point: Point, prevalence: float, *, in_full: bool) -> Point:
         return point
     f1 = 2 * prevalence * (1 - frr) / (prevalence * (2 - frr) + (1 - prevalence) * far)
     alarms = 10_000 * (prevalence * (1 - frr) + (1 - prevalence) * far[[0, 2, 1]])
-    method = point.far.method
-    return replace(
-        point, f1=Estimate(*f1.tolist(), method), alarms_per_10000=Estimate(*alarms.tolist(), method)
-    )  # type: ignore[call-arg]
+    f1_estimate, alarms_estimate = (
+        Estimate(value, low, high, point.far.method) for value, low, high in (f1.tolist(), alarms.tolist())
+    )
+    return replace(point, f1=f1_estimate, alarms_per_10000=alarms_estimate)
 
 
 class Gauge:
     """Measures one population."""
 
     def __init__(
-        self,
-        population: Population,
-        reporting: Reporting,
-        prevalence: float | None = None,
-        detection: bool = False,
+        self, population: Population, reporting: Reporting, prevalence: float | None = None, detection: bool = False
     ) -> None:
         self.population, self.reporting = population, reporting
         self.prevalence, self.detection = prevalence, detection or prevalence is not None
@@ -67,18 +63,14 @@ class Gauge:
 
     @cached_property
     def attacks(self) -> dict[str | None, Estimator]:
-        return {
-            name: Estimator(evidence, self.reporting) for name, evidence in self.population.attacks.items()
-        }
+        return {name: Estimator(evidence, self.reporting) for name, evidence in self.population.attacks.items()}
 
     def complete(self, point: Point) -> Point:
         threshold, curve = point.threshold, self.estimator.curve
         if threshold is None:
             return point
         if self.attacks:
-            rates = {
-                name: e.rate("far", e.curve.cut_at_threshold(threshold)) for name, e in self.attacks.items()
-            }
+            rates = {name: e.rate("far", e.curve.cut_at_threshold(threshold)) for name, e in self.attacks.items()}
             point = with_attacks(point, rates)
         if curve.has_both:
             point = with_precision(point, self.prevalence or curve.prevalence, in_full=self.detection)
@@ -88,28 +80,19 @@ class Gauge:
         """The point at a ``"far"``, an ``"frr"`` or a ``"threshold"``."""
         side: Side = "far" if kind == "far" else "frr"
         return self.complete(
-            self.estimator.at_threshold(value)
-            if kind == "threshold"
-            else self.estimator.at_target(side, value)
+            self.estimator.at_threshold(value) if kind == "threshold" else self.estimator.at_target(side, value)
         )
 
     def at_same_threshold(self, other: Point) -> Point:
         threshold = DECISION_THRESHOLD if self.population.is_decision_log else other.threshold
         if threshold is None:
-            return self.estimator.unreachable(
-                other.reason or Text("There is no single threshold."), other.target
-            )
+            return self.estimator.unreachable(other.reason or Text("There is no single threshold."), other.target)
         return self.complete(self.estimator.at_threshold(threshold, other.target))
 
     def eer(self, definition: str) -> Eer:
         if self.population.is_decision_log:
             return Eer(
-                None,
-                None,
-                None,
-                None,
-                definition,
-                self.estimator.unreachable(Text("A log of decisions has no curve.")),
+                None, None, None, None, definition, self.estimator.unreachable(Text("A log of decisions has no curve."))
             )
         eer = self.estimator.eer(definition)
         return replace(eer, point=self.complete(eer.point))
@@ -132,7 +115,9 @@ def with_hter(point: Point) -> Point:
 def check_shares(given: Mapping[str, float], names: Sequence[str], keyword: str) -> dict[str, float]:
     """The shares under the data's own spelling of each scenario."""
     spelled = {name.casefold(): name for name in names} | {name: name for name in names}
-    shares = {spelled.get(name, spelled.get(name.casefold(), name)): share for name, share in given.items()}
+    shares = {
+        spelled.get(name, spelled.get(name.casefold().removesuffix(".0"), name)): share for name, share in given.items()
+    }
     if shares.keys() != set(names):
         raise InputError(
             Text(
@@ -154,9 +139,7 @@ class Mix:
 
     @staticmethod
     def of(
-        gauges: dict[str, Gauge],
-        traffic: Mapping[str, float] | None,
-        impostor_traffic: Mapping[str, float] | None,
+        gauges: dict[str, Gauge], traffic: Mapping[str, float] | None, impostor_traffic: Mapping[str, float] | None
     ) -> Mix:
         shares: dict[Side, list[float]] = {}
         asked: dict[Side, tuple[Mapping[str, float] | None, str]] = {
@@ -165,8 +148,7 @@ class Mix:
         }
         for side, (given, keyword) in asked.items():
             classes = [
-                g.estimator.curve.impostor if side == "far" else g.estimator.curve.genuine
-                for g in gauges.values()
+                g.estimator.curve.impostor if side == "far" else g.estimator.curve.genuine for g in gauges.values()
             ]
             sizes = [scores.mass * scores.unit for scores in classes]
             shares[side] = [size / (sum(sizes) or 1) for size in sizes]
@@ -178,11 +160,7 @@ class Mix:
         return Mix(gauges, shares)
 
     def rate(
-        self,
-        side: Side,
-        estimators: Sequence[Estimator],
-        shares: Sequence[float],
-        thresholds: Sequence[float],
+        self, side: Side, estimators: Sequence[Estimator], shares: Sequence[float], thresholds: Sequence[float]
     ) -> Rate:
         """Σ share · rate, bounded by Σ share · bound with the tail divided among the scenarios."""
         parts = [
@@ -195,9 +173,7 @@ class Mix:
         sums = np.zeros(5)
         for estimator, share, cut in parts:
             bounds = estimator.bounds
-            ends = (
-                bounds.at(side, cut, tail / len(estimators)) for tail in (bounds.two_sided, bounds.one_sided)
-            )
+            ends = (bounds.at(side, cut, tail / len(estimators)) for tail in (bounds.two_sided, bounds.one_sided))
             sums += share * np.array([estimator.value(side, cut), *next(ends), *next(ends)])
         value, low, high, at_least, at_most = sums.clip(0, 1).tolist()
         errors = sum(estimator.curve.errors(cut)[side == "far"] for estimator, _, cut in parts)
@@ -207,17 +183,13 @@ class Mix:
     def overall(self, thresholds: Sequence[float], target: dict[str, float] | None = None) -> Point:
         gauges = list(self.gauges.values())
         sides: tuple[Side, Side] = "far", "frr"
-        far, frr = (
-            self.rate(side, [g.estimator for g in gauges], self.shares[side], thresholds) for side in sides
-        )
+        far, frr = (self.rate(side, [g.estimator for g in gauges], self.shares[side], thresholds) for side in sides)
         fn, fp = frr.errors or 0, far.errors or 0
         threshold = thresholds[0] if len(set(thresholds)) == 1 else None
         point = Point(threshold, frr.total - fn, fn, fp, far.total - fp, frr.complement(), far, frr, target)
         attacks = {}
         for kind in dict.fromkeys(kind for gauge in gauges for kind in gauge.attacks):
-            present = [
-                (g.attacks[kind], t) for g, t in zip(gauges, thresholds, strict=True) if kind in g.attacks
-            ]
+            present = [(g.attacks[kind], t) for g, t in zip(gauges, thresholds, strict=True) if kind in g.attacks]
             totals = np.array([estimator.total("far") for estimator, _ in present])
             attacks[kind] = self.rate(
                 "far", [e for e, _ in present], (totals / totals.sum()).tolist(), [t for _, t in present]

@@ -19,22 +19,20 @@ class OutsidePoint(Record, frozen=True):
 
 
 class Distractors(Record, frozen=True):
-    """Their FAR at the native thresholds: each point's, and then the EER's."""
+    """Their FAR at the native thresholds: each point's, and in ``evaluate`` then the EER's."""
 
     trials: int
     points: list[OutsidePoint]
 
 
-def measure_distractors(
-    gauge: Gauge, eer: Point, points: Sequence[Point], findings: list[Finding]
-) -> Distractors | None:
+def measure_distractors(gauge: Gauge, points: Sequence[Point], findings: list[Finding]) -> Distractors | None:
     population = gauge.population
     source = population.data.distractors
     if source is None:
         return None
     from verdet.blocks.pool import Pool
 
-    native = [point for point in (*points, eer) if point.threshold is not None]
+    native = [point for point in points if point.threshold is not None]
     thresholds = [point.threshold for point in native if point.threshold is not None]
     outside = Pooled(Pool.whole(source, population.rule, thresholds=thresholds), population.steps)
     rates = outside.settled(lambda: [gauge.like(outside).estimator.at_threshold(t).far for t in thresholds])
@@ -44,7 +42,8 @@ def measure_distractors(
                 "class-confound",
                 "warning",
                 Text(
-                    "The distractors are much easier than the native {impostor} trials: {FAR} {outside:%} against {native:%}.",
+                    "The distractors are much easier than the native {impostor} trials: {FAR} {outside:%} against "
+                    "{native:%}.",
                     outside=rates[-1].value,
                     native=native[-1].far.value,
                 ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,7 @@ def _genuine_pairs(space: _Space, count: int, cap: int | None, generator: np.ran
     edges = cumulative(kept)
     numbers = np.arange(edges[-1]) + (starts - edges[:-1]).repeat(kept)
     for subject in (sizes > cap).nonzero()[0].tolist():
-        numbers[edges[subject] : edges[subject + 1]] = starts[subject] + _draw(
-            generator, int(sizes[subject]), cap
-        )
+        numbers[edges[subject] : edges[subject + 1]] = starts[subject] + _draw(generator, int(sizes[subject]), cap)
     return space.pairs(np.sort(numbers[_draw(generator, len(numbers), count)]))
 
 
@@ -116,28 +115,22 @@ def pairs(
     (2, 3, 4)
     """
     asked = {"genuine": genuine, "impostors": impostors, "max_per_subject": max_per_subject}
-    with Call("pairs", options, out=out, match=match or None, differ=differ, **asked) as call:
+    with Call("pairs", options, samples, out=out, match=match or None, differ=differ, **asked) as call:
         reading = call.take(Reading)
         refuse_unknown(call.keywords)
         wanted = [
             DEFAULT_PAIRS if asked[name] is None else check_integer(asked[name], name, 0, MAX_PAIRS)
             for name in ("genuine", "impostors")
         ]
-        cap = (
-            None
-            if max_per_subject is None
-            else check_integer(max_per_subject, "max_per_subject", 1, MAX_PAIRS)
-        )
+        cap = None if max_per_subject is None else check_integer(max_per_subject, "max_per_subject", 1, MAX_PAIRS)
         if out is not None:
             check_writable(out)
             refuse_existing([out], overwrite)
         table, id_column, subject_column = describe_samples(
-            load_descriptions(samples, hints_of(reading), "samples"), reading, sample
+            load_descriptions(samples, hints_of(replace(reading, probe=sample)), "samples"), reading, sample
         )
         if id_column is None:
-            raise InputError(
-                Text("{file} needs a column of sample ids. Name it with --sample.", file=table.name)
-            )
+            raise InputError(Text("{file} needs a column of sample ids. Name it with --sample.", file=table.name))
         table = apply_filters(table, reading.where)
         call.sources += table.sources
         # In order of id, so that the list does not depend on the order of the rows.
@@ -149,9 +142,7 @@ def pairs(
             if match
             else np.zeros(len(table), np.int32)
         )
-        own = _Space(
-            everyone, subjects, everyone if differ is None else table.ids(table.find(differ, "differ"))[0][0]
-        )
+        own = _Space(everyone, subjects, everyone if differ is None else table.ids(table.find(differ, "differ"))[0][0])
         drawn = (
             _genuine_pairs(own, wanted[0], cap, generator),
             _impostor_pairs(subjects, matched, wanted[1], cap, generator),
@@ -161,7 +152,7 @@ def pairs(
         columns = {
             "reference": ids[first],
             "probe": ids[second],
-            "label": np.repeat(np.int8([1, 0]), list(map(len, drawn))),
+            "label": np.repeat(np.array([1, 0], np.int8), list(map(len, drawn))),
         }
         frame = pl.DataFrame(columns | {"reference_subject": owners[first], "probe_subject": owners[second]})
         if out is not None:
@@ -181,7 +172,12 @@ def pairs(
         ]
         possible = ByClass(own.size, _Space(everyone, matched, subjects).size)
         result = Pairs(
-            len(drawn[0]), len(drawn[1]), len(names), possible, out and str(out), **call.common(findings)
+            len(drawn[0]),
+            len(drawn[1]),
+            len(names),
+            possible,
+            None if out is None else str(out),
+            **call.common(findings),
         )
         call.attach(result)
         vars(result)["_frame"] = frame

@@ -34,15 +34,12 @@ class Plan(Result, frozen=True):
 
 
 def _size(limit: float, expected: float | None, tail: float, power: float) -> tuple[int, int]:
-    size = (
-        (trials_to_prove(limit, tail), 0)
-        if expected is None
-        else trials_for_power(limit, expected, tail, power)
-    )
+    size = (trials_to_prove(limit, tail), 0) if expected is None else trials_for_power(limit, expected, tail, power)
     if size is None or size[0] is None:
         raise InputError(
             Text(
-                "No amount of data proves a limit of {limit:%} at a true rate of {expected:%}. The limit must be the higher.",
+                "No amount of data proves a limit of {limit:%} at a true rate of {expected:%}. The limit must be the "
+                "higher.",
                 limit=limit,
                 expected=expected or 0,
             )
@@ -65,9 +62,7 @@ def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8
         limits, chance = call.take(Limits).rates, parse_rate(power, "power", ends=False)
         refuse_unknown(call.keywords | ({"max_attack_rate": None} if "attack" in limits else {}))
         given = {"far": expected_far, "frr": expected_frr}
-        expected = {
-            side: parse_rate(rate, f"expected_{side}") for side, rate in given.items() if rate is not None
-        }
+        expected = {side: parse_rate(rate, f"expected_{side}") for side, rate in given.items() if rate is not None}
         if not limits or not expected.keys() <= limits.keys():
             raise InputError(Text("Give --max-far, --max-frr or both. An expected rate needs its limit."))
         miss = 1 - float(call.reporting.confidence)
@@ -85,12 +80,7 @@ def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8
         trials = {need.rate: need.trials for need in needs}
         subjects = max(need.subjects for need in needs)
         result = Plan(
-            trials.get("far"),
-            trials.get("frr"),
-            subjects,
-            chance if expected else None,
-            needs,
-            **call.common([]),
+            trials.get("far"), trials.get("frr"), subjects, chance if expected else None, needs, **call.common([])
         )
         call.attach(result)
         return result

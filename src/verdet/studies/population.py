@@ -18,7 +18,7 @@ from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
 from verdet.studies.result import Record
-from verdet.trials import ATTACK, Trials
+from verdet.trials import ATTACK, GENUINE, Trials
 from verdet.trials.digests import trials_digest
 from verdet.trials.table import rows_by_code
 from verdet.uncertainty import Evidence
@@ -82,6 +82,10 @@ class Population(ABC):
 
     @abstractmethod
     def findings(self) -> Iterator[Finding]: ...
+
+    @abstractmethod
+    def raw_scores(self) -> list[Floats]:
+        """Before any step: the genuine scores, and then the others if they are at hand."""
 
     @abstractmethod
     def digest(self) -> str: ...
@@ -159,9 +163,7 @@ class Held(Population):
         if column is not None:
             codes, names = attacks.table.groups([column])
             parts |= {name: codes == code for code, name in enumerate(names)}
-        return {
-            name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()
-        }
+        return {name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()}
 
     def column(self, wanted: str, keyword: str) -> str:
         return self.trials.table.find(wanted, keyword)
@@ -172,8 +174,7 @@ class Held(Population):
         codes, names = self.trials.table.groups(columns)
         with_table = with_table or self.trials.has_attacks
         parts = (
-            self.changed(self.trials.take(part, with_table=with_table))
-            for part in rows_by_code(codes, len(names))
+            self.changed(self.trials.take(part, with_table=with_table)) for part in rows_by_code(codes, len(names))
         )
         return dict(zip(names, parts, strict=True))
 
@@ -190,11 +191,14 @@ class Held(Population):
         return None if known is None or known.are_fragments else self._codes_in_use()
 
     def subject_names(self) -> pl.Series | None:
-        return self.trials.subjects and self.trials.subjects.names
+        return self.trials.subjects.names if self.trials.subjects else None
 
     def findings(self) -> Iterator[Finding]:
         yield from rows.row_findings(self.raw, frames=self.attempts is not None)
         yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
+
+    def raw_scores(self) -> list[Floats]:
+        return [self.raw.score[(self.raw.kinds == GENUINE) == genuine] for genuine in (True, False)]
 
     def digest(self) -> str:
         return trials_digest(self.raw)
@@ -217,9 +221,7 @@ class Pooled(Population):
 
     def subject_count(self) -> int | None:
         clusters = self.evidence.clusters
-        return clusters and int(
-            np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes)
-        )
+        return clusters and int(np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes))
 
     def subject_names(self) -> pl.Series | None:
         return self.pool.source.subject_names
@@ -228,8 +230,13 @@ class Pooled(Population):
         source = self.pool.source
         yield from rows.missing_scores(source.left_out, self.curve.genuine.failed, self.curve.impostor.failed)
         yield from rows.self_comparisons(source.left_out)
+        if source.has_sample_ids:
+            yield rows.unchecked_ids(source.subject_names is None)
         if source.subject_names is None:
             yield from subjects.subject_source(None, 0)
+
+    def raw_scores(self) -> list[Floats]:
+        return [self.pool.source.genuine().levels]
 
     def digest(self) -> str:
         return self.pool.source.digest()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,11 +28,15 @@ def load_policy(call: Call, policy: Any) -> Policy | None:
         path, policy = policy, Policy.load(policy)
         call.sources.append(Source.of_file(path))
     if policy is not None and not isinstance(policy, Policy):
-        raise InputError(
-            Text("Expected a policy or the name of its file; got {kind:q}.", kind=type(policy).__name__)
-        )
+        raise InputError(Text("Expected a policy or the name of its file; got {kind:q}.", kind=type(policy).__name__))
     if policy is not None:
         call.suggest_terms(policy.origin.terms)
+        if call.given.get("confidence") is not None and call.reporting.confidence != policy.origin.confidence:
+            raise contradiction("confidence", call.reporting.confidence, policy.origin.confidence)
+        call.reporting = dataclasses.replace(call.reporting, confidence=policy.origin.confidence)
+        from_vectors = policy.metric is not None and call.keywords.get("samples") is not None
+        if from_vectors and call.keywords.setdefault("metric", policy.metric) != policy.metric:
+            raise contradiction("metric", call.keywords["metric"], policy.metric)
     return policy
 
 
@@ -50,7 +55,7 @@ def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Da
         keywords |= given
     if policy is None:
         Deciding(**(getattr(source, "deciding", {}) | given))  # Refuse bad options before the long read.
-    data = load(source, keywords, policy and policy.reading)
+    data = load(source, keywords, policy.reading if policy else None)
     record(call, data)
     if policy is not None:
         refuse_contradictions(data.deciding | given, policy.steps)
@@ -60,16 +65,10 @@ def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Da
 
 def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples: Any) -> Data:
     """A study's second data set, read like its first but for the files that belong to that one."""
-    theirs = {
-        "embeddings",
-        "distractors",
-        "genuine_scores",
-        "impostor_scores",
-        *Deciding.__dataclass_fields__,
-    }
+    theirs = {"embeddings", "distractors", "genuine_scores", "impostor_scores", *Deciding.__dataclass_fields__}
     keywords = {name: value for name, value in call.keywords.items() if name not in theirs}
     keywords |= {name: value for name, value in (("key", key), ("samples", samples)) if value is not None}
-    data = load(source, keywords, policy and policy.reading)
+    data = load(source, keywords, policy.reading if policy else None)
     record(call, data)
     return data
 
@@ -77,7 +76,8 @@ def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples
 def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
     return InputError(
         Text(
-            "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new policy.",
+            "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new "
+            "policy.",
             option=flag(keyword),
             given=given,
             stored=Text("no such setting") if stored in (None, False, [], ()) else stored,
@@ -124,17 +124,22 @@ def prepare(
     fars: Sequence[float] = (),
     thresholds: Sequence[float] = (),
 ) -> Population:
-    """``fars`` are the FARs of interest: fusion is tuned for the first, and blocks keep their scores whole there."""
+    """``fars`` are the FARs of interest: fusion is tuned for the lowest, and blocks keep their scores whole there."""
     progress.report(Text("Counting"))
     changes = set(deciding.given()) - {"distance", "ties"}
     if policy is not None and (policy.steps.changes_scores or policy.steps.attempts is not None):
         changes = {"policy"}
+    if changes and data.distractors is not None:
+        raise InputError(
+            Text(
+                "--distractors does not go with {option}: outside vectors have no columns for a step to read.",
+                option=flag(min(changes)),
+            )
+        )
     if not isinstance(data, Trials) and not changes:
         from verdet.blocks.pool import Pool
 
-        steps = (
-            policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
-        )
+        steps = policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
         if policy is not None:
             thresholds = [
                 *thresholds,
@@ -146,7 +151,7 @@ def prepare(
         raise no_threshold_in_log()
     if policy is not None:
         return replay(trials, policy.steps, policy.match_scores(trials))
-    return Held(trials, *fit_steps(trials, deciding, call.reporting.seed, next(iter(fars), None)))
+    return Held(trials, *fit_steps(trials, deciding, call.reporting.seed, min(fars, default=None)))
 
 
 def replay(trials: Trials, steps: Steps, scores: list[Any]) -> Held:
@@ -156,7 +161,8 @@ def replay(trials: Trials, steps: Steps, scores: list[Any]) -> Held:
 def no_threshold_in_log() -> InputError:
     return InputError(
         Text(
-            "A log of decisions has no scores, so there is no threshold to set or find. Log the scores, and name them with --score."
+            "A log of decisions has no scores, so there is no threshold to set or find. Log the scores, and name them "
+            "with --score."
         )
     )
 

@@ -33,10 +33,7 @@ def _split(gauge: Gauge, scenarios: Scenarios) -> dict[str, Gauge]:
     gauges = {known_name(name, columns, scenarios.thresholds): part for name, part in found.items()}
     if len(gauges) < len(found):
         raise InputError(
-            Text(
-                "The scenarios {names:list} differ only in letter case. Spell each one way.",
-                names=list(found),
-            )
+            Text("The scenarios {names:list} differ only in letter case. Spell each one way.", names=list(found))
         )
     return gauges
 
@@ -54,9 +51,7 @@ def measure_scenarios(
             )
         )
     gauges = {name: gauges[name] for name in scenarios.thresholds}
-    mix = Mix.of(
-        gauges, _traffic(gauge, scenarios, "traffic"), _traffic(gauge, scenarios, "impostor_traffic")
-    )
+    mix = Mix.of(gauges, _traffic(gauge, scenarios, "traffic"), _traffic(gauge, scenarios, "impostor_traffic"))
     each = {name: gauges[name].at("threshold", threshold) for name, threshold in scenarios.thresholds.items()}
     return mix.overall(list(scenarios.thresholds.values())), each, mix
 
@@ -87,9 +82,7 @@ def _groups_under(gauge: Gauge, scenarios: Scenarios, columns: Sequence[str]) ->
     population, groups = gauge.population, []
     for column in (population.column(column, "by") for column in columns):
         parts = (
-            population.split([column], with_table=True)
-            if isinstance(population, Held)
-            else population.split([column])
+            population.split([column], with_table=True) if isinstance(population, Held) else population.split([column])
         )
         for name, part in parts.items():
             own = gauge.like(part)

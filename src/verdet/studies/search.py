@@ -33,9 +33,7 @@ def _ratio(rate: float, limit: float) -> float:
 class Scenario:
     """One curve's candidate levels, and the rates or their bounds there. A level is the lowest accepted."""
 
-    def __init__(
-        self, gauge: Gauge, limits: dict[str, float], ways: int, far_ceiling: float | None = None
-    ) -> None:
+    def __init__(self, gauge: Gauge, limits: dict[str, float], ways: int, far_ceiling: float | None = None) -> None:
         """The tail of each bound is divided among ``ways`` of being wrong."""
         self.estimator, self.limits = gauge.estimator, limits
         bounds = self.estimator.bounds
@@ -50,9 +48,7 @@ class Scenario:
         if "attack" in limits and attacks:
             # A threshold must fall in a gap between the scores of all three classes.
             levels = np.concatenate([self.ruler.impostor.levels, gauge.attacks[None].curve.impostor.levels])
-            self.ruler = Curve.of_trials(
-                ClassTrials(self.ruler.genuine.levels), ClassTrials(levels), self.ruler.rule
-            )
+            self.ruler = Curve.of_trials(ClassTrials(self.ruler.genuine.levels), ClassTrials(levels), self.ruler.rule)
 
     @cached_property
     def levels(self) -> Floats:
@@ -70,9 +66,7 @@ class Scenario:
         return estimator.bounds.at(side, cut, self.tail)[1] if proven else estimator.value(side, cut)
 
     def risk(self, level: float, proven: bool) -> float:
-        return max(
-            (_ratio(self.rate("far", level, proven, e), limit) for e, limit in self.risks), default=0.0
-        )
+        return max((_ratio(self.rate("far", level, proven, e), limit) for e, limit in self.risks), default=0.0)
 
     def first_within(self, risk: float, proven: bool) -> int:
         """The most lenient level from which on the risk stays within ``risk``."""
@@ -99,13 +93,13 @@ class Chain:
 
 
 class Search:
-    def __init__(self, mix: Mix, limits: dict[str, float], shared: bool, ways: int) -> None:
+    def __init__(self, mix: Mix, limits: dict[str, float], shared: bool, ways: int, common: bool = False) -> None:
+        """With ``common``, the scenarios share one threshold as well as one budget."""
+        self.common, shared = common, shared or common
         self.limits, self.shares, count = limits, mix.shares, len(mix.gauges)
         self.shared = shared and count > 1 and "far" in limits
         self.scenarios = [
-            Scenario(
-                gauge, limits, ways * count, min(_ratio(limits["far"], share), 1) if self.shared else None
-            )
+            Scenario(gauge, limits, ways * count, min(_ratio(limits["far"], share), 1) if self.shared else None)
             for gauge, share in zip(mix.gauges.values(), mix.shares["far"], strict=True)
         ]
 
@@ -114,9 +108,7 @@ class Search:
         return math.fsum(share * scenario.rate(side, level, proven) for scenario, share, level in parts)
 
     def risk(self, levels: Sequence[float], proven: bool) -> float:
-        risk = max(
-            scenario.risk(level, proven) for scenario, level in zip(self.scenarios, levels, strict=True)
-        )
+        risk = max(scenario.risk(level, proven) for scenario, level in zip(self.scenarios, levels, strict=True))
         return (
             max(risk, _ratio(round(self.weighted("far", levels, proven), 15), self.limits["far"]))
             if self.shared
@@ -132,13 +124,13 @@ class Search:
     def chain(self, proven: bool) -> Chain:
         if len(self.scenarios) == 1:
             [only] = self.scenarios
-            return Chain(
-                len(only.levels), lambda index: [float(only.levels[index])], only.first_within(1, proven)
-            )
-        chain = self._frontier(proven) if self.shared else self._equal_risks(proven)
-        chain.first_safe = bisect_left(
-            range(chain.size), True, key=lambda i: self.risk(chain.levels(i), proven) <= 1
-        )
+            return Chain(len(only.levels), lambda index: [float(only.levels[index])], only.first_within(1, proven))
+        if self.common:
+            levels = self._common_levels
+            chain = Chain(len(levels), lambda index: [float(levels[index])] * len(self.scenarios), 0)
+        else:
+            chain = self._frontier(proven) if self.shared else self._equal_risks(proven)
+        chain.first_safe = bisect_left(range(chain.size), True, key=lambda i: self.risk(chain.levels(i), proven) <= 1)
         return chain
 
     def _equal_risks(self, proven: bool) -> Chain:
@@ -148,9 +140,7 @@ class Search:
         def level(scenario: Scenario, cap: float) -> float:
             if scenario.risks:
                 cap = max(cap, scenario.risk(math.inf, proven))
-                return float(
-                    scenario.levels[min(scenario.first_within(cap, proven), len(scenario.levels) - 1)]
-                )
+                return float(scenario.levels[min(scenario.first_within(cap, proven), len(scenario.levels) - 1)])
             curve = scenario.estimator.curve
             return curve.gap(curve.finite(curve.cut_at_far(cap) or (0, 0)))[1]
 
@@ -166,9 +156,7 @@ class Search:
     def _frontier(self, proven: bool) -> Chain:
         """The combinations that no other beats on both weighted FAR and weighted FRR."""
         spent, lost, chosen = np.zeros(1), np.zeros(1), np.zeros((1, 0))
-        for scenario, far_share, frr_share in zip(
-            self.scenarios, self.shares["far"], self.shares["frr"], strict=True
-        ):
+        for scenario, far_share, frr_share in zip(self.scenarios, self.shares["far"], self.shares["frr"], strict=True):
             levels = _corners(scenario, proven)
             costs = far_share * np.array([scenario.rate("far", level, proven) for level in levels.tolist()])
             losses = frr_share * np.array([scenario.rate("frr", level, False) for level in levels.tolist()])
@@ -183,11 +171,7 @@ class Search:
             if len(order) > _MOST_ON_FRONTIER:
                 order = order[np.linspace(0, len(order) - 1, _MOST_ON_FRONTIER).astype(int)]
             earlier, own = np.divmod(order, len(levels))
-            spent, lost, chosen = (
-                all_spent[order],
-                all_lost[order],
-                np.column_stack([chosen[earlier], levels[own]]),
-            )
+            spent, lost, chosen = (all_spent[order], all_lost[order], np.column_stack([chosen[earlier], levels[own]]))
         return Chain(len(chosen), lambda index: chosen[-1 - index].tolist(), 0)
 
     def feasible(self, chain: Chain, proven: bool) -> range:
@@ -204,11 +188,7 @@ class Search:
             steps = only.levels.searchsorted(
                 genuine[: genuine.searchsorted(only.levels[safe[stop - 1]])][-_RECHECKED:], "right"
             )
-            over = (
-                step
-                for step in steps.tolist()
-                if step >= safe[0] and self.loss(chain.levels(step), proven) > 1
-            )
+            over = (step for step in steps.tolist() if step >= safe[0] and self.loss(chain.levels(step), proven) > 1)
             stop = next(over, safe[0] + stop) - safe[0]
         return safe[:stop]
 
@@ -227,13 +207,8 @@ class Search:
             best = min(worst)
             tied: Sequence[int] = [index for index, value in zip(among, worst, strict=True) if value == best]
         else:
-            crossing = min(
-                bisect_left(among, True, key=lambda index: risk(index) <= loss(index)), len(among) - 1
-            )
-            at = min(
-                {max(crossing - 1, 0), crossing},
-                key=lambda place: max(risk(among[place]), loss(among[place])),
-            )
+            crossing = min(bisect_left(among, True, key=lambda index: risk(index) <= loss(index)), len(among) - 1)
+            at = min({max(crossing - 1, 0), crossing}, key=lambda place: max(risk(among[place]), loss(among[place])))
             best = max(risk(among[at]), loss(among[at]))
             start = bisect_left(among, True, hi=at, key=lambda index: risk(index) <= best)
             tied = among[start : bisect_left(among, True, lo=at, key=lambda index: loss(index) > best)]
@@ -242,10 +217,14 @@ class Search:
             return middle if max(risk(middle), loss(middle)) <= best else tied[0]
         return tied[0] if has_risk else tied[-1]
 
+    @cached_property
+    def _common_levels(self) -> Floats:
+        levels = np.unique(np.concatenate([scenario.levels for scenario in self.scenarios]))
+        return levels[levels.searchsorted(max(scenario.levels[0] for scenario in self.scenarios)) :]
+
     def one_for_all(self, risk: float, proven: bool) -> float:
         """The most lenient single level that holds every scenario together to this risk."""
-        levels = np.unique(np.concatenate([scenario.levels for scenario in self.scenarios]))
-        levels = levels[levels.searchsorted(max(scenario.levels[0] for scenario in self.scenarios)) :]
+        levels = self._common_levels
         first = bisect_left(
             levels.data, True, key=lambda level: self.risk([level] * len(self.scenarios), proven) <= risk
         )
@@ -262,7 +241,5 @@ def _corners(scenario: Scenario, proven: bool) -> Floats:
     below = curve.impostor.levels.searchsorted(levels)
     levels = levels[np.append(True, below[1:] > below[:-1])]
     if len(levels) > _MOST_CANDIDATES:
-        levels = levels[
-            np.unique(len(levels) - np.geomspace(1, len(levels), _MOST_CANDIDATES).round().astype(int))
-        ]
+        levels = levels[np.unique(len(levels) - np.geomspace(1, len(levels), _MOST_CANDIDATES).round().astype(int))]
     return levels

@@ -60,9 +60,7 @@ def _shares(given: Any, has_scores: bool) -> dict[str, float]:
     if len(items) in (2, 3) and not any("=" in str(item) for item in items):
         given = dict(zip(("train", "dev", "test")[-len(items) :], items, strict=True))
     shares = parse_shares(given, "shares")
-    if len({name.casefold() for name in shares if re.fullmatch(r"\w[\w-]{0,40}", name)}) < max(
-        len(shares), 2
-    ):
+    if len({name.casefold() for name in shares if re.fullmatch(r"\w[\w-]{0,40}", name)}) < max(len(shares), 2):
         raise InputError(Text("--shares needs two sets or more, each named with letters and digits only."))
     return {name: share for name, share in shares.items() if share}
 
@@ -74,7 +72,7 @@ def _load(given: Any, options: Reading) -> tuple[Table, list[str], bool]:
         given = load_descriptions(given, hints_of(options), "samples")
     elif plain:
         given = load_table(given, hints_of(options))
-    if plain and given.header is not None:
+    if plain and (given.header is not None or not any(map(given.is_numeric, given.columns))):
         roles = named_roles(given, options)
         if not (roles.score or roles.label or len(roles.samples) == 2 or len(roles.subjects) == 2):
             table, _, subject = describe_samples(given, options, None)
@@ -84,16 +82,13 @@ def _load(given: Any, options: Reading) -> tuple[Table, list[str], bool]:
     if table.header is None or any(column.startswith("column_") for column in options.score):
         # With a header added, the columns can no longer be told by their values.
         roles = settle_roles(table, options)
-        names = {
-            old: new
-            for old, new in zip((*roles.score[:1], roles.label), ("score", "label"), strict=False)
-            if old
-        }
+        names = {old: new for old, new in zip((*roles.score[:1], roles.label), ("score", "label"), strict=False) if old}
         table = table.renamed(names) if not set(names.values()) - set(names) & set(table.columns) else table
     if not roles.subjects:
         raise InputError(
             Text(
-                "A split needs real subject ids. Give --subject, or --reference-subject and --probe-subject, or --subject-pattern."
+                "A split needs real subject ids. Give --subject, or --reference-subject and --probe-subject, or "
+                "--subject-pattern."
             )
         )
     return table, roles.subjects, True
@@ -139,7 +134,7 @@ def split(
     >>> {name: len(frame) for name, frame in result.frames.items()}
     {'train': 3, 'dev': 1, 'test': 1}
     """
-    with Call("split", options, out=out, shares=shares, stratify=stratify) as call:
+    with Call("split", options, table, out=out, shares=shares, stratify=stratify) as call:
         reading = call.take(Reading)
         refuse_unknown(call.keywords)
         _shares(shares, True)
@@ -161,25 +156,27 @@ def split(
         people = np.bincount(set_of, minlength=len(sizes))
         if people.min() < len(columns):
             raise InputError(
-                Text(
-                    "{file} has only {n:subject|subjects}, too few for these sets.",
-                    file=loaded.name,
-                    n=len(set_of),
-                )
+                Text("{file} has only {n:subject|subjects}, too few for these sets.", file=loaded.name, n=len(set_of))
             )
         first, last = set_of[subjects.sides[0]], set_of[subjects.sides[-1]]
         frames = {
-            name: loaded.where((first == code) & (last == code)).frame.drop(ROW)
-            for code, name in enumerate(sizes)
+            name: loaded.where((first == code) & (last == code)).frame.drop(ROW) for code, name in enumerate(sizes)
         }
+        if empty := [name for name, frame in frames.items() if not len(frame)]:
+            raise InputError(
+                Text(
+                    "No trial would be left in {names:list}: each one crosses the split. Try another --seed, or split "
+                    "the samples.",
+                    names=empty,
+                )
+            )
         paths = {} if out is None else {name: Path(out, name + suffix) for name in sizes}
         refuse_existing(paths.values(), overwrite)
         with ExitStack() as drafts:
             for name, path in paths.items():
                 make_folder(path.parent)
                 write_table(
-                    frames[name],
-                    drafts.enter_context(atomic_path(path, [source.name for source in call.sources])),
+                    frames[name], drafts.enter_context(atomic_path(path, [source.name for source in call.sources]))
                 )
         sets = [
             Part(name, sizes[name], int(n), len(frames[name]), str(paths[name]) if paths else None)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Curve, Floats, Integers
+from verdet.curve import Curve, Floats, Integers, Rule
 from verdet.policy.steps import AttemptRule
 from verdet.studies.population import ByClass, Held
 from verdet.studies.result import Record
@@ -80,7 +80,8 @@ def independent_acceptance(match: float, lengths: Integers, needed: int, window:
             targets.append(states.get(after, -1) + 1)
         moves.append((targets[0], targets[1]))
     on_miss, on_match = np.array(moves).T
-    chances, accepted = np.zeros(len(queue)), np.zeros(longest + 1)
+    chances: Any = np.zeros(len(queue))
+    accepted = np.zeros(longest + 1)
     chances[0] = 1
     for frame in range(longest):
         moved = np.bincount(on_miss, chances * (1 - match), len(queue) + 1) + np.bincount(
@@ -90,17 +91,14 @@ def independent_acceptance(match: float, lengths: Integers, needed: int, window:
     return min(float((np.bincount(lengths) * accepted).sum() / len(lengths)), 1.0)
 
 
-def _delay(delays: Floats) -> Delay:
-    ordered = np.sort(delays)
-    at = np.unique(ordered[np.isfinite(ordered)])
-    at = at[np.unique(np.linspace(0, len(at) - 1, _CURVE_POINTS).astype(int))] if len(at) else at
-    marks = (
-        np.quantile(ordered, [0.5, 0.95], method="inverted_cdf").tolist() if len(ordered) else [math.inf] * 2
-    )
+def _delay(delays: Floats, amounts: Floats) -> Delay:
+    values, codes = np.unique(delays, return_inverse=True)
+    shares = np.bincount(codes, amounts, len(values)).cumsum() / (amounts.sum() or 1)
+    finite = int(np.isfinite(values).sum())
+    shown = np.unique(np.linspace(0, finite - 1, min(_CURVE_POINTS, finite)).round().astype(int))
+    marks = np.append(values, np.inf)[shares.searchsorted([0.5 - 1e-12, 0.95 - 1e-12])].tolist()
     median, p95 = (mark if math.isfinite(mark) else None for mark in marks)
-    return Delay(
-        median, p95, at.tolist(), (ordered.searchsorted(at, "right") / max(len(ordered), 1)).tolist()
-    )
+    return Delay(median, p95, values[shown].tolist(), shares[shown].tolist())
 
 
 def time_to_accept(population: Held, thresholds: Any) -> list[TimeToAccept]:
@@ -110,12 +108,13 @@ def time_to_accept(population: Held, thresholds: Any) -> list[TimeToAccept]:
     frames, elapsed = attempts.delays(thresholds)
     # Frame "numbers" with fractions can only be seconds.
     timed = attempts.frames.is_timed or bool((attempts.frames.times[:1000] % 1).any())
+    trials, amounts = population.trials, population.trials.amounts()
     return [
         TimeToAccept(
-            int(rows.sum()),
-            int(np.isinf(frames[rows]).sum()),
-            _delay(frames[rows]),
-            _delay(elapsed[rows]) if timed else None,
+            trials.total(rows),
+            trials.total(rows & np.isinf(frames)),
+            _delay(frames[rows], amounts[rows]),
+            _delay(elapsed[rows], amounts[rows]) if timed else None,
         )
         for rows in (kinds == GENUINE, kinds == IMPOSTOR)
     ]
@@ -129,25 +128,27 @@ def summarize_attempts(population: Held, thresholds: Sequence[Any]) -> AttemptSu
     curve = Curve.of_trials(*frames.classes(rule), rule)
     points = []
     for threshold in thresholds:
-        per_frame = if_independent = Rates(None, None)
-        if isinstance(threshold, float):
-            counts = curve.at_threshold(threshold)
-            among = (curve.scored_only() if spec.gaps == "skip" else curve).at_threshold(threshold)
-            accepted = [
-                None
-                if match is None
-                else independent_acceptance(
-                    match, attempts.lengths[kinds == kind], spec.min_matches, spec.window
-                )
-                for kind, match in ((IMPOSTOR, among.far), (GENUINE, among.tar))
-            ]
-            per_frame, if_independent = (
-                Rates(counts.far, counts.frr),
-                Rates(accepted[0], None if accepted[1] is None else 1 - accepted[1]),
+        at, by_frame = threshold, curve
+        if not isinstance(threshold, float):
+            # With a threshold for each scenario, the frames' decisions are counted in place of their scores.
+            own = np.empty(len(frames))
+            own[attempts.frames.sorted(np.arange(len(frames)))] = threshold.repeat(attempts.frames.lengths)
+            decided = frames.with_scores(
+                {"match": np.where(np.isnan(frames.score), np.nan, rule.accepts(frames.score, own))}
             )
+            at, by_frame = 0.5, Curve.of_trials(*decided.classes(Rule()), Rule())
+        counts, among = (
+            by_frame.at_threshold(at),
+            (by_frame.scored_only() if spec.gaps == "skip" else by_frame).at_threshold(at),
+        )
+        far, tar = (
+            None
+            if match is None
+            else independent_acceptance(match, attempts.lengths[kinds == kind], spec.min_matches, spec.window)
+            for kind, match in ((IMPOSTOR, among.far), (GENUINE, among.tar))
+        )
+        per_frame, if_independent = Rates(counts.far, counts.frr), Rates(far, None if tar is None else 1 - tar)
         single = threshold if isinstance(threshold, float) else None
         points.append(AttemptPoint(single, per_frame, if_independent, *time_to_accept(population, threshold)))
-    short = ByClass(*(int((attempts.too_short & (kinds == kind)).sum()) for kind in (GENUINE, IMPOSTOR)))
-    return AttemptSummary(
-        spec, ByClass(curve.genuine.total, curve.impostor.total), short, curve.eer(), points
-    )
+    short = ByClass(*(population.trials.total(attempts.too_short & (kinds == kind)) for kind in (GENUINE, IMPOSTOR)))
+    return AttemptSummary(spec, ByClass(curve.genuine.total, curve.impostor.total), short, curve.eer(), points)

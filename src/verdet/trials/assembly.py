@@ -18,12 +18,7 @@ from verdet.trials.vocabulary import plain_label, plain_name
 
 
 def hints_of(options: Reading) -> Hints:
-    mentioned = [
-        *options.score,
-        options.label,
-        options.decision,
-        *(getattr(options, role) for role in ID_ROLES),
-    ]
+    mentioned = [*options.score, options.label, options.decision, *(getattr(options, role) for role in ID_ROLES)]
     mentioned += [parse_condition(condition)[0] for condition in options.where]
     names = frozenset(plain_name(str(name)) for name in mentioned if name is not None)
     return Hints(
@@ -32,6 +27,7 @@ def hints_of(options: Reading) -> Hints:
         options.sheet,
         options.columns,
         names=names - {""},
+        markers=tuple(str(marker).casefold() for marker in options.missing_value),
         scores=frozenset(plain_name(str(name)) for name in options.score),
     )
 
@@ -56,11 +52,7 @@ def assemble(given: Any, options: Reading) -> tuple[Table, Reading]:
     if options.subject_pattern is not None:
         table = with_pattern(table, named_roles(table, _sample_options(options)), options.subject_pattern)
     if options.metadata is not None:
-        present = {
-            r: getattr(options, r)
-            for r in ID_ROLES
-            if getattr(options, r) and table.match(getattr(options, r))
-        }
+        present = {r: getattr(options, r) for r in ID_ROLES if getattr(options, r) and table.match(getattr(options, r))}
         table = with_metadata(table, named_roles(table, Reading(**present)), options.metadata, hints)
     if options.matrix and options.key is None and not named_roles(table, options).subjects:
         options = replace(options, reference_subject="reference", probe_subject="probe")

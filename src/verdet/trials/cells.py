@@ -10,15 +10,7 @@ from verdet.trials.vocabulary import MISSING_WORDS
 _GROUPED_BY_COMMA = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _GROUPED_BY_POINT = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 
-_CLOCKS = (
-    " %H:%M:%S%.f",
-    " %I:%M:%S%.f %p",
-    " %H:%M",
-    " %I:%M %p",
-    "",
-    " %H:%M:%S%.f%#z",
-    " %H:%M:%S%.f %#z",
-)
+_CLOCKS = (" %H:%M:%S%.f", " %I:%M:%S%.f %p", " %H:%M", " %I:%M %p", "", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z")
 _DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%m-%Y", "%m-%d-%Y")
 
 
@@ -47,6 +39,12 @@ def parse_numbers(cells: pl.Series, markers: tuple[str, ...] = ()) -> pl.Series:
     if text.str.contains(",", literal=True).any():
         text = _without_commas(text)
     if text.str.contains_any(["%", "％"]).any():
+        bare = (text.cast(pl.Float64, strict=False).abs() > 1).fill_null(False)
+        if bare.any():
+            raise CellError(
+                _first(bare),
+                Text("{value:q} has no percent sign, but others in its column do.", value=text[_first(bare)]),
+            )
         # Moving the point in the text keeps 85.3% the very float that 0.853 is.
         text = text.str.replace(r"\s*[%％]$", "e-2")
     numbers = text.cast(pl.Float64, strict=False)

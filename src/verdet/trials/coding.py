@@ -11,6 +11,8 @@ from verdet.curve.scores import run_starts, sort_in_place
 from verdet.parallel import block_by_block, in_threads
 
 Hashes = NDArray[np.uint64]
+# pandas writes the id 7 as 7.0 once its column has a gap.
+WHOLE_FLOAT = r"^(-?\d+)\.0$"
 _SAMPLE = 500_000
 
 
@@ -39,9 +41,7 @@ class _HashIndex:
         self.known = np.append(known[run_starts(known)], np.uint64(2**64 - 1))
         bits = min(max(len(self.known).bit_length() + 4, 12), 26)
         self.shift = np.uint64(64 - bits)
-        held = np.bincount((self.known[:-1] >> self.shift).view(np.int64), minlength=1 << bits).astype(
-            np.int32
-        )
+        held = np.bincount((self.known[:-1] >> self.shift).view(np.int64), minlength=1 << bits).astype(np.int32)
         self.start = held.cumsum(dtype=np.int32) - held
 
     def find(self, values: Hashes) -> Integers:
@@ -88,9 +88,7 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         columns[0].dtype.is_numeric() or columns[0].dtype == pl.Enum
     ):
         columns = tuple(map(as_text, columns))
-    codes, count = hash_codes(
-        in_threads(hashed, [column.to_physical() for column in columns], len(columns[0]))
-    )
+    codes, count = hash_codes(in_threads(hashed, [column.to_physical() for column in columns], len(columns[0])))
     example: NDArray[Any] = np.empty(count, np.int64)
     offset = 0
     for found in codes:
@@ -102,6 +100,7 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
             example[found] = np.arange(offset, offset + len(found))
         offset += len(found)
     values = as_text(pl.concat(columns, rechunk=False).gather(example)).str.strip_chars().replace("", None)
+    values = values.str.replace(WHOLE_FLOAT, "${1}")
     final = (values.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     names = values.drop_nulls().unique().sort()
     return [recoded(final, found) for found in codes], names

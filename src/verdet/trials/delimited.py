@@ -48,31 +48,46 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         any(_DECIMAL_COMMA.fullmatch(row[c]) for row in body if len(row) > c) for c in columns
     )
     frame = _parse(data, name, separator, layout, types, decimal_comma and bool(columns) and b"." not in data)
-    if (
-        separator != " "
-        and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0
-    ):
+    if separator != " " and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars(' "').replace("", None))
     if b"'" in data:
         frame = frame.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
     table = Table.of_cells(frame, name, layout)
+    _refuse_spills(table, separator, layout, quoted=b'"' in data)
     last = layout.names[max(layout.needed, 1) - 1]
     # Polars fills a short row with nulls. Counting separators tells that from empty cells.
     if last in table.columns and table.frame[last].has_nulls():
         start = sum(line.count(separator) for line in lines[: layout.first_row])
-        if (
-            separator == " "
-            or b'"' in data
-            or data.count(separator.encode()) - start != len(table) * (frame.width - 1)
-        ):
+        if separator == " " or b'"' in data or data.count(separator.encode()) - start != len(table) * (frame.width - 1):
             _check_rows(data, name, separator, layout)
     return table
+
+
+def _refuse_spills(table: Table, separator: str, layout: Layout, *, quoted: bool) -> None:
+    """A cell that has swallowed rows, or a number that has spilled into an unnamed column."""
+    for position, column in enumerate(table.columns):
+        cells = table.frame[column]
+        if cells.dtype != pl.String:
+            continue
+        if quoted and (swallowed := cells.str.contains("\n", literal=True)).any():
+            swallowed &= cells.str.count_matches(separator, literal=True) >= layout.needed - 1
+            if swallowed.any():
+                raise table.error(
+                    swallowed.arg_true()[0], column, Text("a quote opens here and takes in the rows below. Remove it.")
+                )
+        if position == layout.needed and separator == "," and (digits := cells.str.contains(r"^\d+%?$")).any():
+            problem = Text(
+                "{value:q} is in a column with no name. If it follows a decimal comma, save decimal points; else name "
+                "the column.",
+                value=cells.filter(digits)[0],
+            )
+            raise table.error(digits.arg_true()[0], column, problem)
 
 
 def _with_newlines(data: bytes, name: str) -> bytes:
     if b"\0" in data[:_HEAD_BYTES]:
         raise not_text(name)
-    head = data[:_HEAD_BYTES]
+    head, data = data[:_HEAD_BYTES], data.removesuffix(b"\x1a")
     if head.count(b"\r") > head.count(b"\r\n") + 1 or (b"\r" in head and b"\n" not in head):
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     start = 0
@@ -80,11 +95,7 @@ def _with_newlines(data: bytes, name: str) -> bytes:
         start = data.rfind(b"\n", start, start + limits.LINE_BYTES) + 1
         if not start:
             raise InputError(
-                Text(
-                    "{file} has a line of over {limit:n} MB, the limit.",
-                    file=name,
-                    limit=limits.LINE_BYTES >> 20,
-                )
+                Text("{file} has a line of over {limit:n} MB, the limit.", file=name, limit=limits.LINE_BYTES >> 20)
             )
     return data
 
@@ -105,7 +116,7 @@ def _head_lines(data: bytes) -> list[str]:
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     def cells(line: str) -> list[str]:
         if separator == " ":
-            line = " ".join(line.removeprefix("# ").replace("\t", " ").split(" ")).strip(" ")
+            line = re.sub("^# +", "#", line.replace("\t", " ").strip(" "))
             if '"' not in line:
                 return [cell for cell in line.split(" ") if cell]
         if '"' not in line:
@@ -164,15 +175,9 @@ def _plain_columns(rows: list[list[str]], layout: Layout, hints: Hints) -> dict[
     types: dict[str, Any] = {}
     if len(rows) < HEAD_ROWS // 2 or hints.kind != "table":
         return types
-    for name, *cells in zip(
-        layout.names, *(row for row in rows if len(row) == len(layout.names)), strict=True
-    ):
+    for name, *cells in zip(layout.names, *(row for row in rows if len(row) == len(layout.names)), strict=True):
         role = next(
-            (
-                role
-                for role in ("score", "label")
-                if any(plain_name(name) in tier for tier in ROLE_NAMES[role][:2])
-            ),
+            (role for role in ("score", "label") if any(plain_name(name) in tier for tier in ROLE_NAMES[role][:2])),
             None,
         )
         unnamed = layout.header is None and len(layout.names) <= 2
@@ -202,6 +207,9 @@ def _parse(
             truncate_ragged_lines=lenient,
             raise_if_empty=False,
             decimal_comma=decimal_comma,
+            quote_char=None
+            if lenient and not re.search(b'(^|[\\n%b])"' % re.escape(separator.encode()), data)
+            else '"',
         )
 
     # A cell that is not a plain number is read again as text, to be understood or named in an error.
@@ -210,7 +218,7 @@ def _parse(
             return parse(attempt)
     _check_rows(data, name, separator, layout)
     try:
-        # What is left are rows with more separators, but no more cells.
+        # What is left are rows with more separators but no more cells, and quotes that are inch marks.
         return parse({}, lenient=True)
     except pl.exceptions.PolarsError as error:
         raise cannot_read(name, error) from None
@@ -245,9 +253,8 @@ def _check_rows(data: bytes, name: str, separator: str, layout: Layout) -> None:
         if short or (len(row) > width and filled_width([cell.strip() for cell in row]) > width):
             raise InputError(
                 Text(
-                    "{file}, row {row}: {found:field|fields} where {width:n} are expected: {line:q}. "
-                    "Mend or remove the row. If the file is cut off, save it again; "
-                    "if the separator is wrong, give --separator.",
+                    "{file}, row {row}: {found:field|fields} where {width:n} are expected: {line:q}. Mend or remove "
+                    "the row. If the file is cut off, save it again; if the separator is wrong, give --separator.",
                     file=name,
                     row=number,
                     found=len(row),

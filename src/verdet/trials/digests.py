@@ -1,40 +1,56 @@
 """A digest of scores and labels that does not depend on their order or their file's format."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
 from verdet.curve import Floats, Integers
 from verdet.parallel import in_threads
+from verdet.trials.coding import Hashes
 from verdet.trials.trials import Trials
 
 DECIMALS = 6
-_BLOCK = 1 << 16
+_BLOCK = 1 << 15
 # A policy file keeps a digest, so these numbers can never change.
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
-def digest_sum(scores: Floats, kinds: Integers, counts: Integers | None = None) -> int:
-    """A sum of hashes of each score, to six decimals, with its label. Sums of parts add up."""
+def digest_sums(scores: Floats, kinds: Integers, counts: Integers | None = None) -> Hashes:
+    """The trials, those that six decimals turn into 0 or 1, and sums of hashes of the rounded and the whole scores.
 
-    def part(start: int) -> int:
+    Each score is hashed with its label. The sums of parts add up.
+    """
+
+    def part(start: int) -> list[Any]:
         rows = slice(start, start + _BLOCK)
+        whole, times = (
+            scores[rows].astype(np.float64) + 0.0,
+            np.uint64(1) if counts is None else counts[rows].astype(np.uint64),
+        )
+        whole[np.isnan(whole)] = np.nan
         with np.errstate(over="ignore"):
-            rounded = np.rint(scores[rows].astype(np.float64, copy=False) * 10**DECIMALS) + 0.0
-        rounded[np.isnan(rounded)] = np.nan
-        hashes = rounded.view(np.uint64) + kinds[rows].astype(np.uint64)
+            rounded = np.rint(whole * 10**DECIMALS) + 0.0
+        flattened = ((rounded == 0) | (rounded == 10**DECIMALS)) & (whole != 0) & (whole != 1)
+        hashes = np.array([rounded, whole]).view(np.uint64) + kinds[rows].astype(np.uint64)
         for mixer in _MIXERS:
             hashes ^= hashes >> np.uint64(32)
             hashes *= mixer
-        return int((hashes if counts is None else hashes * counts[rows].astype(np.uint64)).sum())
+        return [(np.ones(len(whole), np.uint64) * times).sum(), (flattened * times).sum(), *(hashes * times).sum(1)]
 
-    return sum(in_threads(part, range(0, len(scores), _BLOCK), len(scores))) % 2**64
+    return np.array(in_threads(part, range(0, len(scores), _BLOCK), len(scores)), np.uint64).sum(0)
 
 
-def digest_of(sums: list[int], trials: int) -> str:
-    return hashlib.sha256(repr((sorted(sums), trials)).encode()).hexdigest()
+def digest_of(columns: list[Hashes]) -> str:
+    """Of the rounded scores, so that a copy saved with six decimals is known; unless that leaves little of them."""
+    chosen = [
+        (trials, whole if 2 * flattened > trials else rounded)
+        for trials, flattened, rounded, whole in map(np.ndarray.tolist, columns)
+    ]
+    return hashlib.sha256(repr(sorted(chosen)).encode()).hexdigest()
 
 
 def trials_digest(trials: Trials) -> str:
-    sums = [digest_sum(scores, trials.kinds, trials.counts) for scores in trials.scores.values()]
-    return digest_of(sums, len(trials) if trials.counts is None else int(trials.counts.sum()))
+    return trials.vector_digest or digest_of(
+        [digest_sums(scores, trials.kinds, trials.counts) for scores in trials.scores.values()]
+    )

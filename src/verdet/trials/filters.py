@@ -19,9 +19,7 @@ _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 def parse_condition(condition: str) -> tuple[str, str, str]:
     match = _CONDITION.fullmatch(str(condition))
     if match is None:
-        raise InputError(
-            Text("--where takes COL=VALUE, or !=, <, <=, >, >=; got {value:q}.", value=condition)
-        )
+        raise InputError(Text("--where takes COL=VALUE, or !=, <, <=, >, >=; got {value:q}.", value=condition))
     return match[1].strip(), match[2], match[3].strip()
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -57,7 +58,7 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
         with reading(name):
-            return Table.of_frame(_json(data, is_array=start.startswith(b"[")), name)
+            return Table.of_frame(_json(data, name, is_array=start.startswith(b"[")), name)
     return read_delimited(data, name, hints)
 
 
@@ -72,16 +73,42 @@ def reading(name: str) -> Iterator[None]:
         raise cannot_read(name, error) from None
 
 
-def _json(data: bytes, is_array: bool) -> pl.DataFrame:
-    if not is_array:
-        # The first rows' types will do if every row fits them and has just their keys.
-        with suppress(pl.exceptions.PolarsError):
-            frame = pl.read_ndjson(data, infer_schema_length=1000)
-            if data.count(b'":') == frame.height * frame.width and not any(
-                column.has_nulls() for column in frame
-            ):
-                return frame
-    return (pl.read_json if is_array else pl.read_ndjson)(data, infer_schema_length=None)
+def _json(data: bytes, name: str, is_array: bool) -> pl.DataFrame:
+    frame = None
+    with suppress(pl.exceptions.PolarsError):
+        frame = (
+            pl.read_json(data, infer_schema_length=None) if is_array else pl.read_ndjson(data, infer_schema_length=1000)
+        )
+    # The first rows' types will do if every row fits them, and no later key went unread.
+    if frame is not None and (
+        is_array
+        or (
+            len(frame) > 1
+            and data.count(b'":') == sum(frame.count().row(0)) + data.count(b'":null') + data.count(b'": null')
+        )
+    ):
+        return frame
+    # Python writes NaN and Infinity, which only its own parser takes; and that one names the line of a fault.
+    rows: list[Any] = []
+    for number, line in enumerate([data] if is_array else data.splitlines(), 1):
+        try:
+            rows += json.loads(line) if is_array else [json.loads(line)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(
+                Text(
+                    "{file}, row {row}: not valid JSON ({cause}).",
+                    file=name,
+                    row=getattr(error, "lineno", 1) + number - 1,
+                    cause=getattr(error, "msg", error),
+                )
+            ) from None
+    if len(rows) == 1 and all(isinstance(value, list | dict) for value in rows[0].values()):
+        return _frame(
+            {key: list(value.values()) if isinstance(value, dict) else value for key, value in rows[0].items()}, name
+        )
+    return _frame(
+        {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}, name
+    )
 
 
 def _workbook(data: bytes, name: str, hints: Hints) -> Table:
@@ -92,24 +119,14 @@ def _workbook(data: bytes, name: str, hints: Hints) -> Table:
         limits.check_expansion(name, len(data), sum(sizes))
     book = fastexcel.read_excel(data)
     sheets = book.sheet_names
-    chosen = [
-        sheet for sheet in sheets if hints.sheet is None or sheet.casefold() == str(hints.sheet).casefold()
-    ]
+    chosen = [sheet for sheet in sheets if hints.sheet is None or sheet.casefold() == str(hints.sheet).casefold()]
     if len(chosen) > 1:
-        chosen = [
-            sheet for sheet in chosen if book.load_sheet(sheet, header_row=None).total_height
-        ] or chosen[:1]
+        chosen = [sheet for sheet in chosen if book.load_sheet(sheet, header_row=None).total_height] or chosen[:1]
     if len(chosen) != 1:
-        raise InputError(
-            Text("{file} has the sheets {sheets:list}. Name one with --sheet.", file=name, sheets=sheets)
-        )
+        raise InputError(Text("{file} has the sheets {sheets:list}. Name one with --sheet.", file=name, sheets=sheets))
 
     def cells(kind: Any) -> pl.DataFrame:
-        return (
-            fastexcel.read_excel(data)
-            .load_sheet(chosen[0], header_row=None, skip_rows=0, dtypes=kind)
-            .to_polars()
-        )
+        return fastexcel.read_excel(data).load_sheet(chosen[0], header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
     # As text, numbers come rounded to nine decimals; as floats, the id 007 would be 7. Take the best of each.
     text, floats = in_threads(cells, ("string", "float"), len(data))
@@ -126,10 +143,7 @@ def _workbook(data: bytes, name: str, hints: Hints) -> Table:
 def _frame(given: Any, name: str) -> pl.DataFrame:
     if not (isinstance(given, Mapping | pl.LazyFrame) or hasattr(given, "columns")):
         raise InputError(
-            Text(
-                "Expected a file name, a data frame or a dict of columns; got {kind:q}.",
-                kind=type(given).__name__,
-            )
+            Text("Expected a file name, a data frame or a dict of columns; got {kind:q}.", kind=type(given).__name__)
         )
     with reading(name):
         if isinstance(given, pl.LazyFrame | pl.DataFrame):
@@ -138,9 +152,7 @@ def _frame(given: Any, name: str) -> pl.DataFrame:
             return pl.DataFrame(given)
         columns = list(given.items())
         names = distinct_names([str(key) for key, _ in columns])
-        return pl.DataFrame(
-            [as_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)]
-        )
+        return pl.DataFrame([as_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)])
 
 
 def as_series(values: Any) -> pl.Series:
@@ -148,7 +160,10 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if isinstance(values, list | tuple):
-        return pl.Series([None if value != value else value for value in values], strict=False)
+        # Polars would turn a late 0.7 among integers into 0 if it were not made a float first.
+        kinds = set(map(type, values))
+        kind = pl.Float64 if kinds <= {bool, int, float, type(None)} and float in kinds else None
+        return pl.Series(values=[None if value != value else value for value in values], dtype=kind, strict=False)
     if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
         if getattr(values.dtype, "storage", None) == "pyarrow":
             return pl.Series(values)

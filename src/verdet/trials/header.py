@@ -9,10 +9,11 @@ from typing import Literal
 from verdet import limits
 from verdet.messages import InputError, Text
 from verdet.options.values import split_commas
-from verdet.trials.vocabulary import LABEL_WORDS, MISSING_WORDS, USUAL_NAMES, plain_label, plain_name
+from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, MISSING_WORDS, USUAL_NAMES, plain_label, plain_name
 
 HEAD_ROWS = 200
 _TITLE_ROWS = 60
+_FAILURE = re.compile(r"^(fail|err|fta|fte|timeout|tensor)|^#|失败", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+|inf|infinity)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -31,6 +32,8 @@ class Hints:
     """Column names that other options mention."""
     scores: frozenset[str] = frozenset()
     """Those of them that hold scores."""
+    markers: tuple[str, ...] = ()
+    """What stands for no score."""
     kind: Literal["table", "headed", "matrix"] = "table"
 
     def knows(self, cell: str) -> bool:
@@ -67,8 +70,8 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
 
 
 class _Head:
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows = rows
+    def __init__(self, rows: Sequence[Row], hints: Hints) -> None:
+        self.rows, self.hints = rows, hints
         self.filled = [index for index, row in enumerate(rows) if any(row)]
         self.width = usual_width(rows)[0]
         full = [rows[index] for index in self.filled if len(rows[index]) == self.width]
@@ -88,26 +91,18 @@ class _Head:
         ]
 
     def numbers(self, index: int) -> list[bool]:
-        row = self.rows[index]
-        cells = (row[column] for column in self.numeric if column < len(row))
-        return [is_number(cell) or (cell.casefold() in MISSING_WORDS and bool(cell)) for cell in cells]
+        row, missing = self.rows[index], (*MISSING_WORDS[1:], *self.hints.markers)
+        return [
+            is_number(row[column]) or row[column].casefold() in missing for column in self.numeric if column < len(row)
+        ]
 
     def is_data(self, index: int) -> bool:
-        """Leans to yes: a broken row must end in an error, not be skipped as a title."""
-        row = self.rows[index]
-        if (
-            row[0].startswith("#")
-            and not any(self.recurring(index))
-            and not all(self.numbers(index) or [False])
-        ):
-            return False
-        if len(row) != self.width and not all(is_number(cell) for cell in row if cell):
-            return any(self.recurring(index)) or any(
-                plain_label(c) in LABEL_WORDS for c in row[:1] if len(row) == 1
-            )
-        return (
-            any(self.numbers(index)) or any(self.recurring(index)) or all(map(is_number, filter(None, row)))
-        )
+        """Leans to yes: a broken row must end in an error, not pass for a header."""
+        if any(self.numbers(index)) or any(self.recurring(index)):
+            return True
+        columns = zip(*(row[:20] for row in self.rows[index:] if len(row) == len(self.rows[index])), strict=True)
+        words = ({plain_label(cell) for cell in cells} for cells in columns if plain_label(cells[0]) in LABEL_WORDS)
+        return any(seen <= pair.positive | pair.negative for seen in words for pair in LABEL_PAIRS)
 
     def is_sound_data(self, index: int) -> bool:
         """Leans to no: a title may hold a number."""
@@ -115,52 +110,80 @@ class _Head:
             return False
         return len(self.numeric) == self.width or any(self.recurring(index))
 
-    def header(self, hints: Hints) -> int | None:
+    def is_named(self, index: int) -> bool:
+        """Whether a row is made of column names. Some of those, such as target, are label values too."""
+        row = self.rows[index][:200]
+        known = [cell for cell in row if self.hints.knows(cell)]
+        if not known or all(self.numbers(index) or [False]):
+            return False
+        return any(plain_label(cell) not in LABEL_WORDS for cell in known) or not self.is_data(index)
+
+    def header(self) -> int | None:
         top = self.filled[:_TITLE_ROWS]
-        if hints.kind == "matrix":
-            return next((i for i in top if sum(map(bool, self.rows[i])) >= self.width - 1), None)
-        wide = [i for i in top if sum(map(bool, self.rows[i])) >= min(2, self.width)]
-        known = {i: sum(map(hints.knows, self.rows[i][:200])) for i in wide}
-        named = [
-            i for i in wide if known[i] and not any(self.recurring(i)) and not all(self.numbers(i) or [False])
-        ]
-        if named:
-            # A title can hold a usual name too, but seldom has the table's width.
-            best = max(
-                named,
-                key=lambda i: (
-                    filled_width(self.rows[i]) <= self.width,
-                    len(self.rows[i]) == self.width,
-                    known[i],
-                ),
+        if self.hints.kind == "matrix":
+            width = usual_width([row[: filled_width(row)] for row in self.rows])[0]
+            # R leaves out the corner cell.
+            ids = {row[0] for row in self.rows[top[0] + 1 :] if row}
+            cornerless = (
+                i for i in top if len(self.rows[i]) == width - 1 and (width > 3 or not ids.isdisjoint(self.rows[i]))
             )
-            if (
-                not any(self.is_sound_data(i) for i in top if i < best)
-                and (len(self.rows[best]) >= self.width - 1 or self.width > 2)
-                and (
-                    self.numeric or known[best] > any(plain_label(c) in LABEL_WORDS for c in self.rows[best])
-                )
-            ):
-                return best
+            return min([*cornerless, *(i for i in top if filled_width(self.rows[i]) == width)], default=None)
+        if top and self.rows[top[0]] == ["", *map(str, range(self.width - 1))]:
+            return top[0]  # pandas' index, and its numbers for unnamed columns.
+        wide = [
+            i
+            for i in top
+            if sum(map(bool, self.rows[i])) >= min(2, self.width)
+            or (self.rows[i][0] == "" and len(self.rows[i]) == self.width)
+        ]
+        # A title can hold a usual name too, but seldom has the table's width.
+        named = (i for i in wide if self.is_named(i) and (self.width > 1 or filled_width(self.rows[i]) == 1))
+        best = max(
+            named,
+            key=lambda i: (
+                filled_width(self.rows[i]) <= self.width,
+                len(self.rows[i]) == self.width,
+                sum(map(self.hints.knows, self.rows[i][:200])),
+            ),
+            default=None,
+        )
+        if best is not None and not any(self.is_sound_data(i) for i in top if i < best):
+            return best
         wide = [i for i in wide if len(self.rows[i]) == self.width]
-        if hints.kind == "headed" and not self.numeric:
+        if self.hints.kind == "headed" and not self.numeric:
             return next(iter(wide), None)
-        data = next((i for i in top if self.is_data(i)), len(self.rows))
-        return max((i for i in wide if i < data), default=None) if self.numeric else None
+        # Names that we do not know make a header only right above the numbers, and only with several columns.
+        data = next((i for i in top if len(self.rows[i]) == self.width and self.is_data(i)), len(self.rows))
+        above = max((i for i in top if i < data), default=None)
+        if above is None or above not in wide or not self.numeric or self.width == 1:
+            return None
+        return None if any(_FAILURE.search(self.rows[above][column]) for column in self.numeric) else above
+
+    def first_without_header(self) -> int:
+        """Only comments, and a title that an empty row sets apart, are skipped: any other row may be a broken trial."""
+        first = next(
+            (i for i in self.filled if not self.rows[i][0].startswith("#") or self.is_sound_data(i)), self.filled[0]
+        )
+        data = next(
+            (
+                i
+                for i in self.filled
+                if i >= first and len(self.rows[i]) == self.width and (self.is_data(i) or not self.numeric)
+            ),
+            first,
+        )
+        return data if data > first and not any(self.rows[data - 1]) else first
 
 
 def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
     limits.check_columns(name, max(map(len, rows), default=0))
-    head = _Head(rows)
+    head = _Head(rows, hints)
     if not head.filled:
         raise InputError(Text("{file} is empty.", file=name))
-    at = head.header(hints)
+    at = head.header()
     if at is None:
         header = None
-        first = next(
-            (i for i in head.filled if head.is_data(i) or (len(rows[i]) == head.width and not head.numeric)),
-            head.filled[0],
-        )
+        first = head.first_without_header()
         width = head.width
         needed = usual_width([[*row[: filled_width(row)]] for row in rows[first:]])[0]
         _refuse_numbered_header(rows[first:], name, hints)
@@ -192,14 +215,17 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
 def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> None:
     """pandas heads unnamed columns 0,1,... which would pass for a trial."""
     first = [cell for cell in rows[0] if cell]
-    if hints.columns is not None or len(first) < 2 or first != [str(n) for n in range(len(first))]:
+    if hints.columns is not None or first != [str(n) for n in range(len(first))]:
         return
     below = [row for row in rows[1:] if len(row) == len(rows[0])]
+    # A list of scores may well begin with 0, but not one of long decimals.
+    if len(first) == 1 and not all(len(row[0]) > 8 for row in below):
+        return
     if len(below) > 1 and any(not any(map(str.isdecimal, cells)) for cells in zip(*below, strict=True)):
         raise InputError(
             Text(
-                "The first row of {file} is {row:q}, which could be a header or a trial. If it is a header, "
-                "replace it with names; if it is a trial, name the columns with {option}.",
+                "The first row of {file} is {row:q}, which could be a header or a trial. If it is a header, replace "
+                "it with names; if it is a trial, name the columns with {option}.",
                 file=name,
                 row=",".join(rows[0]),
                 option=hints.columns_option,

@@ -39,9 +39,7 @@ class Subjects:
         return self.pairs_per_sample is not None and self.pairs_per_sample < _PAIRS_PER_SAMPLE
 
     def take(self, rows: Any) -> Subjects:
-        return replace(
-            self, first=self.first[rows], second=None if self.second is None else self.second[rows]
-        )
+        return replace(self, first=self.first[rows], second=None if self.second is None else self.second[rows])
 
     def present(self) -> Integers:
         seen = np.zeros(max(int(side.max(initial=0)) for side in self.sides) + 1, bool)
@@ -67,9 +65,7 @@ class Samples:
     """Whether both sides name samples of one set, so that a pair can be mirrored."""
 
     def take(self, rows: Any) -> Samples:
-        return replace(
-            self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows]
-        )
+        return replace(self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows])
 
     def hashes(self, scores: Any) -> Hashes:
         """One for each trial. A mirrored pair has the same but for the last bit."""
@@ -77,9 +73,7 @@ class Samples:
             # With no reference, only the same score shows that it is the same trial.
             return pair_hashes(pl.Series(scores).round(6).hash().to_numpy(), self.probe) << _ONE
         if not self.one_set:
-            return block_by_block(
-                lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe
-            )
+            return block_by_block(lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe)
         # Hashes are as good as random, so their sum stands for the pair.
         return block_by_block(lambda a, b: (a + b) << _ONE | (a < b), np.uint64, self.reference, self.probe)
 
@@ -120,6 +114,12 @@ def identify_samples(
         return None, subjects or given_subjects(table, roles.samples), None
     # An impostor trial with equal ids shows that the two sides are numbered apart.
     if (same & ~genuine).any():
+        if len(roles.subjects) == 2:
+            # Or that each subject numbers its own samples.
+            reference, probe = (
+                pair_hashes(id_hashes(table, column), own)
+                for column, own in zip(roles.subjects, (reference, probe), strict=True)
+            )
         return Samples(reference, probe, False), subjects, None
     return Samples(reference, probe, True), subjects, same
 
@@ -128,18 +128,14 @@ def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
     """Where samples recur, subjects are the connected components of the genuine pairs."""
     if samples.reference is None:
         return None
-    (first, second), count = hash_codes(
-        [samples.reference, samples.probe if samples.one_set else ~samples.probe]
-    )
+    (first, second), count = hash_codes([samples.reference, samples.probe if samples.one_set else ~samples.probe])
     if count == 2 * len(first):
         return None
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     ends = first.compress(genuine), second.compress(genuine)
-    links = coo_array(
-        (np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)
-    ).tocsr()
+    links = coo_array((np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)).tocsr()
     component = connected_components(links, directed=False)[1]
     linked = np.count_nonzero(np.bincount(np.concatenate(ends), minlength=1))
     return Subjects(recoded(component, first), recoded(component, second), None, links.nnz / max(linked, 1))

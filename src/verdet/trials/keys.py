@@ -96,9 +96,7 @@ def id_columns(table: Table, roles: Roles) -> list[str]:
     return [sample] if sample else [column for column in table.columns if column not in roles.taken][:4]
 
 
-def _join_columns(
-    scores: Table, ours: list[str], key: Table, theirs: list[str]
-) -> tuple[list[str], list[str]]:
+def _join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> tuple[list[str], list[str]]:
     """The id columns on each side: of the possible ways to join, the one that matches most trials."""
     size = min(len(ours), len(theirs), 2)
     ways = [(ours[:size], list(columns)) for columns in permutations(theirs, size)] if size else []
@@ -137,11 +135,19 @@ def _own(options: Reading, table: Table, *roles: str) -> Reading:
     return Reading(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
 
 
+def _unclear_label(key: Table) -> InputError:
+    return InputError(
+        Text(
+            "It is not clear which column of the key {file} is the label. Name it with --label, or all of them with "
+            "--key-columns.",
+            file=key.name,
+        )
+    )
+
+
 def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
     key = load_table(
-        options.key,
-        replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None),
-        "key",
+        options.key, replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None), "key"
     )
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
@@ -149,20 +155,16 @@ def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
     if roles.label is None and (len(key.columns) > 2 or not roles.samples):
         roles = replace(roles, label=label_by_values(key, roles, own))
     if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
-        raise InputError(
-            Text(
-                "It is not clear which column of the key {file} is the label. Name it with --label, "
-                "or all of them with --key-columns.",
-                file=key.name,
-            )
-        )
+        raise _unclear_label(key)
     return key, roles
 
 
 def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Reading]:
     """One table of the key's trials, and options that name its columns."""
     key, key_roles = load_key(options, hints)
-    own = _own(options, scores, "score", "reference", "probe")
+    own = replace(_own(options, scores, "reference", "probe"), score=options.score)
+    if options.label is not None and not scores.match(options.label):
+        key.find(options.label, "label")
     roles = named_roles(scores, own)
     if scores.header is None and len(scores.columns) > 3:
         roles = replace(roles, label=label_by_values(scores, roles, own))
@@ -185,11 +187,24 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
                     m=len(key),
                 )
             )
+        listed = id_columns(scores, roles)
+        if len(listed) == len(theirs) > 0:
+            wanted, held = trial_hashes(key, theirs), trial_hashes(scores, listed)
+            if not np.array_equal(wanted, held) and matching_rows(wanted, held).min() >= 0:
+                raise InputError(
+                    Text(
+                        "{file} and {key} list the same ids in another order. Leave out --key-by-row, to join on them.",
+                        file=scores.name,
+                        key=key.name,
+                    )
+                )
         joined, theirs = scores.frame, theirs if len(theirs) == 2 else []
     else:
         ours, theirs = _join_columns(scores, id_columns(scores, roles), key, theirs)
         wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
         if key_roles.label is None and len(key_roles.subjects) < 2:
+            if len(theirs) < len(key.columns):
+                raise _unclear_label(key)
             return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)
         joined = _in_key_order(scores, ours, key, theirs, matching_rows(wanted, held), options)
     ids = (
@@ -206,8 +221,7 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
     frame = joined.drop(dropped, strict=False).hstack(key.frame.drop(ROW, *roles.score, strict=False))
     label = names.get(key_roles.label) if key_roles.label else None
     reference, probe = (
-        None if value in ours or str(value).isdecimal() else value
-        for value in (options.reference, options.probe)
+        None if value in ours or str(value).isdecimal() else value for value in (options.reference, options.probe)
     )
     settled = replace(options, score=roles.score, label=label, reference=reference, probe=probe)
     return Table(frame, scores.name, frame.columns, sources), settled
@@ -233,9 +247,7 @@ def _in_key_order(
     used = np.zeros(len(scores) + 1, bool)
     used[rows] = True
     if rows.min() < 0 and options.missing is None:
-        fix = Text(
-            "Check that the files belong together. If it could not be scored, give --missing reject or drop."
-        )
+        fix = Text("Check that the files belong together. If it could not be scored, give --missing reject or drop.")
         raise _mismatch(key, theirs, np.flatnonzero(rows < 0), scores, fix)
     if not used[:-1].all():
         fix = Text("Remove the row, or add the trial to the key.")

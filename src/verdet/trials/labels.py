@@ -45,9 +45,7 @@ class _Values:
             self.cells = as_text(self.cells)
         head = self.cells.head(10_000).unique()
         # The first rows nearly always show every value, which two comparisons can confirm.
-        complete = len(head) <= 2 and sum(self.cells.eq_missing(value).sum() for value in head) == len(
-            self.cells
-        )
+        complete = len(head) <= 2 and sum(self.cells.eq_missing(value).sum() for value in head) == len(self.cells)
         self.raw = head if complete or len(head) > _MOST_VALUES else self.cells.unique()
         self.shown = [(text or "").strip() for text in as_text(self.raw.head(_MOST_VALUES + 1))]
         self.words = [plain_label(text) for text in self.shown]
@@ -56,9 +54,9 @@ class _Values:
         wanted = [value for value, word in zip(self.raw, self.words, strict=False) if word in words]
         if len(wanted) == 1:
             return self.cells.eq_missing(wanted[0]).to_numpy(writable=True)
-        return self.cells.is_in(
-            pl.Series(wanted, dtype=self.cells.dtype).implode(), nulls_equal=True
-        ).to_numpy(writable=True)
+        return self.cells.is_in(pl.Series(wanted, dtype=self.cells.dtype).implode(), nulls_equal=True).to_numpy(
+            writable=True
+        )
 
     def spelled(self, words: set[str]) -> list[str]:
         return sorted({text for text, word in zip(self.shown, self.words, strict=True) if word in words})
@@ -83,9 +81,7 @@ def _assign(table: Table, column: str, values: _Values, seen: set[str], options:
     rest = seen - positive - negative
     if positive & negative:
         raise InputError(
-            Text(
-                "{values:list} cannot be both --positive and --negative.", values=sorted(positive & negative)
-            )
+            Text("{values:list} cannot be both --positive and --negative.", values=sorted(positive & negative))
         )
     if not rest:
         return positive & seen
@@ -100,8 +96,8 @@ def _assign(table: Table, column: str, values: _Values, seen: set[str], options:
     if len(seen) <= 2:
         raise InputError(
             Text(
-                "Column {column:q} of {file} holds {values:list}. Say which of them is the class of interest, "
-                "which a high score should point to, as in --positive {example:q}.",
+                "Column {column:q} of {file} holds {values:list}. Say which of them is the class of interest, which a "
+                "high score should point to, as in --positive {example:q}.",
                 column=column,
                 file=table.name,
                 values=shown,
@@ -134,33 +130,25 @@ def read_labels(table: Table, roles: Roles, options: Reading, same_subject: Mask
     if roles.label is None:
         assert same_subject is not None
         if options.positive or options.negative or options.attack:
-            raise InputError(
-                Text("--positive, --negative and --attack need a label column. Name it with --label.")
-            )
+            raise InputError(Text("--positive, --negative and --attack need a label column. Name it with --label."))
         labels = Labels(same_subject.astype(np.int8))
     else:
         values = _Values(table, roles.label)
         if "" in values.words:
             blank = int(values.among({""}).argmax())
             if attacks is None or (values.among({""}) & ~attacks).any():
-                raise table.error(
-                    blank, roles.label, Text("the label is blank. Fill it in or remove the row.")
-                )
+                raise table.error(blank, roles.label, Text("the label is blank. Fill it in or remove the row."))
         seen = set(values.words) - _words(options.attack) - {""}
         if attacks is not None and len(values.words) <= _MOST_VALUES:
             seen = {word for word in seen if (values.among({word}) & ~attacks).any()}
         positive = _assign(table, roles.label, values, seen, options)
         liveness = bool(seen - positive) and seen - positive <= LIVENESS.negative | _words(options.negative)
-        labels = Labels(
-            values.among(positive).view(np.int8), values.spelled(positive), values.spelled(seen - positive)
-        )
+        labels = Labels(values.among(positive).view(np.int8), values.spelled(positive), values.spelled(seen - positive))
         if options.attack:
             attacks = values.among(_words(options.attack))
     if attacks is not None:
         if not attacks.any():
-            raise InputError(
-                Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name)
-            )
+            raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
         labels.kinds[attacks] = ATTACK
     elif typed.any() and not liveness:
         assert roles.attack_type is not None
@@ -168,8 +156,8 @@ def read_labels(table: Table, roles: Roles, options: Reading, same_subject: Mask
             int(typed.argmax()),
             roles.attack_type,
             Text(
-                "{value:q} marks an attack, and {n:n} such rows would pass for ordinary trials. Count them apart "
-                "with --attack-type {column:q}, or leave them out with --where {filter:q}.",
+                "{value:q} marks an attack, and {n:n} such rows would pass for ordinary trials. Count them apart with "
+                "--attack-type {column:q}, or leave them out with --where {filter:q}.",
                 value=table.text(roles.attack_type)[int(typed.argmax())],
                 n=typed.sum(),
                 column=roles.attack_type,

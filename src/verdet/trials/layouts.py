@@ -9,10 +9,12 @@ import polars as pl
 from verdet.curve import Floats, as_scores
 from verdet.messages import InputError, Text
 from verdet.options import Reading
+from verdet.trials.coding import as_text
 from verdet.trials.formats import is_path, load_table
 from verdet.trials.header import Hints, is_number
 from verdet.trials.roles import named_roles, score_by_values, unclear
 from verdet.trials.table import ROW, Table
+from verdet.trials.vocabulary import ROLE_NAMES, plain_name
 
 
 def score_fix() -> Text:
@@ -29,21 +31,20 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
     if len(columns) == 2 and table.header is None and hints.separator is None:
         head = table.frame.head(1000)
         if (
-            head[columns[0]].str.contains(r"^-?\d+$").all()
-            and head[columns[1]].str.contains(r"^\d+(e.*)?$").all()
+            as_text(head[columns[0]]).str.contains(r"^-?\d+$").all()
+            and as_text(head[columns[1]]).str.contains(r"^\d+([eE].*|%)?$").all()
         ):
             raise InputError(
                 Text(
-                    "{file} could hold decimal commas or two columns of whole numbers. For decimal commas, "
-                    "give --separator ';'. For two columns, give the separator that is between them.",
+                    "{file} could hold decimal commas or two columns of whole numbers. For decimal commas, give "
+                    "--separator ';'. For two columns, give the separator that is between them.",
                     file=table.name,
                 )
             )
     roles = named_roles(table, Reading(score=options.score))
-    # With no header, the score ends the line, as in pyeer's files.
-    column = next(iter(roles.score), None) or (
-        columns[-1] if table.header is None else score_by_values(table, roles)
-    )
+    column = next(iter(roles.score), None) or (columns[0] if len(columns) == 1 else score_by_values(table, roles))
+    if column is None and table.header is None and not any(map(table.is_numeric, columns)):
+        column = columns[-1]
     if column is None:
         raise unclear(table, "score")
     scores = table.numbers(column, markers(options), score_fix())
@@ -53,12 +54,18 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
 
 def read_lists(options: Reading, hints: Hints) -> Table:
     given = {"genuine": options.genuine_scores, "impostor": options.impostor_scores}
-    parts = [
-        _score_list(scores, label, options, hints) for label, scores in given.items() if scores is not None
-    ]
-    frame = pl.concat([part.frame for part in parts])
-    sources = tuple(source for part in parts for source in part.sources)
-    return Table(frame, " + ".join(part.name for part in parts), frame.columns, sources)
+    parts = [_score_list(scores, label, options, hints) for label, scores in given.items() if scores is not None]
+    return replace(Table.joined(parts, " + ".join(part.name for part in parts)), header=["score", "label"])
+
+
+def _no_edges(table: Table) -> InputError:
+    return InputError(
+        Text(
+            "{file} must have the probe ids in its first row and the reference ids in its first column. Equal ids are "
+            "one subject; for other ids, give --subject-pattern, --metadata or --key.",
+            file=table.name,
+        )
+    )
 
 
 def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.Series, pl.Series, Floats]:
@@ -67,19 +74,17 @@ def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.S
         given = given.reset_index()
     table = load_table(given, replace(hints, kind="matrix"))
     header = list(table.header or [""])[: len(table.columns)]
-    if len(header) < 2 or not all(header[1:]) or any(is_number(cell) and "." in cell for cell in header[:2]):
-        raise InputError(
-            Text(
-                "{file} must have the probe ids in its first row and the reference ids in its first column.",
-                file=table.name,
-            )
-        )
+    if len(header) < 2 or not all(header[1:]) or is_number(header[0]) or (is_number(header[1]) and "." in header[1]):
+        raise _no_edges(table)
+    if plain_name(header[1]) in ROLE_NAMES["sample"][1] | ROLE_NAMES["subject"][0] and header[0] == "":
+        table, header = replace(table, frame=table.frame.drop(table.columns[0])), header[1:]  # A pandas index.
     [codes], names = table.ids(table.columns[0])
+    described = options.key is not None or options.metadata is not None or options.subject_pattern is not None
+    if not described and set(names).isdisjoint(cell.removesuffix(".0") for cell in header[1:]):
+        raise _no_edges(table)
     cells = pl.concat(
         [
-            table.frame[column].cast(
-                table.frame.dtypes[1] if len(set(table.frame.dtypes[1:-1])) == 1 else pl.String
-            )
+            table.frame[column].cast(table.frame.dtypes[1] if len(set(table.frame.dtypes[1:-1])) == 1 else pl.String)
             for column in table.columns[1:]
         ],
         rechunk=False,
@@ -89,12 +94,7 @@ def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.S
     except InputError:
         # Column by column, the error names the right cell.
         scores = np.concatenate([table.numbers(c, markers(options), score_fix()) for c in table.columns[1:]])
-    return (
-        table,
-        names.gather(codes),
-        pl.Series(header[1:], dtype=pl.String),
-        scores.reshape(-1, len(table)).T,
-    )
+    return (table, names.gather(codes), pl.Series(header[1:], dtype=pl.String), scores.reshape(-1, len(table)).T)
 
 
 def matrix_as_table(given: Any, options: Reading, hints: Hints) -> Table:

@@ -34,9 +34,7 @@ def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[
     try:
         subjects = names.str.extract(pattern)
     except pl.exceptions.PolarsError:  # Polars has no look-around.
-        subjects = pl.Series(
-            [(match := compiled.search(name)) and match[1] for name in names], dtype=pl.String
-        )
+        subjects = pl.Series([(match := compiled.search(name)) and match[1] for name in names], dtype=pl.String)
     unmatched = (subjects.fill_null("") == "").to_numpy()
     for column, found in zip(columns, codes, strict=True):
         if unmatched.any() and unmatched[found].any():
@@ -67,16 +65,16 @@ def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
     """A table with a row for each sample or subject. Kaldi's utt2spk is known by its name."""
     kaldi = isinstance(given, str | Path) and Path(given).name.startswith("utt2spk")
     columns = "sample,subject" if kaldi else hints.columns
-    table = load_table(given, replace(hints, columns=columns, kind="table" if columns else "headed"), name)
+    table = load_table(
+        given, replace(hints, columns=columns, kind="headed" if name == "metadata" and not columns else "table"), name
+    )
     if (
         table.header
         and len(table.header) > 2
         and table.header[0] in ("", "Unnamed: 0")
         and table.is_numeric(table.columns[0])
     ):
-        table = replace(
-            table, frame=table.frame.drop(table.columns[0]), header=table.header[1:]
-        )  # A pandas index.
+        table = replace(table, frame=table.frame.drop(table.columns[0]), header=table.header[1:])  # A pandas index.
     return table
 
 
@@ -85,13 +83,9 @@ def describe_samples(
 ) -> tuple[Table, str | None, Any]:
     """A sample table with the column of its ids, if it has one, and that of its subjects."""
     subject = (
-        table.find(options.subject, "subject")
-        if options.subject is not None
-        else usual_column(table, "subject", set())
+        table.find(options.subject, "subject") if options.subject is not None else usual_column(table, "subject", set())
     )
-    ids = (
-        table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
-    )
+    ids = table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
     first = table.columns[0]
     if (
         ids is None
@@ -105,8 +99,8 @@ def describe_samples(
     if subject is None and needs_subjects:
         raise InputError(
             Text(
-                "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, "
-                "and --columns if it has no header. The columns are {columns:list}.",
+                "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, and "
+                "--columns if it has no header. The columns are {columns:list}.",
                 file=table.name,
                 columns=table.columns,
             )
@@ -161,10 +155,6 @@ def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table
     clashes = sorted(added.keys() & set(table.columns))
     if clashes:
         raise InputError(
-            Text(
-                "{other} would replace the columns {columns:list}. Rename them.",
-                other=extra.name,
-                columns=clashes,
-            )
+            Text("{other} would replace the columns {columns:list}. Rename them.", other=extra.name, columns=clashes)
         )
     return replace(table.with_columns(added), sources=table.sources + extra.sources)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from verdet.trials.table import Table
 from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES, plain_label, plain_name
 
 ID_ROLES = ("reference", "probe", "reference_subject", "probe_subject", "subject")
+_COUNTER = re.compile(r"^(column_\d+|unnamed.*|index|no\.?)$|(^|[_ ])id$|编号|序号", re.IGNORECASE)
 _BOB_LAYOUTS = {
     4: ("reference_subject", "probe_subject", "probe", "score"),
     5: ("reference_subject", "reference", "probe_subject", "probe", "score"),
@@ -78,11 +80,7 @@ def named_roles(table: Table, options: Reading) -> Roles:
     names_subjects = any(role in given for role in ID_ROLES[2:])
     for role in (*ID_ROLES, "attack_type"):
         outranked = role == "subject" and (names_subjects or len(roles.subjects) == 2)
-        if (
-            getattr(roles, role) is None
-            and not outranked
-            and not ("subject" in given and role.endswith("_subject"))
-        ):
+        if getattr(roles, role) is None and not outranked and not ("subject" in given and role.endswith("_subject")):
             roles = replace(roles, **{role: usual_column(table, role, roles.taken)})  # type: ignore[arg-type]
     if roles.label is None:
         label = usual_column(table, "label", roles.taken)
@@ -90,10 +88,23 @@ def named_roles(table: Table, options: Reading) -> Roles:
         weak = label is not None and not any(plain_name(label) in tier for tier in ROLE_NAMES["label"][:2])
         if label and weak and not (options.positive or options.negative):
             words = _head_words(table, label)
-            if not _is_telling(words) and (
-                len(roles.subjects) == 2 or label_by_values(table, roles, options)
-            ):
+            if not _is_telling(words) and (len(roles.subjects) == 2 or label_by_values(table, roles, options)):
                 label = None
+            elif (
+                not _is_telling(words)
+                and any(
+                    table.frame[other].n_unique() == 2
+                    for other in _label_columns(
+                        table,
+                        replace(roles, label=label, score=roles.score or (usual_column(table, "score", set()) or "",)),
+                        options,
+                        trusting=True,
+                    )
+                )
+                and plain_name(label) in ROLE_NAMES["label"][-1]
+            ):
+                # This may be the system's own decision, and the truth another column.
+                raise unclear(table, "label")
         roles = replace(roles, label=label)
     if not roles.score and roles.decision is None:
         score = usual_column(table, "score", roles.taken)
@@ -115,11 +126,9 @@ def _is_telling(words: pl.Series) -> bool:
     )
 
 
-def label_by_values(table: Table, roles: Roles, options: Reading) -> str | None:
-    """The one column that holds label values."""
+def _label_columns(table: Table, roles: Roles, options: Reading, *, trusting: bool) -> list[str]:
+    """The columns that hold label values. Unless ``trusting``, only words that can be nothing else count."""
     named = {plain_label(str(value)) for value in (*options.positive, *options.negative, *options.attack)}
-    # Under a header that we do not know, 0 and 1 could be anything.
-    trusting = table.header is None or len(table.columns) == 2
     found = []
     for column in table.columns[:200]:
         words = _head_words(table, column)
@@ -130,12 +139,23 @@ def label_by_values(table: Table, roles: Roles, options: Reading) -> str | None:
             found.append(column)
     if len(found) > 1:
         found = [column for column in found if table.frame[column].n_unique() == 2]
+    return [column for column in found if _is_telling(_head_words(table, column))] or found
+
+
+def label_by_values(table: Table, roles: Roles, options: Reading) -> str | None:
+    """The one column that holds label values."""
+    # Under a header that we do not know, 0 and 1 could be anything.
+    found = _label_columns(table, roles, options, trusting=table.header is None or len(table.columns) == 2)
     return found[0] if len(found) == 1 else None
 
 
 def score_by_values(table: Table, roles: Roles) -> str | None:
-    """The one other numeric column; of several, the only one that is not all integers."""
+    """The one other numeric column; with no header, of several the only one that is not all integers."""
     numeric = [column for column in table.columns if column not in roles.taken and table.is_numeric(column)]
+    if table.header is not None and not any(column.startswith("column_") for column in table.columns[1:]):
+        numeric = [column for column in numeric if not _COUNTER.search(column)]
+        if len(numeric) > 1:
+            return None
     if len(numeric) == 1 and (table.header is None or len(table.columns) <= len(roles.taken) + 1):
         return numeric[0]
     fractional = []
@@ -155,12 +175,8 @@ def with_known_layout(table: Table, options: Reading) -> Table:
         return table
     names = _BOB_LAYOUTS[len(columns)]
     if len(columns) == 5 and set(_head_words(table, columns[4])) <= LIVENESS.positive | LIVENESS.negative:
-        return table.renamed(
-            dict(zip(columns, ("subject", "probe", "environment", "attack", "label"), strict=True))
-        )
-    claimed, real = (
-        table.frame[columns[names.index(role)]] for role in ("reference_subject", "probe_subject")
-    )
+        return table.renamed(dict(zip(columns, ("subject", "probe", "environment", "attack", "label"), strict=True)))
+    claimed, real = (table.frame[columns[names.index(role)]] for role in ("reference_subject", "probe_subject"))
     labelled = label_by_values(table, Roles(score=(columns[-1],)), options)
     if labelled in (claimed.name, real.name) and max(claimed.n_unique(), real.n_unique()) > 2:
         labelled = None
@@ -182,14 +198,16 @@ def unclear(table: Table, role: str) -> InputError:
         )
     hint = (
         Text(
-            "With no label column, give --key, or the subjects: --reference-subject and --probe-subject, or --subject-pattern."
+            "With no label column, give --key, or the subjects: --reference-subject and --probe-subject, or "
+            "--subject-pattern."
         )
         if role == "label"
         else Text("For a reference-by-probe matrix, give --matrix.")
     )
     return InputError(
         Text(
-            "It is not clear which column of {file} to use: name it with {option}. The columns are {columns:list}. {hint}",
+            "It is not clear which column of {file} to use: name it with {option}. The columns are {columns:list}. "
+            "{hint}",
             file=table.name,
             option=flag(role),
             columns=table.columns,
@@ -211,7 +229,5 @@ def settle_roles(table: Table, options: Reading) -> Roles:
             raise unclear(table, "score")
         roles = replace(roles, score=(score,))
     if roles.label in roles.score:
-        raise InputError(
-            Text("Column {column:q} cannot be both the score and the label.", column=roles.label)
-        )
+        raise InputError(Text("Column {column:q} cannot be both the score and the label.", column=roles.label))
     return roles

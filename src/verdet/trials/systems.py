@@ -51,9 +51,7 @@ def shared_rows(first: Trials, other: Trials, by_row: bool, extra: Sequence[str]
     return matching_rows(trial_hashes(first.table, columns[0]), trial_hashes(other.table, columns[1]))
 
 
-def join_systems(
-    systems: Sequence[Trials], names: Sequence[str], matches: Sequence[Integers], drop: bool
-) -> Trials:
+def join_systems(systems: Sequence[Trials], names: Sequence[str], matches: Sequence[Integers], drop: bool) -> Trials:
     """The first system's table, with each system's score as a column."""
     first = systems[0]
     scores, everywhere = {names[0]: first.score}, np.ones(len(first), bool)
@@ -62,8 +60,8 @@ def join_systems(
         if not found.any() or (not drop and (not found.all() or len(other) != len(first))):
             raise InputError(
                 Text(
-                    "{a} has {n:n} trials and {b} has {m:n}, but they share only {shared:n}. Score the same "
-                    "trials with both, or give --missing drop to use the shared ones alone.",
+                    "{a} has {n:n} trials and {b} has {m:n}, but they share only {shared:n}. Score the same trials "
+                    "with both, or give --missing drop to use the shared ones alone.",
                     a=first.name,
                     n=len(first),
                     b=other.name,
@@ -74,15 +72,11 @@ def join_systems(
         differs = found & (first.kinds != other.kinds[rows])
         if differs.any():
             problem = Text("this trial has another label in {other}.", other=other.name)
-            raise first.table.error(
-                int(differs.argmax()), first.roles.label or first.roles.subjects[0], problem
-            )
+            raise first.table.error(int(differs.argmax()), first.roles.label or first.roles.subjects[0], problem)
         scores[name], everywhere = other.score[rows], everywhere & found
     joined = first.with_scores(scores)
     joined.roles = replace(first.roles, score=(*names, *first.roles.score))
     joined.table = replace(first.table, sources=tuple(s for system in systems for s in system.table.sources))
-    joined.left_out = {
-        cause: max(s.left_out.get(cause, 0) for s in systems) for s in systems for cause in s.left_out
-    }
+    joined.left_out = {cause: max(s.left_out.get(cause, 0) for s in systems) for s in systems for cause in s.left_out}
     joined.left_out["unshared"] = sum(len(system) - int(everywhere.sum()) for system in systems)
     return joined if everywhere.all() else joined.take(everywhere.nonzero()[0])

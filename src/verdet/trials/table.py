@@ -52,6 +52,17 @@ class Table:
             table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
         return replace(table, header=layout.header)
 
+    @staticmethod
+    def joined(tables: Sequence[Table], name: str) -> Table:
+        """Tables with the same columns, end to end. An error still names the right file and row."""
+        frames, parts, offset = [], [], 0
+        for table in tables:
+            parts.append((offset, table.name))
+            frames.append(table.frame.with_columns(pl.col(ROW) + offset))
+            offset += table.row_number(len(table) - 1)
+        sources = tuple(source for table in tables for source in table.sources)
+        return Table(pl.concat(frames, how="vertical_relaxed"), name, tables[0].header, sources, tuple(parts))
+
     def __len__(self) -> int:
         return self.frame.height
 
@@ -129,9 +140,7 @@ class Table:
         try:
             yield
         except CellError as error:
-            raise self.error(
-                error.index, column, Text("{problem} {fix}", problem=error.problem, fix=fix)
-            ) from None
+            raise self.error(error.index, column, Text("{problem} {fix}", problem=error.problem, fix=fix)) from None
 
     def text(self, column: str) -> pl.Series:
         return as_text(self.frame[column])
@@ -152,10 +161,11 @@ class Table:
     def is_numeric(self, column: str) -> bool:
         """Whether most of the first cells are numbers."""
         cells = self.frame[column].head(1000)
-        if cells.dtype != pl.String:
+        if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
             return cells.dtype.is_numeric()
         text = (
-            cells.drop_nulls()
+            cells.cast(pl.String)
+            .drop_nulls()
             .str.replace(",", ".", literal=True)
             .str.strip_chars("%％ ")
             .str.replace("−", "-")
@@ -177,9 +187,7 @@ class Table:
         codes, names = encode(*(self.frame[column] for column in columns))
         for column, found in zip(columns, codes, strict=True):
             if len(found) and found.min() < 0:
-                raise self.error(
-                    int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row.")
-                )
+                raise self.error(int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row."))
         return codes, names
 
     def distinct_ids(self, column: str) -> Integers:
@@ -188,9 +196,7 @@ class Table:
         if len(names) < len(self):
             repeated = int(np.flatnonzero(np.bincount(codes)[codes] > 1)[-1])
             raise self.error(
-                repeated,
-                column,
-                Text("the id {id:q} is listed twice. Keep one row.", id=names[int(codes[repeated])]),
+                repeated, column, Text("the id {id:q} is listed twice. Keep one row.", id=names[int(codes[repeated])])
             )
         return codes
 

@@ -50,6 +50,8 @@ class Trials:
     left_out: dict[str, int]
     """Rows that are not trials here, by cause."""
     infers_subjects = True
+    vector_digest: str | None = None
+    """With embeddings, their digest, which does not depend on how the pairs were scored."""
     distractors: Any = None
     """With embeddings, the pairs of probes and outside vectors."""
 
@@ -74,9 +76,7 @@ class Trials:
         else:
             self.scores = {name: table.numbers(name, markers(options), score_fix()) for name in roles.score}
         self._read_amounts()
-        self.samples, self.subjects, selves = identify_samples(
-            table, roles, self.kinds == GENUINE, self.subjects
-        )
+        self.samples, self.subjects, selves = identify_samples(table, roles, self.kinds == GENUINE, self.subjects)
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
@@ -189,6 +189,11 @@ class Trials:
     def unscored(self) -> Mask:
         return np.logical_or.reduce([np.isnan(scores) for scores in self.scores.values()])
 
+    def amounts(self) -> Floats:
+        """What each row adds to a rate."""
+        given = self.counts if self.weights is None else self.weights
+        return np.ones(len(self)) if given is None else given.astype(np.float64)
+
     def total(self, mask: Mask) -> int:
         """How many trials these rows stand for."""
         return int(np.count_nonzero(mask) if self.counts is None else self.counts[mask].sum())
@@ -199,9 +204,7 @@ class Trials:
         lists = ("genuine_scores", "impostor_scores")
         kept = {name: value for name, value in self.options.given().items() if name not in joined + lists}
         again = Trials(self.table, **(kept | self.deciding | keywords))
-        again.left_out = {
-            c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out
-        }
+        again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
         return again
 
     def with_scores(self, scores: dict[str, Floats]) -> Trials:
@@ -223,16 +226,11 @@ class Trials:
     def of_class(self, mask: Mask, rule: Rule) -> ClassTrials:
         first, second = (self.subjects.first, self.subjects.second) if self.subjects else (None, None)
         levels = rule.turn(select(self.score, mask))
-        others: Any = (
-            None if v is None else select(v, mask) for v in (first, second, self.weights, self.counts)
-        )
+        others: Any = (None if v is None else select(v, mask) for v in (first, second, self.weights, self.counts))
         return ClassTrials(levels, *others)
 
     def classes(self, rule: Rule, among: Mask | None = None) -> tuple[ClassTrials, ClassTrials]:
         """The genuine and the impostor trials."""
-        masks = (
-            self.kinds == kind if among is None else among & (self.kinds == kind)
-            for kind in (GENUINE, IMPOSTOR)
-        )
+        masks = (self.kinds == kind if among is None else among & (self.kinds == kind) for kind in (GENUINE, IMPOSTOR))
         genuine, impostor = in_threads(lambda mask: self.of_class(mask, rule), masks, len(self))
         return genuine, impostor

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 
 def plain_name(name: str) -> str:
-    """A header without case, spacing or a remark in brackets."""
-    return re.sub(r"\(.*\)$|[\W_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
+    """A header without case, spacing or a remark in brackets. A prediction keeps its remark: it is not the truth."""
+    return re.sub(r"\s*\((?!.*(pred|预测)).*\)$|[\W_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def plain_label(value: str) -> str:
@@ -29,29 +29,28 @@ ROLE_NAMES = {
     "score": _names(
         "score scores 分数 得分",
         "similarity sim similarity_score match_score y_score cosine cosine_similarity cos_sim llr distance dist "
-        "probability prob proba y_prob y_proba anomaly_score fraud_score risk_score spam_score cm_score "
-        "相似度 分值 比对分数 匹配分数 距离 概率 风险分 异常分数",
+        "probability prob proba y_prob y_proba anomaly_score fraud_score risk_score spam_score cm_score 相似度 分值 比对分数 "
+        "匹配分数 距离 概率 风险分 异常分数",
     ),
     "label": _names(
         "label labels y_true ground_truth true_label 标签 真实标签",
-        "truth gt same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type "
-        f"是否本人 是否同一人 真值 {_DETECTED_HEADERS}",
+        f"truth gt same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type 是否本人 是否同一人 真值 {_DETECTED_HEADERS}",
         "y target class match actual outcome key type trial_type 类别 类型",
         "decision",
     ),
     "reference": _names(
-        "reference reference_id ref ref_id enroll enrol enroll_id enrollment enrolment template template_id "
-        "gallery gallery_id model_id bio_ref_key bio_ref_template_id bio_ref_reference_id file_x file1 img1 "
-        "image1 path1 utt1 sample1 参考样本 注册样本 底库样本 样本1"
+        "reference reference_id ref ref_id enroll enrol enroll_id enrollment enrolment template template_id gallery "
+        "gallery_id model_id bio_ref_key bio_ref_template_id bio_ref_reference_id file_x file1 img1 image1 path1 utt1 "
+        "sample1 参考样本 注册样本 底库样本 样本1"
     ),
     "probe": _names(
-        "probe probe_id probe_key test_id query query_id segment_id probe_template_id file_y file2 img2 image2 "
-        "path2 utt2 sample2 测试样本 探针样本 待测样本 样本2"
+        "probe probe_id probe_key test_id query query_id segment_id probe_template_id file_y file2 img2 image2 path2 "
+        "utt2 sample2 测试样本 探针样本 待测样本 样本2"
     ),
     "reference_subject": _names(
-        "reference_subject reference_subject_id ref_subject bio_ref_subject_id claimed claimed_id subject1 "
-        "subject_a enroll_subject enroll_speaker reference_speaker reference_identity reference_person "
-        "reference_user speaker1 注册人 注册用户 参考人员 注册人员"
+        "reference_subject reference_subject_id ref_subject bio_ref_subject_id claimed claimed_id subject1 subject_a "
+        "enroll_subject enroll_speaker reference_speaker reference_identity reference_person reference_user speaker1 "
+        "注册人 注册用户 参考人员 注册人员"
     ),
     "probe_subject": _names(
         "probe_subject probe_subject_id real_id subject2 subject_b test_subject test_speaker probe_speaker "
@@ -59,13 +58,11 @@ ROLE_NAMES = {
     ),
     "subject": _names(
         "subject subject_id 受试者 人员",
-        "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity "
-        "用户 用户id 客户 客户id 患者 说话人",
+        "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity 用户 用户id 客户 "
+        "客户id 患者 说话人",
     ),
     "attack_type": _names("attack_type probe_attack_type 攻击类型"),
-    "sample": _names(
-        "sample sample_id 样本 样本id", "id file filename path image img utt utterance 文件 文件名"
-    ),
+    "sample": _names("sample sample_id 样本 样本id", "id file filename path image img utt utterance 文件 文件名"),
 }
 USUAL_NAMES = frozenset().union(*(tier for tiers in ROLE_NAMES.values() for tier in tiers))
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from verdet.curve import Curve
+from verdet.curve import Curve, Floats
 from verdet.uncertainty import binomial
 from verdet.uncertainty.bounds import Interval
 from verdet.uncertainty.clusters import Clusters, amounts_of
@@ -18,9 +18,7 @@ def delong_variance(curve: Curve, auc: float) -> float:
     classes = (curve.genuine, stairs.placements()), (curve.impostor, stairs.impostor_placements())
     if min(curve.genuine.total, curve.impostor.total) < 2:
         return 0.0
-    return sum(
-        float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes
-    )
+    return sum(float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes)
 
 
 def delong(curve: Curve, auc: float, tail: float) -> tuple[Interval, str]:
@@ -32,16 +30,22 @@ def delong(curve: Curve, auc: float, tail: float) -> tuple[Interval, str]:
     return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
 
 
-def padded_auc(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, tail: float) -> Interval:
-    """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
+def auc_residuals(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float) -> Floats:
+    """How many more wrongly ordered pairs each subject is in than its size would give, in genuine trials."""
     genuine, impostor = (c.design for c in clusters)
     curve, wrong = evidence.curve, 1 - auc
     above, below = evidence.misorder_sums(clusters)
     residuals = above / (2 * curve.impostor.total) - wrong * genuine.subject_sizes
-    residuals += (below / (2 * curve.genuine.total) - wrong * impostor.subject_sizes) * (
+    return residuals + (below / (2 * curve.genuine.total) - wrong * impostor.subject_sizes) * (
         genuine.total / impostor.total
     )
-    subjects = np.count_nonzero(genuine.subject_sizes + impostor.subject_sizes)
+
+
+def padded_auc(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, tail: float) -> Interval:
+    """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
+    genuine, impostor = (c.design for c in clusters)
+    wrong, residuals = 1 - auc, auc_residuals(evidence, clusters, auc)
+    subjects = int(np.count_nonzero(genuine.subject_sizes + impostor.subject_sizes))
     variance = float(np.sum(residuals**2)) * subjects / max(subjects - 1, 1)
     errors = wrong * genuine.total
     effect = variance / (errors * auc) if 0 < auc < 1 else 1.0

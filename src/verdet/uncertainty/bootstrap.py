@@ -59,10 +59,7 @@ def _auc(far: Floats, frr: Floats) -> Floats:
 def _grid(curve: Curve, lenient: Cut, strict: Cut, size: int = _GRID) -> Floats:
     """Levels between two cuts: every one if they are few, else spaced geometrically in each class's errors."""
     ends = [-np.inf, curve.gap(lenient)[1], curve.gap(strict)[1]]
-    if (
-        sum(strict) - sum(lenient) <= 50_000
-        and len(levels := curve.levels_between(lenient, strict)) <= 12 * size
-    ):
+    if sum(strict) - sum(lenient) <= 50_000 and len(levels := curve.levels_between(lenient, strict)) <= 12 * size:
         return np.unique(np.append(levels, ends))
     rejected = np.geomspace(lenient[0] + 1, strict[0] + 1, size).astype(np.intp) - 1
     rows = curve.impostor.rows
@@ -95,9 +92,7 @@ def target_figure(bounds: Bounds, cut: Cut, side: Side, target: float) -> Figure
     grid, curve = _window(bounds, cut, [side]), bounds.curve
     if side == "far":
         return Figure(grid, lambda far, frr: _pick(frr, (far <= target).argmax(1)), curve.frr(cut))
-    return Figure(
-        grid, lambda far, frr: _pick(far, np.maximum((frr <= target).sum(1) - 1, 0)), curve.far(cut)
-    )
+    return Figure(grid, lambda far, frr: _pick(far, np.maximum((frr <= target).sum(1) - 1, 0)), curve.far(cut))
 
 
 def eer_figure(bounds: Bounds, cut: Cut, value: float) -> Figure:
@@ -116,9 +111,7 @@ class Resampler:
     def __init__(self, systems: Sequence[Evidence], seed: int | Sequence[int], replicates: int) -> None:
         self.systems, self.seed, self.replicates = systems, np.ravel(seed).tolist(), replicates
         if systems[0].subjects and systems[0].trials is None:
-            raise InputError(
-                Text("A bootstrap over subjects needs trials that fit in memory. Raise --block-size.")
-            )
+            raise InputError(Text("A bootstrap over subjects needs trials that fit in memory. Raise --block-size."))
         cached = replicates * systems[0].subjects <= 1 << 30
         self._draws = lru_cache(None if cached else 0)(self._draw_subjects)
 
@@ -149,23 +142,18 @@ class Resampler:
     def _by_trial(self, side: int, grids: list[Floats]) -> list[Floats]:
         first = self.systems[0]
         shape = [len(grid) + 1 for grid in grids]
+        cells: Integers
         if len(grids) == 1 and not first.is_weighted:
             scores = (first.curve.genuine, first.curve.impostor)[side]
             below = scores.counts_at(scores.levels.searchsorted(grids[0]))
             cells, sizes = np.arange(shape[0]), np.diff(below, prepend=0, append=scores.total)
             trials = sizes
         else:
-            lumps = [
-                self._lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)
-            ]
+            lumps = [self._lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]
             keys, amounts = np.ravel_multi_index(lumps, shape), amounts_of(self._trials(first, side))
             cells, sizes = count_cells(keys, amounts)
             # Unequal weights make a lump vary as fewer, heavier trials would.
-            trials = (
-                sizes**2 / count_cells(keys, amounts**2)[1]
-                if amounts is not None and first.is_weighted
-                else sizes
-            )
+            trials = sizes**2 / count_cells(keys, amounts**2)[1] if amounts is not None and first.is_weighted else sizes
         masses = np.tile(sizes.astype(np.float64), (self.replicates + 1, 1))
         if trials.any():
             generator = np.random.default_rng([*self.seed, side])
@@ -195,9 +183,7 @@ class Resampler:
         return (clusters[0].design.subject_sizes + clusters[1].design.subject_sizes).nonzero()[0]
 
     def _by_subject(self, side: int, grids: list[Floats]) -> list[Floats]:
-        return [
-            self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)
-        ]
+        return [self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]
 
     def _subject_lumps(self, system: Evidence, side: int, grid: Floats) -> Floats:
         """A trial weighs w_i, or w_i w_j if it has two subjects."""
@@ -205,11 +191,7 @@ class Resampler:
 
         trials, size, width = self._trials(system, side), len(grid) + 1, system.subjects + 1
         assert trials.first is not None
-        lumps, amounts, first = (
-            self._lumps(system, side, grid).astype(np.int64),
-            amounts_of(trials),
-            trials.first,
-        )
+        lumps, amounts, first = (self._lumps(system, side, grid).astype(np.int64), amounts_of(trials), trials.first)
         second = first if trials.second is None else trials.second
         second = np.where(first == second, width - 1, second)
         huge = np.bincount(lumps, minlength=size) > _HUGE_LUMP
@@ -224,14 +206,10 @@ class Resampler:
         keys, sums = count_cells((lumps * width + first) * width + second, amounts)
         row_keys, columns = np.divmod(keys, width)
         starts = run_starts(row_keys)
-        partners = csr_array(
-            (sums.astype(np.float32), columns, np.append(starts, len(keys))), (len(starts), width)
-        )
+        partners = csr_array((sums.astype(np.float32), columns, np.append(starts, len(keys))), (len(starts), width))
         row_lumps, row_subjects = np.divmod(row_keys[starts], width)
         edges = cumulative(np.bincount(row_lumps, minlength=size))
-        adder = csr_array(
-            (np.ones(len(starts), np.float32), np.arange(len(starts)), edges), (size, len(starts))
-        )
+        adder = csr_array((np.ones(len(starts), np.float32), np.arange(len(starts)), edges), (size, len(starts)))
 
         def batch(start: int) -> Floats:
             weights = self._draws(start).astype(np.float32)

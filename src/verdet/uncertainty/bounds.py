@@ -33,9 +33,7 @@ class Bounds:
         errors, clusters = self.curve.errors(cut)[side == "far"], self._class(side)
         if clusters is not None:
             return clusters.spread(errors)
-        return Spread(
-            errors, (self.curve.impostor if side == "far" else self.curve.genuine).total, 1.0, (1.0, 1.0)
-        )
+        return Spread(errors, (self.curve.impostor if side == "far" else self.curve.genuine).total, 1.0, (1.0, 1.0))
 
     def is_cheap(self, side: Side, cut: Cut) -> bool:
         clusters = self._class(side)
@@ -75,9 +73,7 @@ class Bounds:
         """
         falling = side == "far"
         other: Side = "frr" if falling else "far"
-        above = self.curve.gallop(
-            lambda cut: (self.at(side, cut, tail)[0] < max(target, 1e-300)) == falling, near
-        )
+        above = self.curve.gallop(lambda cut: (self.at(side, cut, tail)[0] < max(target, 1e-300)) == falling, near)
         below = self.curve.gallop(lambda cut: (self.at(side, cut, tail)[1] <= target) == falling, near)
         surely_above, surely_below = above[not falling], below[falling]
         return (

@@ -42,10 +42,7 @@ def cell_keys(first: Integers, second: Integers | None, subjects: int) -> Intege
         return first
     kind = np.int32 if subjects**2 < 2**31 else np.int64
     return block_by_block(
-        lambda a, b: np.minimum(a, b).astype(kind, copy=False) * subjects + np.maximum(a, b),
-        kind,
-        first,
-        second,
+        lambda a, b: np.minimum(a, b).astype(kind, copy=False) * subjects + np.maximum(a, b), kind, first, second
     )
 
 
@@ -91,15 +88,11 @@ class Design:
         by_subject = subject_sums(first, second, amounts, subjects)
         total = len(first) if amounts is None else float(amounts.sum())
         if second is None:
-            return Design(
-                total, np.count_nonzero(by_subject), _squares(by_subject), by_subject, by_subject.take
-            )
+            return Design(total, int(np.count_nonzero(by_subject)), _squares(by_subject), by_subject, by_subject.take)
         keys = cell_keys(first, second, subjects)
         if amounts is not None:
             keys, sizes = count_cells(keys, amounts)
-            return Design(
-                total, len(keys), _squares(sizes), by_subject, lambda some: sizes[keys.searchsorted(some)]
-            )
+            return Design(total, len(keys), _squares(sizes), by_subject, lambda some: sizes[keys.searchsorted(some)])
         sort_in_place(keys)
 
         def size_of(some: Integers) -> Integers:
@@ -133,9 +126,7 @@ class Design:
         effect = max(1.0, variance / (errors * (1 - rate))) if 0 < errors < self.total else 1.0
         pad = max(self.cell_squares / self.total, effect)
         lowest = min(float(residuals.min(initial=0)), -rate * by_subject.other_largest)
-        return Spread(
-            errors, self.total, effect, (max(pad, -lowest), max(pad, float(residuals.max(initial=0))))
-        )
+        return Spread(errors, self.total, effect, (max(pad, -lowest), max(pad, float(residuals.max(initial=0)))))
 
 
 def count_cells(keys: Integers, amounts: Floats | None) -> tuple[Integers, Any]:
@@ -261,9 +252,7 @@ class Clusters:
     def tail(self, errors: int) -> Tail:
         if self._tail is None or self._tail.length < errors:
             rows = self._worst_rows(int(1.3 * errors) + max(20_000, len(self.trials.levels) // 100))
-            self._tail = Tail(
-                self.trials.take(rows), None if self.amounts is None else self.amounts[rows], self.design
-            )
+            self._tail = Tail(self.trials.take(rows), None if self.amounts is None else self.amounts[rows], self.design)
         return self._tail
 
     def _worst_rows(self, errors: int) -> Integers:

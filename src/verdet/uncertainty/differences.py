@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from verdet.curve import Floats
+from verdet.curve import Cut, Floats
 from verdet.uncertainty import auc, bootstrap
 from verdet.uncertainty.bounds import Side
 from verdet.uncertainty.estimates import Difference, Estimate, Point
@@ -34,8 +34,7 @@ class Contrast:
         if self.paired:
             return [bootstrap.Resampler(evidence, options.seed, options.replicates)]
         return [
-            bootstrap.Resampler([one], [options.seed, index], options.replicates)
-            for index, one in enumerate(evidence)
+            bootstrap.Resampler([one], [options.seed, index], options.replicates) for index, one in enumerate(evidence)
         ]
 
     def _replicates(self, figure: Maker) -> Floats:
@@ -43,9 +42,7 @@ class Contrast:
         if self.paired:
             first, second = self._resamplers[0](figures)
         else:
-            first, second = (
-                resample([one])[0] for resample, one in zip(self._resamplers, figures, strict=True)
-            )
+            first, second = (resample([one])[0] for resample, one in zip(self._resamplers, figures, strict=True))
         return (first - second)[~np.isnan(first - second)]
 
     def _normal(self, value: float, error: float, freedom: float, method: str) -> Difference:
@@ -53,20 +50,37 @@ class Contrast:
         p = 2 * float(stdtr(freedom, -abs(value) / error))
         return Difference(value, max(value - reach, -1), min(value + reach, 1), method, p, p)
 
-    def _from_bounds(self, a: Estimate, b: Estimate) -> Difference:
-        """Newcombe's combination of the two intervals. It ignores any pairing, and so errs on the wide side."""
-        (a_value, a_low, a_high), (b_value, b_low, b_high) = (
-            np.array([e.value, e.low, e.high], float) for e in (a, b)
-        )
-        value, down, up = (
+    def _correlation(self, side: Side, cuts: Sequence[Cut]) -> float:
+        """Of the two systems' errors across subjects, for paired trials in blocks; 0 where that is not known."""
+        residuals = []
+        for system, cut in zip(self.systems, cuts, strict=True):
+            both, errors = system.evidence.clusters, system.curve.errors(cut)[side == "far"]
+            if (
+                not self.paired
+                or system.evidence.trials is not None
+                or both is None
+                or not both[side == "far"].has_rows(errors)
+            ):
+                return 0.0
+            tail = both[side == "far"].tail(errors)
+            own = -errors / tail.design.total * tail.design.subject_sizes
+            own[tail.subjects] += tail.subject_errors(errors)[1].errors
+            residuals.append(own)
+        scale = math.sqrt(np.sum(residuals[0] ** 2) * np.sum(residuals[1] ** 2))
+        return min(float(np.sum(residuals[0] * residuals[1])) / scale, 0.999) if scale else 0.0
+
+    def _from_bounds(self, a: Estimate, b: Estimate, correlation: float = 0.0) -> Difference:
+        """Newcombe's combination of the two intervals. With no correlation it errs on the wide side."""
+        (a_value, a_low, a_high), (b_value, b_low, b_high) = (np.array([e.value, e.low, e.high], float) for e in (a, b))
+        reaches = (a_value - a_low, b_high - b_value), (a_high - a_value, b_value - b_low)
+        value, (down, up) = (
             float(a_value - b_value),
-            math.hypot(a_value - a_low, b_high - b_value),
-            math.hypot(a_high - a_value, b_value - b_low),
+            (math.sqrt(x * x + y * y - 2 * correlation * x * y) for x, y in reaches),
         )
         p = 2 * float(ndtr(ndtri(self.tail) * abs(value) / (down if value > 0 else up))) if value else 1.0
         return Difference(value, value - down, value + up, "bounds", p, p)
 
-    def _difference(self, a: Estimate, b: Estimate, figure: Maker | None) -> Difference:
+    def _difference(self, a: Estimate, b: Estimate, figure: Maker | None, correlation: float = 0.0) -> Difference:
         if a.value is None or b.value is None:
             return UNDEFINED
         if figure is not None and all(system.evidence.trials is not None for system in self.systems):
@@ -75,26 +89,29 @@ class Contrast:
             error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
             if error > 1e-12:
                 subjects = min(
-                    (c.design.subjects for s in self.systems for c in s.evidence.clusters or ()),
-                    default=10**9,
+                    (c.design.subjects for s in self.systems for c in s.evidence.clusters or ()), default=10**9
                 )
                 if subjects > 1:
                     return self._normal(
-                        a.value - b.value,
-                        error * math.sqrt(subjects / (subjects - 1)),
-                        subjects - 1,
-                        "bootstrap",
+                        a.value - b.value, error * math.sqrt(subjects / (subjects - 1)), subjects - 1, "bootstrap"
                     )
-        return self._from_bounds(a, b)
+        return self._from_bounds(a, b, correlation)
 
     def auc(self, a: Estimate, b: Estimate) -> Difference:
         if a.value is None or b.value is None:
             return UNDEFINED
         values, (first, second) = (a.value, b.value), (system.evidence for system in self.systems)
-        if first.subjects or second.subjects or (first.is_weighted and not self.paired):
-            return self._difference(
-                a, b, lambda system, index: bootstrap.auc_figure(system.curve, values[index])
+        if self.paired and first.trials is None and first.clusters and second.clusters:
+            # In blocks there is nothing to resample, but each subject's share of the AUC is known.
+            genuine = first.clusters[0].design
+            apart = auc.auc_residuals(first, first.clusters, a.value) - auc.auc_residuals(
+                second, second.clusters, b.value
             )
+            error = math.sqrt(np.sum(apart**2) * genuine.subjects / max(genuine.subjects - 1, 1)) / genuine.total
+            if error > 1e-14 and genuine.subjects > 1:
+                return self._normal(a.value - b.value, error, genuine.subjects - 1, "delong")
+        if first.subjects or second.subjects or (first.is_weighted and not self.paired):
+            return self._difference(a, b, lambda system, index: bootstrap.auc_figure(system.curve, values[index]))
         if self.paired:
             variance = auc.paired_delong_variance(first, second)
         else:
@@ -111,20 +128,20 @@ class Contrast:
             [system.curve.cut_at_eer() or (0, 0) for system in self.systems],
         )
         enough = (
-            max(min(system.curve.errors(cut)) for system, cut in zip(self.systems, cuts, strict=True))
-            >= LEAST_ERRORS
+            max(min(system.curve.errors(cut)) for system, cut in zip(self.systems, cuts, strict=True)) >= LEAST_ERRORS
         )
         return self._difference(
-            a, b, (lambda s, i: bootstrap.eer_figure(s.bounds, cuts[i], values[i])) if enough else None
+            a,
+            b,
+            (lambda s, i: bootstrap.eer_figure(s.bounds, cuts[i], values[i])) if enough else None,
+            self._correlation("frr", cuts),
         )
 
     def rate(self, side: Side, a: Point, b: Point) -> Difference:
         """One rate at two points, which are at one threshold or at one target of the other rate."""
         if a.threshold is None or b.threshold is None:
             return self._difference(getattr(a, side), getattr(b, side), None)
-        cuts = [
-            s.curve.cut_at_threshold(t) for s, t in zip(self.systems, (a.threshold, b.threshold), strict=True)
-        ]
+        cuts = [s.curve.cut_at_threshold(t) for s, t in zip(self.systems, (a.threshold, b.threshold), strict=True)]
         other: Side = "frr" if side == "far" else "far"
         enough = max(getattr(a, side).errors or 0, getattr(b, side).errors or 0) >= LEAST_ERRORS
 
@@ -134,8 +151,7 @@ class Contrast:
             return bootstrap.target_figure(system.bounds, cuts[index], other, a.target[other])
 
         if a.target is not None:
-            enough = (
-                enough
-                and a.target[other] * min(system.total(other) for system in self.systems) >= LEAST_ERRORS
-            )
-        return self._difference(getattr(a, side), getattr(b, side), figure if enough else None)
+            enough = enough and a.target[other] * min(system.total(other) for system in self.systems) >= LEAST_ERRORS
+        return self._difference(
+            getattr(a, side), getattr(b, side), figure if enough else None, self._correlation(side, cuts)
+        )

@@ -41,10 +41,7 @@ class Estimator:
         return all(min(wrong, total - wrong) >= FEW_ERRORS for wrong, total in errors)
 
     def _intervals(
-        self,
-        value: float,
-        formula: Callable[[float], Interval],
-        figure: Callable[[], bootstrap.Figure] | None,
+        self, value: float, formula: Callable[[float], Interval], figure: Callable[[], bootstrap.Figure] | None
     ) -> tuple[Callable[[float], Interval], str]:
         """The interval for any tail, and its method. ``figure`` is ``None`` where a bootstrap would mislead."""
         method = self.bounds.method
@@ -63,9 +60,7 @@ class Estimator:
 
         return around_value, method
 
-    def _rate(
-        self, side: Side, cut: Cut, value: float, interval: Callable[[float], Interval], method: str
-    ) -> Rate:
+    def _rate(self, side: Side, cut: Cut, value: float, interval: Callable[[float], Interval], method: str) -> Rate:
         two, one = self.bounds.two_sided, self.bounds.one_sided
         both = interval(two)
         one = 2 * two if method == "bootstrap" else one
@@ -80,14 +75,8 @@ class Estimator:
         if not self.total(side):
             return Rate.undefined(0)
         value = self.value(side, cut)
-        figure = (
-            (lambda: bootstrap.rate_figure(self.curve, cut, side))
-            if self._errors_suffice(cut, side)
-            else None
-        )
-        return self._rate(
-            side, cut, value, *self._intervals(value, lambda t: self.bounds.at(side, cut, t), figure)
-        )
+        figure = (lambda: bootstrap.rate_figure(self.curve, cut, side)) if self._errors_suffice(cut, side) else None
+        return self._rate(side, cut, value, *self._intervals(value, lambda t: self.bounds.at(side, cut, t), figure))
 
     def _rate_at_target(self, side: Side, target: float, cut: Cut) -> Rate:
         """The other rate, allowing for the threshold's being estimated from ``side``."""
@@ -103,9 +92,7 @@ class Estimator:
         )
         return self._rate(other, cut, value, *intervals)
 
-    def _point(
-        self, cut: Cut, threshold: float | None, far: Rate, frr: Rate, target: dict[str, float] | None
-    ) -> Point:
+    def _point(self, cut: Cut, threshold: float | None, far: Rate, frr: Rate, target: dict[str, float] | None) -> Point:
         counts = self.curve.counts(cut, threshold)
         tar = replace(frr.complement(), value=counts.tar)
         point = Point(counts.threshold, counts.tp, counts.fn, counts.fp, counts.tn, tar, far, frr, target)
@@ -113,9 +100,7 @@ class Estimator:
             point = replace(point, fmr=self._scored.rate("far", cut), fnmr=self._scored.rate("frr", cut))
         return point
 
-    def at_cut(
-        self, cut: Cut, threshold: float | None = None, target: dict[str, float] | None = None
-    ) -> Point:
+    def at_cut(self, cut: Cut, threshold: float | None = None, target: dict[str, float] | None = None) -> Point:
         if not self.evidence.covers(cut):
             return self.unreachable(self._past_tail(), target)
         return self._point(cut, threshold, self.rate("far", cut), self.rate("frr", cut), target)
@@ -145,13 +130,10 @@ class Estimator:
 
     def _why_not(self, side: Side, target: float) -> Text:
         if not self.total(side):
-            return (
-                Text("There are no {impostor} trials.")
-                if side == "far"
-                else Text("There are no {genuine} trials.")
-            )
+            return Text("There are no {impostor} trials.") if side == "far" else Text("There are no {genuine} trials.")
         return Text(
-            "No threshold reaches {target:%}: failed trials and infinite scores alone make {least:%}.",
+            "No threshold reaches {target:%}: trials that no threshold changes (failed, infinite, or settled by "
+            "another factor) alone make {least:%}.",
             target=target,
             least=self.value(side, self.curve.strictest if side == "far" else self.curve.most_lenient),
         )
@@ -189,9 +171,7 @@ class Estimator:
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED
         if self.options.interval == "bootstrap" and self._errors_suffice(cut, "far", "frr"):
-            interval, method = self._intervals(
-                value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value)
-            )
+            interval, method = self._intervals(value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value))
             if method == "bootstrap":
                 return Estimate(value, *interval(tail), method)
         if self.bounds.clusters:
@@ -208,8 +188,7 @@ class Estimator:
             known = [cut for cut in cuts if self.total(side) and self.bounds.is_cheap(side, cut)]
             # From the most errors down, so that the tail is built once.
             ends = {
-                cut: self.bounds.at(side, cut, self.bounds.two_sided)
-                for cut in sorted(known, reverse=side == "frr")
+                cut: self.bounds.at(side, cut, self.bounds.two_sided) for cut in sorted(known, reverse=side == "frr")
             }
             for end, name in enumerate(("low", "high")):
                 band[f"{side}_{name}"] = [ends[cut][end] if cut in ends else None for cut in cuts]

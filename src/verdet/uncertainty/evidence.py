@@ -18,9 +18,7 @@ class Evidence:
     tail: float | None = None
     """If set, impostors were counted only up to this FAR."""
 
-    def __init__(
-        self, curve: Curve, trials: tuple[ClassTrials, ClassTrials] | None = None, subjects: int = 0
-    ) -> None:
+    def __init__(self, curve: Curve, trials: tuple[ClassTrials, ClassTrials] | None = None, subjects: int = 0) -> None:
         self.curve = curve
         self.trials = trials
         self.subjects = subjects
@@ -61,9 +59,7 @@ class Evidence:
             return None
         sizes = [len(trials.levels) for trials in self.trials]
         codes = np.split(np.arange(sum(sizes)), sizes[:1])
-        genuine, impostor = (
-            replace(t, first=c, second=None) for t, c in zip(self.trials, codes, strict=True)
-        )
+        genuine, impostor = (replace(t, first=c, second=None) for t, c in zip(self.trials, codes, strict=True))
         return self._clusters((genuine, impostor), sum(sizes))
 
     def _clusters(self, trials: tuple[ClassTrials, ClassTrials], subjects: int) -> tuple[Clusters, Clusters]:
@@ -86,9 +82,7 @@ class Evidence:
 
     def placements(self) -> tuple[Floats, Floats]:
         assert self.trials is not None
-        return self.placements_of(self.trials[0], genuine=True), self.placements_of(
-            self.trials[1], genuine=False
-        )
+        return self.placements_of(self.trials[0], genuine=True), self.placements_of(self.trials[1], genuine=False)
 
     def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
         """``placements`` summed for each subject."""
@@ -126,9 +120,7 @@ def _with_dense_subjects(classes: list[ClassTrials]) -> tuple[list[ClassTrials],
         first, second = (
             s if s is None or known is None else known.searchsorted(s) for s in (trials.first, trials.second)
         )
-        one_owner = (
-            first is None or second is None or ((first[:1] == second[:1]).all() and (first == second).all())
-        )
+        one_owner = first is None or second is None or ((first[:1] == second[:1]).all() and (first == second).all())
         return replace(trials, first=first, second=None if one_owner else second)
 
     return list(map(renumbered, classes)), subjects if known is None else max(len(known), 1), known

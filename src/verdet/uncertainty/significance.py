@@ -29,10 +29,7 @@ def rates_differ(groups: Sequence[Spread], subjects: int | None, seed: int) -> t
     errors, totals = errors / effect, totals / effect
     if (totals * min(rate, 1 - rate)).min() < 5:
         return _exact(np.rint(errors).astype(np.int64), np.ceil(totals).astype(np.int64), seed), "exact"
-    statistic, freedom = (
-        float(((errors - rate * totals) ** 2 / (totals * rate * (1 - rate))).sum()),
-        len(groups) - 1,
-    )
+    statistic, freedom = (float(((errors - rate * totals) ** 2 / (totals * rate * (1 - rate))).sum()), len(groups) - 1)
     if subjects is None:
         return float(chdtrc(freedom, statistic)), "chi-square"
     return float(fdtrc(freedom, max(subjects - len(groups), 1), statistic / freedom)), "chi-square"

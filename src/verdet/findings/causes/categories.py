@@ -28,22 +28,23 @@ class Tally:
         self.scene, self.name, self.column, self.names = scene, name, column, column.names
         self.codes = [column.codes[sample.rows] for sample in scene.classes]
         self.sizes = self.sums([None, None])
+        counts = scene.trials.counts
+        self.trials = (
+            self.sizes[1] if counts is None else self.sums([counts[sample.rows] for sample in scene.classes])[1]
+        )
+        """The impostor trials that each category's rows stand for."""
         self.errors = self.sums([sample.wrong for sample in scene.classes])
         self.shares = self.sizes / np.maximum(self.sizes.sum(1, keepdims=True), 1)
 
     def sums(self, values: list[Any]) -> Floats:
-        return np.array(
-            [np.bincount(c, v, len(self.names)) for c, v in zip(self.codes, values, strict=True)], float
-        )
+        return np.array([np.bincount(c, v, len(self.names)) for c, v in zip(self.codes, values, strict=True)], float)
 
     def standouts(self, side: int, values: Floats) -> list[int]:
         """The few categories in which these values are highest."""
         strength = np.bincount(self.codes[side], values - values.mean(), len(self.names)) / np.sqrt(
             np.maximum(self.sizes[side], 1)
         )
-        return [
-            int(code) for code in np.argsort(-strength, kind="stable")[:_MOST_TESTED] if strength[code] > 0
-        ]
+        return [int(code) for code in np.argsort(-strength, kind="stable")[:_MOST_TESTED] if strength[code] > 0]
 
     def rises(self, side: int, values: Floats) -> list[int]:
         """The categories in which these values are higher beyond chance."""
@@ -60,9 +61,7 @@ class Tally:
         self, values: Floats, names: list[Text], across: Text, first: list[int], *, is_rate: bool = True
     ) -> Chart:
         shown = sorted(
-            list(dict.fromkeys([*first, *np.argsort(-self.sizes.sum(0), kind="stable").tolist()]))[
-                :_MOST_BARS
-            ]
+            list(dict.fromkeys([*first, *np.argsort(-self.sizes.sum(0), kind="stable").tolist()]))[:_MOST_BARS]
         )
         rows = [[None if np.isnan(row[code]) else float(row[code]) for code in shown] for row in values]
         return Chart([self.names[code] for code in shown], names, rows, across, is_rate=is_rate)
@@ -79,11 +78,7 @@ class Tally:
         return np.isin(self.column.codes, codes)
 
     def leaving_out(self, codes: list[int]) -> list[str]:
-        return [
-            part
-            for code in codes
-            for part in ("--where", f"{self.name}!={self.names[code].replace(BLANK, '')}")
-        ]
+        return [part for code in codes for part in ("--where", f"{self.name}!={self.names[code].replace(BLANK, '')}")]
 
 
 def _change(scene: Scene, after: float | None) -> dict[str, Any]:
@@ -96,7 +91,7 @@ def reversed_groups(tally: Tally) -> Iterator[Cause]:
         return
     rates = tally.errors / np.maximum(tally.sizes, 1)
     flipped = []
-    for code in np.argsort(-rates.sum(0), kind="stable")[:_MOST_TESTED].tolist():
+    for code in np.argsort(-rates.sum(0), kind="stable")[: 5 * _MOST_TESTED].tolist():
         members = tally.column.codes == code
         if (
             tally.sizes[:, code].min() >= 3
@@ -126,9 +121,7 @@ def reversed_groups(tally: Tally) -> Iterator[Cause]:
                 auc=scene.curve_of(members).auc(),
                 **_change(scene, after),
             ),
-            Text(
-                "That source may write distances or swapped labels. Mend it there; until then, leave it out."
-            ),
+            Text("That source may write distances or swapped labels. Mend it there; until then, leave it out."),
             tally.leaving_out(flipped),
             {
                 "values": [tally.names[code] for code in flipped],
@@ -145,8 +138,7 @@ def confounds(tally: Tally) -> Iterator[Cause]:
     distance = float(np.abs(genuine - impostor).sum() / 2)
     # A column that is filled only for impostors, such as their attack type, says nothing of conditions.
     unset = all(
-        plain_label(tally.names[code]) in {*MISSING_WORDS, BLANK, *LIVENESS.positive}
-        for code in genuine.nonzero()[0]
+        plain_label(tally.names[code]) in {*MISSING_WORDS, BLANK, *LIVENESS.positive} for code in genuine.nonzero()[0]
     )
     unset |= (
         np.count_nonzero(genuine) == 1
@@ -169,13 +161,9 @@ def confounds(tally: Tally) -> Iterator[Cause]:
     narrow = uncovered >= 0.3 and foreign < 0.3
     if not narrow and foreign < 0.3 and distance < 0.5:
         return
-    codes = np.argsort(-(genuine - impostor) if narrow else genuine - impostor, kind="stable")[
-        :_MOST_BARS
-    ].tolist()
+    codes = np.argsort(-(genuine - impostor) if narrow else genuine - impostor, kind="stable")[:_MOST_BARS].tolist()
     codes = [
-        c
-        for c in codes
-        if (impostor[c] <= 0.05 * genuine[c] and genuine[c] if narrow else impostor[c] > genuine[c])
+        c for c in codes if (impostor[c] <= 0.05 * genuine[c] and genuine[c] if narrow else impostor[c] > genuine[c])
     ]
     values = {
         "column": tally.name,
@@ -183,23 +171,31 @@ def confounds(tally: Tally) -> Iterator[Cause]:
         "g": genuine[codes].sum(),
         "i": impostor[codes].sum(),
     }
-    chart = tally.chart(
-        tally.shares, [Text("{Genuine}"), Text("{Impostor}")], Text("Share of the class"), codes
-    )
+    chart = tally.chart(tally.shares, [Text("{Genuine}"), Text("{Impostor}")], Text("Share of the class"), codes)
     members = tally.members(codes)
+    # Where impostors come from both kinds of condition, the scores show whether that matters.
+    foreign_rows, impostors = members[scene.classes[1].rows], scene.classes[1]
+    if (
+        not narrow
+        and min(foreign_rows.sum(), (~foreign_rows).sum()) >= 200
+        and not any(impostors.go_together(foreign_rows.astype(float), sign * impostors.badness) for sign in (1, -1))
+    ):
+        return
     after = scene.error_without(members)
     yield Cause(
         "narrow-impostors" if narrow else "class-confound",
         tally.name,
         max(distance, 1 - scene.error / after if after else 0),
         Text(
-            "Where {column:q} is {values:list}, there are {g:~} of the {genuine} trials but {i:~} of the {impostor} ones.",
+            "Where {column:q} is {values:list}, there are {g:~} of the {genuine} trials but {i:~} of the {impostor} "
+            "ones.",
             **values,
         ),
         Text("{FAR} is unknown in those conditions. Add {impostor} trials there.")
         if narrow
         else Text(
-            "The system may be telling conditions apart, not people. Collect {impostor} trials in the same conditions as {genuine} ones."
+            "The system may be telling conditions apart, not people. Collect {impostor} trials in the same conditions "
+            "as {genuine} ones."
         ),
         ["--by", tally.name] if after is None or narrow else tally.leaving_out(codes),
         {"values": values["values"], "distance": distance, "chart": chart, **_change(scene, after)},
@@ -215,8 +211,8 @@ def score_shift(tally: Tally) -> Iterator[Cause]:
     if not odd:
         return
     # Groups too small to normalize are left out of the repair, and of its measure.
-    small = ((tally.sizes[1] < 100) & (tally.sizes.sum(0) > 0)).nonzero()[0].tolist()
-    within = scene.changed(~tally.members(small)) if 0 < len(small) < len(tally.names) - 1 else scene
+    small = ((tally.trials < 100) & (tally.sizes.sum(0) > 0)).nonzero()[0].tolist()
+    within = scene.changed(~tally.members(small)) if small and np.count_nonzero(tally.trials >= 100) > 1 else scene
     options = Deciding(distance=scene.rule.distance, normalize_by=tally.name)
     try:
         repaired = within.changed(scores=fit_steps(within.trials, options, scene.seed, None)[1])
@@ -225,8 +221,7 @@ def score_shift(tally: Tally) -> Iterator[Cause]:
     if within.explained(repaired.error) < LEAST_EXPLAINED:
         return
     scores = [
-        np.nan_to_num(scene.trials.score[sample.rows].astype(float), posinf=0, neginf=0)
-        for sample in scene.classes
+        np.nan_to_num(scene.trials.score[sample.rows].astype(float), posinf=0, neginf=0) for sample in scene.classes
     ]
     sizes = np.where(tally.sizes, tally.sizes, np.nan)
     means = tally.sums(scores) / sizes
@@ -239,8 +234,9 @@ def score_shift(tally: Tally) -> Iterator[Cause]:
         tally.name,
         within.explained(repaired.error),
         Text(
-            "Scores are shifted or scaled by {column:q}: {impostor} scores are {a_mean:.3g} ± {a_spread:.2g} for {a:q} but "
-            "{b_mean:.3g} ± {b_spread:.2g} for {b:q}. Normalized, {figure} falls from {before:%} to {after:%}.",
+            "Scores are shifted or scaled by {column:q}: {impostor} scores are {a_mean:.3g} ± {a_spread:.2g} for "
+            "{a:q} but {b_mean:.3g} ± {b_spread:.2g} for {b:q}. Normalized, {figure} falls from {before:%} to "
+            "{after:%}.",
             column=tally.name,
             a=tally.names[low],
             a_mean=means[1, low],
@@ -287,13 +283,15 @@ def weak_groups(tally: Tally) -> Iterator[Cause]:
             tally.name,
             scene.explained(after),
             Text(
-                "Trials where {column:q} is {values:list} do much worse. Without them, {figure} is {after:%}, not {before:%}.",
+                "Trials where {column:q} is {values:list} do much worse. Without them, {figure} is {after:%}, not "
+                "{before:%}.",
                 column=tally.name,
                 values=values,
                 **_change(scene, after),
             ),
             Text(
-                "Improve the capture or the model there, or give it a threshold of its own with verdet threshold --threshold-by."
+                "Improve the capture or the model there, or give it a threshold of its own with verdet threshold "
+                "--threshold-by."
             ),
             ["--by", tally.name],
             {"values": values, "chart": tally.rate_chart(codes), **_change(scene, after)},
@@ -335,13 +333,20 @@ def channel_mismatch(scene: Scene, columns: tuple[str, ...], differ: Mask) -> It
             same=rates[0],
             **_change(scene, after),
         ),
-        Text(
-            "Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps too."
-        ),
+        Text("Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps too."),
         [part for column in columns for part in ("--by", column)],
         {"columns": list(columns), "chart": tally.rate_chart([]), **_change(scene, after)},
         lambda: scene.changed(~differ),
     )
+
+
+def follows_the_score(scene: Scene, column: Categories) -> bool:
+    """Such as a band of the score, or whether the decision was right: a result of the score, and so no cause."""
+    changes = []
+    for sample in scene.classes:
+        rows = sample.rows[:: 1 + len(sample.rows) // 20_000]
+        changes.append(int(np.count_nonzero(np.diff(column.codes[rows][scene.levels[rows].argsort()]))))
+    return min(changes) > 0 and max(changes) < len(column.names) and len(scene.levels) > 20 * len(column.names)
 
 
 def causes_in(scene: Scene, name: str, column: Categories) -> list[Cause]:

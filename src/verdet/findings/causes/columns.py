@@ -20,10 +20,10 @@ from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS, plain_label
 MAX_COLUMNS = 200
 _MOST_VALUES = 200
 _FEW_NUMBERS = 12
+_MOST_CODES = 40
 _MOST_PAIRS = 200
 _SIDE = re.compile(
-    r"reference|ref|enroll?(ment)?|gallery|template|probe|test|query|注册|参考|底库|测试|_[abxy]$|[12]$",
-    re.IGNORECASE,
+    r"reference|ref|enroll?(ment)?|gallery|template|probe|test|query|注册|参考|底库|测试|_[abxy]$|[12]$", re.IGNORECASE
 )
 
 
@@ -37,9 +37,7 @@ class Categories:
 
     @property
     def holds_labels(self) -> bool:
-        return {
-            plain_label(name) for name in self.names
-        } <= LABEL_WORDS | DECISIONS.positive | DECISIONS.negative
+        return {plain_label(name) for name in self.names} <= LABEL_WORDS | DECISIONS.positive | DECISIONS.negative
 
 
 @dataclass(frozen=True)
@@ -68,17 +66,16 @@ def _sort(table: Table, column: str) -> Categories | Numbers | Text:
     if values is not None and cells.head(5000).n_unique() > _FEW_NUMBERS:
         whole = bool((values[:5000] == np.floor(values[:5000])).all())
         named_id = re.search(r"(^|[_\s])(id|no|index)$|编号|序号", column, re.IGNORECASE)
-        if not (whole and named_id):
+        # Whole numbers that take few values may number devices; they are tried as a quality too.
+        if not (whole and (named_id or cells.n_unique() <= min(_MOST_CODES, len(cells) // 100))):
             return Text("id-like") if whole and cells.n_unique() > 0.95 * len(cells) else Numbers(values)
-    most = min(_MOST_VALUES, max(len(cells) // 20, 2))
+    most = min(_MOST_VALUES, max(len(cells) // 20, min(_FEW_NUMBERS, len(cells) // 2)))
     if cells.head(50 * most).n_unique() <= most:
         [codes], names = encode(cells)
         if len(names) + (codes.min() < 0) < 2:
             return Text("constant")
         if len(names) <= most:
-            return Categories(
-                np.where(codes < 0, len(names), codes), [*names, *[BLANK] * bool(codes.min() < 0)]
-            )
+            return Categories(np.where(codes < 0, len(names), codes), [*names, *[BLANK] * bool(codes.min() < 0)])
     spaced = table.take(np.arange(min(len(table), 200))).text(column).str.contains(" ").fill_null(False)
     return Text("free text") if 2 * spaced.sum() > len(spaced) else Text("id-like")
 
@@ -103,9 +100,5 @@ def sided_pairs(columns: dict[str, Categories | Numbers], kind: type) -> Iterato
     named = [pair for pair in combinations(found, 2) if are_two_sides(*pair)]
     yield from named[:_MOST_PAIRS]
     if kind is Categories:
-        free = [
-            name for name in found if not any(name in pair for pair in named) and not found[name].holds_labels
-        ]
-        yield from [(a, b) for a, b in combinations(free, 2) if found[a].names == found[b].names][
-            :_MOST_PAIRS
-        ]
+        free = [name for name in found if not any(name in pair for pair in named) and not found[name].holds_labels]
+        yield from [(a, b) for a, b in combinations(free, 2) if found[a].names == found[b].names][:_MOST_PAIRS]

@@ -31,11 +31,7 @@ def discard_area(discarded: Floats, errors: Floats, most: float = DISCARDED) -> 
 
 def separation(scene: Scene, places: Floats) -> float:
     """How well the column alone tells the classes apart: 0 not at all, ±1 wholly."""
-    return (
-        float(2 * (places[scene.genuine].mean() - places[~scene.genuine].mean()))
-        if scene.curve.has_both
-        else 0.0
-    )
+    return float(2 * (places[scene.genuine].mean() - places[~scene.genuine].mean())) if scene.curve.has_both else 0.0
 
 
 def is_another_score(scene: Scene, name: str, values: Floats) -> bool:
@@ -73,7 +69,8 @@ def numeric_confound(scene: Scene, name: str, values: Floats) -> Iterator[Cause]
                 i=medians[1],
             ),
             Text(
-                "The system may be telling conditions apart, not people. Collect {impostor} trials in the same conditions as {genuine} ones."
+                "The system may be telling conditions apart, not people. Collect {impostor} trials in the same "
+                "conditions as {genuine} ones."
             ),
             details={
                 "chart": Chart(
@@ -87,56 +84,104 @@ def numeric_confound(scene: Scene, name: str, values: Floats) -> Iterator[Cause]
         )
 
 
-def low_quality(scene: Scene, columns: tuple[str, ...], values: Floats) -> Iterator[Cause]:
-    genuine = scene.classes[0]
-    known = values[genuine.rows]
-    places = (
-        ranks(np.where(np.isnan(known), np.nanmedian(known), known))
-        if np.isfinite(known).any()
-        else np.zeros(len(known))
+def numeric_shift(scene: Scene, name: str, values: Floats) -> Iterator[Cause]:
+    """Scores of both classes that rise or fall with a column, such as the volume."""
+    impostors = scene.classes[1]
+    own, levels = values[impostors.rows], scene.levels[impostors.rows]
+    known = np.isfinite(own) & np.isfinite(levels)
+    if not scene.curve.has_both or abs(_correlation(own[known], levels[known])) < 0.2:
+        return
+    slope, centre = float(np.polyfit(own[known], levels[known], 1)[0]), own[known].mean()
+    lean = np.where(np.isfinite(values), values - centre, 0)
+    repaired = scene.changed(scores=scene.rule.turn(scene.levels - slope * lean))
+    if scene.explained(repaired.error) >= LEAST_EXPLAINED and impostors.go_together(
+        slope * lean[impostors.rows], impostors.badness, tries=2
+    ):
+        change = {"figure": scene.error_name, "before": scene.error, "after": repaired.error}
+        chart = Chart(
+            [Text("As given"), Text("Without the drift")],
+            [scene.error_name],
+            [[scene.error, repaired.error]],
+            Text("Error rate"),
+        )
+        message = Text(
+            "Scores drift with {column:q}, by {slope:.3g} for each unit. Without that drift, {figure} is {after:%}, "
+            "not {before:%}.",
+            column=name,
+            slope=scene.rule.turn(slope),
+            **change,
+        )
+        advice = Text("Even it out before scoring, or put it in bands and give those to --normalize-by.")
+        yield Cause(
+            "score-shift",
+            name,
+            scene.explained(repaired.error),
+            message,
+            advice,
+            details={"chart": chart, **change},
+            without=lambda: repaired,
+        )
+
+
+def low_quality(scene: Scene, columns: tuple[str, ...], values: Floats) -> list[Cause]:
+    """Poor samples mostly fail to match their owner, but some systems match them with anyone."""
+    return [*_poor_samples(scene, columns, values, 0)] or [*_poor_samples(scene, columns, values, 1)]
+
+
+def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: int) -> Iterator[Cause]:
+    sample = scene.classes[side]
+    kind, errors_name, rate = (
+        (Text("{impostor}"), Text("{false_accepts}"), "FMR")
+        if side
+        else (Text("{genuine}"), Text("{false_rejects}"), "FNMR")
     )
+    known = values[sample.rows]
+    places = ranks(known)
     # Poor samples are often only the worst few, which the square brings out.
     low_is_bad = next(
         (
             low
             for low, lean in ((True, 1 - places), (False, places))
-            if any(genuine.does_worse(lean**power, tries=4) for power in (1, 6))
+            if any(sample.does_worse(lean**power, tries=4) for power in (1, 6))
         ),
         None,
     )
-    if low_is_bad is None or not genuine.wrong.any():
+    if low_is_bad is None or not sample.wrong.any():
         return
     quality = np.where(np.isnan(values), -np.inf, values if low_is_bad else -values)
-    discarded, errors = discard_curve(quality[genuine.rows], genuine.wrong)
+    discarded, errors = discard_curve(quality[sample.rows], sample.wrong)
     steps = np.unique(discarded.searchsorted(_SHARES).clip(max=len(discarded) - 1))
     # A larger share must remove errors at twice their usual rate to be worth it.
-    step = int(
-        steps[(1 - errors[steps] * (1 - discarded[steps]) / errors[0] - 2 * discarded[steps]).argmax()]
-    )
+    step = int(steps[(1 - errors[steps] * (1 - discarded[steps]) / errors[0] - 2 * discarded[steps]).argmax()])
     if errors[step] > (1 - LEAST_EXPLAINED) * errors[0]:
         return
-    levels = np.unique(quality[genuine.rows])
+    levels = np.unique(quality[sample.rows])
     least = Rule().threshold_between(float(levels[step - 1]), float(levels[step]), np.float32)
     poor = quality < least
     after, least = scene.error_without(poor), least if low_is_bad else -least
+    if side and scene.explained(after) < LEAST_EXPLAINED:
+        return
     shown = np.unique(discarded.searchsorted(np.linspace(0, 0.5, 101), "right") - 1)
     ideal = np.maximum(errors[0] - discarded[shown], 0) / (1 - discarded[shown])
     chart = Chart(
         discarded[shown].tolist(),
         [Text("By this column"), Text("Best possible")],
         [errors[shown].tolist(), ideal.tolist()],
-        Text("Share of {genuine} trials discarded"),
-        "FNMR",
+        Text("Share of {kind} trials discarded", kind=kind),
+        rate,
         is_curve=True,
     )
     gate = [*(part for column in columns for part in ("--quality", column)), "--min-quality", repr(least)]
     yield Cause(
         "low-quality",
         columns[-1],
-        max(scene.explained(after), 0.5 * (1 - errors[step] / errors[0])),
+        max(scene.explained(after), (not side) * 0.5 * (1 - errors[step] / errors[0])),
         Text(
-            "{columns:list} explains the {false_rejects}: without the {share:~} of {genuine} trials {side} {least:g}, "
-            "FNMR falls from {before:%} to {after:%}.",
+            "{columns:list} explains the {errors}: without the {share:~} of {kind} trials {side} {least:g}, {rate} "
+            "falls from {before:%} to {after:%}.",
+            errors=errors_name,
+            kind=kind,
+            rate=rate,
             columns=columns,
             share=discarded[step],
             side=Text("below") if low_is_bad else Text("above"),

@@ -69,13 +69,7 @@ class Scene:
     """Genuine and impostor trials at one operating point: a given threshold, a given FAR, or else the EER."""
 
     def __init__(
-        self,
-        trials: Trials,
-        rule: Rule,
-        columns: dict[str, Any],
-        threshold: float | None,
-        far: float | None,
-        seed: int,
+        self, trials: Trials, rule: Rule, columns: dict[str, Any], threshold: float | None, far: float | None, seed: int
     ) -> None:
         self.trials, self.rule, self.columns, self.seed = trials, rule, columns, seed
         self.given_threshold, self.far = threshold, far
@@ -94,9 +88,7 @@ class Scene:
             kept = rows.nonzero()[0]
             trials, columns = trials.take(kept), {name: column.take(kept) for name, column in columns.items()}
         # A threshold means nothing on scores that have been changed.
-        return Scene(
-            trials, self.rule, columns, self.given_threshold if scores is None else None, self.far, self.seed
-        )
+        return Scene(trials, self.rule, columns, self.given_threshold if scores is None else None, self.far, self.seed)
 
     @cached_property
     def threshold(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, pdtrc
@@ -44,25 +45,14 @@ def _deep_inside(scene: Scene, side: int) -> np.ndarray:
     deepest = own[values > depths[-1]]
     if subjects is not None:
         deep = subjects.take(deepest)
-        deepest = np.unique(
-            cell_keys(deep.first, deep.second, int(max(s.max(initial=0) for s in deep.sides)) + 1)
-        )
+        deepest = np.unique(cell_keys(deep.first, deep.second, int(max(s.max(initial=0) for s in deep.sides)) + 1))
     # The allowance is for a spread that is estimated, from few subjects at worst.
     people = np.count_nonzero(scene.classes[side].sizes)
-    allowed = (
-        2
-        * len(own)
-        * ndtr(-(depths[-1] - centre) * 0.8416 / (shoulder - centre) / (1 + 1.5 / np.sqrt(people)))
-    )
-    if (
-        len(deepest) < 2
-        or beyond[-1] < 0.6 * (beyond[-2] - beyond[-1])
-        or pdtrc(len(deepest) - 1, allowed) > 1e-4
-    ):
+    allowed = 2 * len(own) * ndtr(-(depths[-1] - centre) * 0.8416 / (shoulder - centre) / (1 + 1.5 / np.sqrt(people)))
+    if len(deepest) < 2 or beyond[-1] < 0.6 * (beyond[-2] - beyond[-1]) or pdtrc(len(deepest) - 1, allowed) > 1e-4:
         return own[:0]
     depth = next(
-        (d for d, count, natural in zip(depths, beyond, expected, strict=True) if natural <= 0.25 * count),
-        depths[-1],
+        (d for d, count, natural in zip(depths, beyond, expected, strict=True) if natural <= 0.25 * count), depths[-1]
     )
     suspects = own[values > depth]
     return suspects[np.argsort(-lean[suspects], kind="stable")]
@@ -79,10 +69,7 @@ def suspect_labels(scene: Scene) -> Iterator[Cause]:
     suspect[genuine] = suspect[impostor] = True
     rest = scene.curve_of(~suspect)
     after, rows = scene.error_of(rest), scene.trials.table.row_numbers(listed)
-    floors = {
-        "frr": len(genuine) / len(scene.classes[0].rows),
-        "far": len(impostor) / len(scene.classes[1].rows),
-    }
+    floors = {"frr": len(genuine) / len(scene.classes[0].rows), "far": len(impostor) / len(scene.classes[1].rows)}
     flat = [
         Text("{name} {rate:~}", name=Text("{FAR}") if side == "far" else Text("{FRR}"), rate=rate)
         for side, rate in floors.items()
@@ -111,8 +98,7 @@ def suspect_labels(scene: Scene) -> Iterator[Cause]:
             after=after,
         ),
         Text(
-            "Review rows {rows:join} first; --json lists more. Mend only labels that are really wrong.",
-            rows=rows[:5],
+            "Review rows {rows:join} first; --json lists more. Mend only labels that are really wrong.", rows=rows[:5]
         ),
         details={
             "rows": rows,
@@ -134,9 +120,7 @@ def dominant_subjects(scene: Scene) -> Iterator[Cause]:
     if subjects is None:
         return
     estimator = Estimator(Evidence.of_trials(*scene.trials.classes(scene.rule), scene.rule), Reporting())
-    for finding, codes in dominant_errors(
-        estimator, scene.curve.cut_at_threshold(scene.threshold), subjects.names
-    ):
+    for finding, codes in dominant_errors(estimator, scene.curve.cut_at_threshold(scene.threshold), subjects.names):
         theirs = np.logical_or.reduce([np.isin(side, codes) for side in subjects.sides])
         after = scene.error_without(theirs)
         if finding.severity == "warning" and scene.explained(after) >= LEAST_EXPLAINED:
@@ -167,8 +151,8 @@ def dominant_subjects(scene: Scene) -> Iterator[Cause]:
                 message,
                 finding.advice,
                 details=details,
-                without=lambda rows=~theirs: scene.changed(rows),
-            )  # type: ignore[misc]
+                without=partial(scene.changed, ~theirs),
+            )
 
 
 def few_impostors(scene: Scene) -> Iterator[Cause]:
@@ -182,14 +166,8 @@ def few_impostors(scene: Scene) -> Iterator[Cause]:
             "narrow-impostors",
             None,
             1 - people / everyone,
-            Text(
-                "One side of the {impostor} trials has only {k:n} of the {n:n} subjects.",
-                k=people,
-                n=everyone,
-            ),
-            Text(
-                "{FAR} then describes those few people. Draw {impostor} pairs from everyone, as verdet pairs does."
-            ),
+            Text("One side of the {impostor} trials has only {k:n} of the {n:n} subjects.", k=people, n=everyone),
+            Text("{FAR} then describes those few people. Draw {impostor} pairs from everyone, as verdet pairs does."),
             details={
                 "chart": Chart(
                     [Text("{Impostor}"), Text("All")],

@@ -44,10 +44,7 @@ def _intervals(canvas: Canvas, rows: list[Row], names: Sequence[str]) -> str:
 def group_rows(result: Any) -> list[Row]:
     groups, scenarios = getattr(result, "groups", None) or [], getattr(result, "scenarios", None) or []
     several = len({group.column for group in groups}) > 1
-    points = [
-        (f"{g.column}={g.value}" if several else g.value, next(iter(g.points), g.at_overall_eer))
-        for g in groups
-    ]
+    points = [(f"{g.column}={g.value}" if several else g.value, next(iter(g.points), g.at_overall_eer)) for g in groups]
     points = points or [(scenario.value, scenario.test or scenario.dev) for scenario in scenarios]
     return [(name, (point.frr, point.far)) for name, point in points if point is not None]
 
@@ -86,21 +83,14 @@ def cmc(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes
     canvas = Canvas(ax, wording_of(result, lang))
     ranks = [entry.rank for entry in result.cmc]
     value, low, high = (
-        np.array([getattr(entry.rate, end) for entry in result.cmc], float)
-        for end in ("value", "low", "high")
+        np.array([getattr(entry.rate, end) for entry in result.cmc], float) for end in ("value", "low", "high")
     )
     style = line_style(canvas.next_index())
     canvas.ax.plot(ranks, value, drawstyle="steps-post", marker="." if len(ranks) < 30 else None, **style)
-    area = canvas.ax.fill_between(
-        ranks, low, high, step="post", color=style["color"], alpha=0.16, linewidth=0
-    )
+    area = canvas.ax.fill_between(ranks, low, high, step="post", color=style["color"], alpha=0.16, linewidth=0)
     canvas.name(area, Text("{confidence:%} band", confidence=result.run.confidence))
     canvas.ax.set_xscale("log")
-    ticks = [
-        rank
-        for rank in (1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6)
-        if rank <= max(ranks, default=1)
-    ]
+    ticks = [rank for rank in (1, 2, 5, 10, 20, 50, 100, 1000, 10**4, 10**5, 10**6) if rank <= max(ranks, default=1)]
     canvas.ticks(canvas.ax.xaxis, ticks, list(map(str, ticks)))
     canvas.rate_axis("y", "linear", 0, 1.01)
     return canvas.finish(Text("Rank"), Text("Mates found"))
@@ -116,15 +106,11 @@ def time_to_accept(result: Any, *, ax: Axes | None = None, lang: str | None = No
     for index, (name, delay) in enumerate(zip((Text("{Genuine}"), Text("{Impostor}")), delays, strict=True)):
         shares = [0, *delay.accepted]
         canvas.name(
-            canvas.ax.plot(
-                [0, *delay.at, last], [*shares, shares[-1]], drawstyle="steps-post", **line_style(index)
-            )[0],
+            canvas.ax.plot([0, *delay.at, last], [*shares, shares[-1]], drawstyle="steps-post", **line_style(index))[0],
             name,
         )
     canvas.rate_axis("y", "linear", -0.01, 1.01)
-    return canvas.finish(
-        Text("Seconds") if point.genuine.seconds else Text("Frames"), Text("Share {accepted}")
-    )
+    return canvas.finish(Text("Seconds") if point.genuine.seconds else Text("Frames"), Text("Share {accepted}"))
 
 
 def finding(found: Finding, *, ax: Axes | None = None, lang: str | None = None, source: Any = None) -> Axes:
@@ -135,9 +121,7 @@ def finding(found: Finding, *, ax: Axes | None = None, lang: str | None = None, 
     canvas = Canvas(ax, wording_of(source, lang))
     if chart.is_curve:
         for index, (name, values) in enumerate(zip(chart.names, chart.values, strict=True)):
-            canvas.name(
-                canvas.ax.plot(chart.at, values, drawstyle="steps-post", **line_style(index))[0], name
-            )
+            canvas.name(canvas.ax.plot(chart.at, values, drawstyle="steps-post", **line_style(index))[0], name)
         canvas.rate_axis("x", "linear", 0, max(chart.at))
         canvas.rate_axis("y", "linear", 0, 1.05 * max(map(max, chart.values)) or 1)
         return canvas.finish(chart.across, chart.up)

@@ -43,21 +43,13 @@ class Chart:
 def charts_of(result: Result) -> Iterator[Chart]:
     context, point = result.context, thresholds.main_point(result)
     for index, found in enumerate([f for f in result.findings if "chart" in f.details][:_MOST_FINDINGS], 1):
-        yield Chart(
-            f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result)
-        )
+        yield Chart(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
     if getattr(result, "cmc", None):
-        yield Chart(
-            "cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result)
-        )
+        yield Chart("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
     if any(estimator.curve.has_both for estimator in context.curves.values()):
+        yield Chart("det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result))
         yield Chart(
-            "det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result)
-        )
-        yield Chart(
-            "roc",
-            Text("ROC curve: closer to the top left is better."),
-            partial(tradeoffs.roc, result, log=True),
+            "roc", Text("ROC curve: closer to the top left is better."), partial(tradeoffs.roc, result, log=True)
         )
         if context.prevalence is not None:
             yield Chart(
@@ -67,38 +59,28 @@ def charts_of(result: Result) -> Iterator[Chart]:
             )
     if context.curves and not hasattr(result, "systems"):
         yield Chart(
-            "error-rates",
-            Text("A stricter threshold trades {FAR} for {FRR}."),
-            partial(thresholds.error_rates, result),
+            "error-rates", Text("A stricter threshold trades {FAR} for {FRR}."), partial(thresholds.error_rates, result)
         )
         yield Chart(
-            "scores",
-            Text("Errors come from where the two classes overlap."),
-            partial(thresholds.scores, result),
+            "scores", Text("Errors come from where the two classes overlap."), partial(thresholds.scores, result)
         )
     if point is not None:
         yield Chart("confusion", Text("Confusion matrix"), partial(thresholds.confusion, result))
     if breakdowns.group_rows(result):
         yield Chart("groups", Text("Error rates of each group."), partial(breakdowns.groups, result))
     if any(estimator.curve.has_both for estimator in context.groups.values()):
-        yield Chart(
-            "det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True)
-        )
+        yield Chart("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
     if getattr(point, "attacks", None):
         yield Chart("attacks", Text("Attacks {accepted}"), partial(breakdowns.attacks, result))
     if getattr(getattr(result, "attempts", None), "points", None):
         yield Chart(
-            "time-to-accept",
-            Text("Time to accept, over all attempts."),
-            partial(breakdowns.time_to_accept, result),
+            "time-to-accept", Text("Time to accept, over all attempts."), partial(breakdowns.time_to_accept, result)
         )
 
 
 def render(figure: Figure, target: Any, kind: str, settings: dict[str, Any] | None = None) -> None:
     chinese = (
-        any(needs_chinese(text.get_text()) for text in figure.findobj(matplotlib.text.Text))
-        if kind == "pdf"
-        else False
+        any(needs_chinese(text.get_text()) for text in figure.findobj(matplotlib.text.Text)) if kind == "pdf" else False
     )
     # Journals refuse Type 3 fonts, but the Chinese font's outlines cannot be embedded as Type 42.
     fixed: Any = {"pdf.fonttype": 3 if chinese else 42, "svg.hashsalt": "verdet", **(settings or {})}
@@ -115,9 +97,7 @@ def inline_svg(figure: Figure) -> str:
     return buffer.getvalue()[buffer.getvalue().index("<svg") :]
 
 
-def save_plots(
-    result: Result, folder: FilePath, *, plot_format: str = "png", lang: str | None = None
-) -> list[Path]:
+def save_plots(result: Result, folder: FilePath, *, plot_format: str = "png", lang: str | None = None) -> list[Path]:
     """Write every figure that suits the result into ``folder``, as ``png``, ``svg`` or ``pdf``."""
     check_choice(plot_format, "plot_format", FORMATS)
     paths = []

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Curve, Floats
+from verdet.curve import Curve, Cut, Floats
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Reporting
 from verdet.options.values import check_choice
@@ -36,17 +36,26 @@ class Series:
         """Thinned for drawing only; the rare errors at both ends are all kept."""
         sampled = self.estimator.evidence.sample_cuts(self.size)
         counts = [self.curve.counts(cut, threshold) for cut, threshold in sampled]
-        return {
-            name: np.array([getattr(c, name) for c in counts], float) for name in ("threshold", "far", "frr")
-        }
+        rates = {name: np.array([getattr(c, name) for c in counts], float) for name in ("far", "frr")}
+        return rates | {"gap": self._gaps(sampled)}
+
+    @cached_property
+    def path(self) -> tuple[Floats, Floats]:
+        """FAR and FRR to draw. Tied scores make a straight line in rates, which is curved on other axes."""
+        far, frr = self.points["far"], self.points["frr"]
+        tied = np.flatnonzero(np.diff(far) * np.diff(frr) < -1e-3)
+        along = np.union1d(np.arange(len(far)), np.add.outer(tied, np.sin(np.linspace(0, np.pi / 2, 30)) ** 4))
+        return np.interp(along, np.arange(len(far)), far), np.interp(along, np.arange(len(frr)), frr)
 
     @cached_property
     def band(self) -> dict[str, Floats]:
         sampled = self.estimator.evidence.sample_cuts(self.size // 3)
-        band = self.estimator.band([cut for cut, _ in sampled]) | {
-            "threshold": [threshold for _, threshold in sampled]
-        }
-        return {name: np.array(values, float) for name, values in band.items()}
+        band = self.estimator.band([cut for cut, _ in sampled])
+        return {name: np.array(values, float) for name, values in band.items()} | {"gap": self._gaps(sampled)}
+
+    def _gaps(self, sampled: list[tuple[Cut, float]]) -> Floats:
+        """Both ends of the stretch of thresholds that gives each point."""
+        return self.curve.rule.turn(np.array([self.curve.gap(cut) for cut, _ in sampled]).ravel())
 
 
 def series_of(
@@ -58,9 +67,7 @@ def series_of(
     if isinstance(source, Mapping | list | tuple):
         named = source.items() if isinstance(source, Mapping) else enumerate(source, 1)
         return [one for name, item in named for one in series_of(item, label=str(name), threshold=threshold)]
-    curves = (
-        (source.context.groups if groups else source.context.curves) if isinstance(source, Result) else None
-    )
+    curves = (source.context.groups if groups else source.context.curves) if isinstance(source, Result) else None
     if not curves:
         raise InputError(Text("This result has no curve."))
     if label is None and threshold is None:

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
+from rich.cells import cell_len
 from scipy.special import ndtr, ndtri
 
 from verdet.messages import Wording, percent
@@ -26,11 +27,7 @@ _LONGEST_LABEL = 30
 
 
 def line_style(index: int) -> dict[str, Any]:
-    return {
-        "color": COLOURS[index % len(COLOURS)],
-        "linestyle": DASHES[index % len(DASHES)],
-        "linewidth": 1.7,
-    }
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.7}
 
 
 @cache
@@ -60,9 +57,7 @@ def short(name: str, wording: Wording) -> str:
     """A user's name for something, cut in the middle to fit a legend or an axis."""
     text = wording(name)
     room = _LONGEST_LABEL // (2 if needs_chinese(text) else 1)
-    return (
-        text if type(name) is not str or len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
-    )
+    return text if type(name) is not str or len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
 
 
 class Canvas:
@@ -110,7 +105,7 @@ class Canvas:
                 ["x"] * len(labels),
                 loc="lower left",
                 bbox_to_anchor=(0, 1),
-                ncols=2 if max(len(label.encode()) for label in labels) <= 26 else 1,
+                ncols=2 if max(map(cell_len, labels)) <= 25 else 1,
                 frameon=False,
                 fontsize=8.5,
                 borderaxespad=0.2,
@@ -141,12 +136,10 @@ class Canvas:
         for rate in (rate for rate in candidates if low <= rate <= high):
             # Side by side, longer labels need more room.
             rooms = (
-                0.016 * (len(percent(rate)) + len(percent(other))) + 0.02 if name == "x" else 0.07
-                for other in chosen
+                0.016 * (len(percent(rate)) + len(percent(other))) + 0.02 if name == "x" else 0.07 for other in chosen
             )
             if all(
-                abs(forward(rate) - forward(other)) >= room * width
-                for other, room in zip(chosen, rooms, strict=True)
+                abs(forward(rate) - forward(other)) >= room * width for other, room in zip(chosen, rooms, strict=True)
             ):
                 chosen.append(rate)
         self.ticks(axis, sorted(chosen), [percent(rate) for rate in sorted(chosen)])

@@ -19,9 +19,7 @@ _WIDEST = 1e300
 
 def _score_span(drawn: list[Series]) -> tuple[float, float]:
     """The finite scores, less any that lie so far out that they would flatten the rest."""
-    classes = [
-        c.spaced_levels(200) for series in drawn for c in (series.curve.genuine, series.curve.impostor)
-    ]
+    classes = [c.spaced_levels(200) for series in drawn for c in (series.curve.genuine, series.curve.impostor)]
     scores = drawn[0].curve.rule.turn(np.concatenate(classes))
     scores = np.sort(scores[np.abs(scores) < _WIDEST])
     if not len(scores):
@@ -43,17 +41,11 @@ def _labelled(series: Series, name: Text) -> str:
     return (
         name
         if series.name is None
-        else Text(
-            "{name}, {series}",
-            name=name,
-            series=series.name[:14] if type(series.name) is str else series.name,
-        )
+        else Text("{name}, {series}", name=name, series=series.name[:14] if type(series.name) is str else series.name)
     )
 
 
-def scores(
-    source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None
-) -> Axes:
+def scores(source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None) -> Axes:
     """Each class's share of trials in each score bin. Scores beyond the axis, infinite ones too, go in the end bins.
 
     >>> import verdet
@@ -61,10 +53,7 @@ def scores(
     >>> scores(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_xlabel()
     'Score'
     """
-    canvas, drawn = (
-        Canvas(ax, wording_of(source, lang)),
-        series_of(source, threshold=threshold)[: len(DASHES)],
-    )
+    canvas, drawn = (Canvas(ax, wording_of(source, lang)), series_of(source, threshold=threshold)[: len(DASHES)])
     edges = np.linspace(*_score_span(drawn), _BINS + 1)
     for index, series in enumerate(drawn):
         rule = series.curve.rule
@@ -92,12 +81,7 @@ def scores(
 
 
 def error_rates(
-    source: Any,
-    *,
-    ax: Axes | None = None,
-    band: bool = True,
-    threshold: float | None = None,
-    lang: str | None = None,
+    source: Any, *, ax: Axes | None = None, band: bool = True, threshold: float | None = None, lang: str | None = None
 ) -> Axes:
     """FAR and FRR against the threshold, on a logarithmic axis, with the limits and the range that meets them.
 
@@ -106,10 +90,7 @@ def error_rates(
     >>> error_rates(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_xlabel()
     'Threshold'
     """
-    canvas, drawn = (
-        Canvas(ax, wording_of(source, lang)),
-        series_of(source, threshold=threshold)[: len(DASHES) - 1],
-    )
+    canvas, drawn = (Canvas(ax, wording_of(source, lang)), series_of(source, threshold=threshold)[: len(DASHES) - 1])
     limits, span = getattr(source, "limits", None) or {}, _score_span(drawn)
     floor = min(
         0.4 / max(c.total for s in drawn for c in (s.curve.genuine, s.curve.impostor)),
@@ -130,31 +111,22 @@ def error_rates(
                 "linewidth": 1.7 if index == 0 else 0.8,
             }
             [line] = canvas.ax.plot(
-                across(series.points["threshold"]), np.maximum(series.points[side], floor * 1.04), **look
+                across(series.points["gap"]), np.maximum(series.points[side].repeat(2), floor * 1.04), **look
             )
             canvas.name(line, _labelled(series, name))
             if band and index == 0:
-                low, high = (np.maximum(series.band[f"{side}_{end}"], floor) for end in ("low", "high"))
+                low, high = (np.maximum(series.band[f"{side}_{end}"].repeat(2), floor) for end in ("low", "high"))
                 canvas.ax.fill_between(
-                    across(series.band["threshold"]),
-                    low,
-                    high,
-                    color=COLOURS[offset],
-                    alpha=0.16,
-                    linewidth=0,
+                    across(series.band["gap"]), low, high, color=COLOURS[offset], alpha=0.16, linewidth=0
                 )
             if side in limits and index == 0:
                 canvas.name(
-                    canvas.ax.axhline(
-                        max(limits[side], floor), color=COLOURS[offset], linewidth=0.9, linestyle=":"
-                    ),
+                    canvas.ax.axhline(max(limits[side], floor), color=COLOURS[offset], linewidth=0.9, linestyle=":"),
                     Text("{name} limit", name=name),
                 )
     ends = getattr(source, "range", None)
     if ends is not None and ends.low is not None:
-        area = canvas.ax.axvspan(
-            *np.clip([ends.low, ends.high], *span), color="#009E73", alpha=0.15, linewidth=0
-        )
+        area = canvas.ax.axvspan(*np.clip([ends.low, ends.high], *span), color="#009E73", alpha=0.15, linewidth=0)
         canvas.name(area, Text("Meets the limits on dev"))
     _mark_threshold(canvas, drawn[0])
     canvas.ax.locator_params("x", nbins=6)
@@ -173,9 +145,7 @@ def main_point(source: Any) -> Any:
     return next((point for point in points if getattr(point, "tp", None) is not None), None)
 
 
-def confusion(
-    source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None
-) -> Axes:
+def confusion(source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None) -> Axes:
     """TP, FN, FP and TN, each with its share of its class: at the result's main point, or at ``threshold``.
 
     >>> import verdet

@@ -18,6 +18,26 @@ Placement = Callable[[Any, Any], tuple[Any, Any]]
 _MOST_BANDS = 3
 
 
+def _draw_band(canvas: Canvas, series: Series, place: Placement, colour: str, *, filled: bool) -> None:
+    """Only the first band is filled, and the rest outlined: overlapping fills turn to mud."""
+    ends = series.band
+    known = ~np.isnan(ends["far_low"] + ends["frr_low"])
+    if not known.any():
+        return
+    # Where the bounds reach an end of the curve, so does the band.
+    head, tail = ([(1.0, 0.0)] if known[0] else []), ([(0.0, 1.0)] if known[-1] else [])
+    low, high = (
+        np.array([*head, *zip(ends[f"far_{end}"][known], ends[f"frr_{end}"][known], strict=True), *tail])
+        for end in ("low", "high")
+    )
+    if not filled:
+        for edge in (low, high):
+            canvas.ax.plot(*place(*edge[len(head) : len(edge) - len(tail)].T), color=colour, alpha=0.5, linewidth=0.5)
+        return
+    for area in canvas.ax.fill(*place(*np.concatenate([low, high[::-1]]).T), color=colour, alpha=0.16, linewidth=0):
+        canvas.name(area, Text("{confidence:%} band", confidence=series.estimator.options.confidence))
+
+
 def _draw(canvas: Canvas, drawn: list[Series], place: Placement, band: bool) -> None:
     """``place`` turns FAR and FRR into the axes' own coordinates."""
     ax = canvas.ax
@@ -25,44 +45,30 @@ def _draw(canvas: Canvas, drawn: list[Series], place: Placement, band: bool) -> 
     ranked = sorted(drawn, key=lambda s: -(s.curve.eer() or 0)) if len(drawn) > MOST_IN_LEGEND else drawn
     named = ranked[: MOST_IN_LEGEND if len(drawn) <= MOST_IN_LEGEND else 3]
     for series in ranked[len(named) :][:300]:
-        [line] = ax.plot(*place(series.points["far"], series.points["frr"]), color="#aaaaaa", linewidth=0.5)
+        [line] = ax.plot(*place(*series.path), color="#aaaaaa", linewidth=0.5)
         canvas.name(line, Text("{n:n} others", n=len(drawn) - len(named)))
     for series in named:
         index = canvas.next_index()
         style = line_style(index)
-        [line] = ax.plot(*place(series.points["far"], series.points["frr"]), **style, zorder=3)
+        [line] = ax.plot(*place(*series.path), **style, zorder=3)
         if series.name is not None:
             canvas.name(line, series.name)
         if band and len(drawn) <= _MOST_BANDS:
-            ends = series.band
-            known = ~np.isnan(ends["far_low"] + ends["frr_low"])
-            far, frr = (
-                np.append(ends[f"{side}_low"][known], ends[f"{side}_high"][known][::-1])
-                for side in ("far", "frr")
-            )
-            for area in ax.fill(*place(far, frr), color=style["color"], alpha=0.16, linewidth=0):
-                if len(drawn) == 1:
-                    canvas.name(
-                        area, Text("{confidence:%} band", confidence=series.estimator.options.confidence)
-                    )
+            _draw_band(canvas, series, place, style["color"], filled=index == 0)
         if series.threshold is not None:
             counts = series.curve.at_threshold(series.threshold)
-            shape = {
+            shape: dict[str, Any] = {
                 "marker": MARKERS[index % len(MARKERS)],
                 "linestyle": "none",
                 "markeredgecolor": "white",
                 "markersize": 8,
             }
-            [mark] = ax.plot(
-                *place(counts.far, counts.frr), color=style["color"], **shape, zorder=5, clip_on=False
-            )
+            [mark] = ax.plot(*place(counts.far, counts.frr), color=style["color"], **shape, zorder=5, clip_on=False)
             if series is named[0]:
                 same = len({one.threshold for one in named}) == 1
                 canvas.name(
                     mark,
-                    Text("Threshold {threshold}", threshold=f"{series.threshold:.8g}")
-                    if same
-                    else Text("Threshold"),
+                    Text("Threshold {threshold}", threshold=f"{series.threshold:.8g}") if same else Text("Threshold"),
                 )
 
 
@@ -82,9 +88,7 @@ def _shade_unresolved(canvas: Canvas, span: Callable[..., Any], low: float, tria
 def _defined(canvas: Canvas, drawn: list[Series]) -> list[Series]:
     defined = [series for series in drawn if series.curve.has_both]
     if not defined:
-        canvas.write(
-            0.5, 0.5, Text("A curve needs both classes."), ha="center", transform=canvas.ax.transAxes
-        )
+        canvas.write(0.5, 0.5, Text("A curve needs both classes."), ha="center", transform=canvas.ax.transAxes)
     return defined
 
 
@@ -117,19 +121,13 @@ def det(
     """
     canvas = Canvas(ax, wording_of(source, lang))
     drawn = _defined(canvas, series_of(source, groups=groups, label=label, threshold=threshold))
-    sizes = [
-        max((getattr(s.curve, kind).total for s in drawn), default=1) for kind in ("impostor", "genuine")
-    ]
+    sizes = [max((getattr(s.curve, kind).total for s in drawn), default=1) for kind in ("impostor", "genuine")]
     limits = getattr(source, "limits", None) or {}
     left = _floor(canvas, "x", max(sizes[0], int(1 / (limits.get("far") or 1))))
     bottom = _floor(canvas, "y", max(sizes[1], int(1 / (limits.get("frr") or 1))))
     eers = [series.curve.eer() or 0 for series in drawn]
     right = 0.6 if max(eers, default=0) < 0.2 else 0.99
-    top = (
-        0.99
-        if right > 0.6 or any(s.points["frr"][s.points["far"] > 0].max(initial=0) > 0.8 for s in drawn)
-        else 0.8
-    )
+    top = 0.99 if right > 0.6 or any(s.points["frr"][s.points["far"] > 0].max(initial=0) > 0.8 for s in drawn) else 0.8
     canvas.rate_axis("x", "probit", left, right)
     canvas.rate_axis("y", "probit", bottom, top)
 
@@ -141,21 +139,15 @@ def det(
     _shade_unresolved(canvas, canvas.ax.axhspan, bottom, sizes[1])
     _draw(canvas, drawn, place, band)
     ends = [max(left, bottom), min(right, top)]
-    canvas.name(
-        canvas.ax.plot(ends, ends, color=GREY, linewidth=0.8, linestyle=":")[0], Text("{FAR} = {FRR}")
-    )
+    canvas.name(canvas.ax.plot(ends, ends, color=GREY, linewidth=0.8, linestyle=":")[0], Text("{FAR} = {FRR}"))
     for series, eer in zip(drawn[:MOST_IN_LEGEND], eers, strict=False):
         if (
             series.curve.eer() is not None
             and len(drawn) <= MOST_IN_LEGEND
             and eer <= (series.estimator.evidence.tail or 1)
         ):
-            [mark] = canvas.ax.plot(
-                *place(min(eer, right), min(eer, top)), "x", color="black", zorder=4, clip_on=False
-            )
-            canvas.name(
-                mark, Text("EER {eer:%}", eer=eer) if len(drawn) == 1 and label is None else Text("EER")
-            )
+            [mark] = canvas.ax.plot(*place(min(eer, right), min(eer, top)), "x", color="black", zorder=4, clip_on=False)
+            canvas.name(mark, Text("EER {eer:%}", eer=eer) if len(drawn) == 1 and label is None else Text("EER"))
     return canvas.finish(Text("{FAR}"), Text("{FRR}"))
 
 
@@ -182,7 +174,13 @@ def roc(
     impostors = max((series.curve.impostor.total for series in drawn), default=1)
     left = _floor(canvas, "x", impostors) if log else 0
     canvas.rate_axis("x", "log" if log else "linear", left or -0.01, 1)
-    canvas.rate_axis("y", "linear", 0, 1.01)
+    # On a logarithmic axis a good system stays near the top, so the empty part below is left out.
+    misses = max((series.curve.frr(series.curve.cut_at_far(0) or (0, 0)) for series in drawn), default=1)
+    bottom = (
+        max(1 - max(2 * misses, 1.5 * (getattr(source, "limits", None) or {}).get("frr", 0), 0.02), 0) if log else 0
+    )
+    bottom = vars(canvas.ax)["_verdet_bottom"] = min(bottom, vars(canvas.ax).get("_verdet_bottom", 1))
+    canvas.rate_axis("y", "linear", bottom, 1 + (1 - bottom) / 100)
 
     def place(far: Any, frr: Any) -> tuple[Floats, Floats]:
         return np.maximum(far, left * 1.04), 1 - np.asarray(frr)
@@ -197,12 +195,7 @@ def roc(
 
 
 def precision_recall(
-    source: Any,
-    *,
-    ax: Axes | None = None,
-    prevalence: float | None = None,
-    band: bool = True,
-    lang: str | None = None,
+    source: Any, *, ax: Axes | None = None, prevalence: float | None = None, band: bool = True, lang: str | None = None
 ) -> Axes:
     """Precision = π TPR / (π TPR + (1 - π) FPR) against recall, at the result's base rate π or at ``prevalence``.
 
@@ -225,7 +218,6 @@ def precision_recall(
     canvas.rate_axis("y", "linear", 0, 1.01)
     _draw(canvas, drawn, place, band)
     canvas.name(
-        canvas.ax.axhline(share, color=GREY, linewidth=0.8, linestyle=":"),
-        Text("Base rate {rate:%}", rate=share),
+        canvas.ax.axhline(share, color=GREY, linewidth=0.8, linestyle=":"), Text("Base rate {rate:%}", rate=share)
     )
     return canvas.finish(Text("Recall ({TAR})"), Text("Precision"))

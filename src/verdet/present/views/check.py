@@ -11,20 +11,13 @@ from verdet.uncertainty import Point
 
 def rates_sentence(point: Point) -> Text:
     measured = [
-        Text(
-            "{rate} {value:%} (at most {bound:%})",
-            rate=rate_label(side),
-            value=rate.value,
-            bound=rate.at_most,
-        )
+        Text("{rate} {value:%} (at most {bound:%})", rate=rate_label(side), value=rate.value, bound=rate.at_most)
         for side, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
     if point.threshold is None:
         return Text("{measured:join}", measured=measured)
-    return Text(
-        "at threshold {threshold}, {measured:join}", threshold=number(point.threshold), measured=measured
-    )
+    return Text("at threshold {threshold}, {measured:join}", threshold=number(point.threshold), measured=measured)
 
 
 def verdict_answer(verdict: str | None, test: Point) -> Answer:
@@ -35,8 +28,7 @@ def verdict_answer(verdict: str | None, test: Point) -> Answer:
         return Answer(Text("FAIL. The test data shows a limit to be broken: {rates}.", rates=rates), "bad")
     if verdict == "inconclusive":
         return Answer(
-            Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates),
-            "unsure",
+            Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates), "unsure"
         )
     return Answer(Text("On the test data, with no limit to judge by: {rates}.", rates=rates))
 
@@ -44,15 +36,15 @@ def verdict_answer(verdict: str | None, test: Point) -> Answer:
 def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]) -> Iterator[Block]:
     sets = [(name, point) for name, point in ((Text("Dev (chose it)"), dev), (Text("Test"), test)) if point]
     rows: list[list[Cell]] = []
-    for name, attribute in (
-        ("far", "far"),
-        ("frr", "frr"),
-        ("attack", "attacks"),
-        ("FMR", "fmr"),
-        ("FNMR", "fnmr"),
-    ):
+    for name, attribute in (("far", "far"), ("frr", "frr"), ("attack", "attacks"), ("FMR", "fmr"), ("FNMR", "fnmr")):
         if any(getattr(point, attribute) for _, point in sets):
-            cells = [rate_cell(getattr(point, attribute), bound=True) for _, point in sets]
+            cells = [
+                rate_cell(
+                    point.worst_attack.rate if name == "attack" and point.worst_attack else getattr(point, attribute),
+                    bound=True,
+                )
+                for _, point in sets
+            ]
             rows.append([name if name.isupper() else rate_label(name), percent(limits.get(name)), *cells])
     yield Grid(None, ["", Text("Limit"), *(name for name, _ in sets)], rows)
     if test is not None and test.hter is not None and not limits:
@@ -66,19 +58,11 @@ def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
     if not measured:
         return
     rows = [
-        [
-            s.value,
-            percent(s.traffic),
-            number(s.threshold),
-            rate_cell(p.far, bound=True),
-            rate_cell(p.frr, bound=True),
-        ]
+        [s.value, percent(s.traffic), number(s.threshold), rate_cell(p.far, bound=True), rate_cell(p.frr, bound=True)]
         for s, p in measured
     ]
     title = Text("Scenarios, on the test data") if scenarios[0].test else Text("Scenarios, on the dev data")
-    yield Grid(
-        title, [Text("Scenario"), Text("Traffic"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")], rows
-    )
+    yield Grid(title, [Text("Scenario"), Text("Traffic"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")], rows)
     far = max(measured, key=lambda pair: (pair[1].far.value or 0, pair[1].far.at_most or 0))[0].value
     frr = max(measured, key=lambda pair: (pair[1].frr.value or 0, pair[1].frr.at_most or 0))[0].value
     yield Line(
@@ -111,15 +95,13 @@ def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
         rate = rate_label(need.rate)
         if need.factor is None:
             yield Line(
-                Text(
-                    "More data at the same rate would not prove the {rate} limit: there is no margin.",
-                    rate=rate,
-                )
+                Text("More data at the same rate would not prove the {rate} limit: there is no margin.", rate=rate)
             )
         elif need.needs_new_subjects:
             yield Line(
                 Text(
-                    "At the same rate, {factor:g} times the trials ({n:n}), from new subjects, would prove the {rate} limit.",
+                    "At the same rate, {factor:g} times the trials ({n:n}), from new subjects, would prove the {rate} "
+                    "limit.",
                     factor=need.factor,
                     n=need.trials,
                     rate=rate,
@@ -140,13 +122,12 @@ def unchecked_lines(not_checked: Sequence[str] | None) -> Iterator[Line]:
     if not_checked and "shared-trials" in not_checked:
         yield Line(
             Text(
-                "Not checked: whether the test data shares trials or subjects with the dev data. Give that with --dev."
+                "Not checked: whether the test data shares trials or subjects with the dev data. That takes the dev "
+                "data (--dev), and both sets in memory."
             )
         )
     elif not_checked:
-        yield Line(
-            Text("Not checked: shared subjects could not be ruled out, since real subject ids are missing.")
-        )
+        yield Line(Text("Not checked: shared subjects could not be ruled out, since real subject ids are missing."))
 
 
 def view(result: Check) -> Iterator[Block]:
@@ -159,5 +140,6 @@ def view(result: Check) -> Iterator[Block]:
     yield from side_by_side(result.dev, result.test, result.limits)
     yield from parts.interval_line(result, [result.test.far, result.test.frr])
     yield from scenario_blocks(result.scenarios)
+    yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
     yield from parts.group_grids(result.groups or [])

@@ -21,19 +21,14 @@ def _answer(result: Comparison) -> Answer:
     if not differing:
         return Answer(Text("There is no evidence of a difference between the systems."), "unsure")
     if len(result.differences) > 1:
-        return Answer(
-            Text("{k:n} of the {n:n} pairs of systems differ.", k=len(differing), n=len(result.differences))
-        )
+        return Answer(Text("{k:n} of the {n:n} pairs of systems differ.", k=len(differing), n=len(result.differences)))
     [pair] = differing
     wins: dict[str, list[str]] = {}
     for label, difference in _labelled(pair):
         if difference.p_adjusted is not None and difference.p_adjusted < 1 - result.run.confidence:
-            wins.setdefault(
-                pair.a if ((difference.value or 0) > 0) == (label == "AUC") else pair.b, []
-            ).append(label)
+            wins.setdefault(pair.a if ((difference.value or 0) > 0) == (label == "AUC") else pair.b, []).append(label)
     claims = [
-        Text("{name:q} is better on {figures:join}", name=name, figures=figures)
-        for name, figures in wins.items()
+        Text("{name:q} is better on {figures:join}", name=name, figures=figures) for name, figures in wins.items()
     ]
     return Answer(Text("{parts:join}.", parts=claims))
 
@@ -45,9 +40,7 @@ def _signed(value: float | None, rate: bool) -> str:
 def _difference_rows(pair: Pair) -> Iterator[list[Cell]]:
     for label, d in _labelled(pair):
         if d.value is not None:
-            span = Text(
-                "{low} to {high}", low=_signed(d.low, label != "AUC"), high=_signed(d.high, label != "AUC")
-            )
+            span = Text("{low} to {high}", low=_signed(d.low, label != "AUC"), high=_signed(d.high, label != "AUC"))
             yield [label, _signed(d.value, label != "AUC"), span, f"{d.p:.2g}", f"{d.p_adjusted:.2g}"]
 
 
@@ -73,9 +66,7 @@ def view(result: Comparison) -> Iterator[Block]:
             many,
         )
     if many:
-        rows = [
-            [pair.a, pair.b, _signed(pair.eer.value, True)] for pair in result.differences if pair.differs
-        ]
+        rows = [[pair.a, pair.b, _signed(pair.eer.value, True)] for pair in result.differences if pair.differs]
         yield Grid(Text("The pairs that differ"), ["a", "b", "EER a - b"], rows)
     yield Line(
         Text(
@@ -95,10 +86,9 @@ def view(result: Comparison) -> Iterator[Block]:
             for s in result.shipped
         ]
         yield Grid(
-            Text("At the shipped threshold"),
-            [Text("System"), Text("{FAR}"), Text("{FRR}"), Text("Limits")],
-            shipped,
+            Text("At the shipped threshold"), [Text("System"), Text("{FAR}"), Text("{FRR}"), Text("Limits")], shipped
         )
+        yield from parts.attack_grid([(system.name, system.point) for system in result.shipped])
     for pair in (pair for pair in result.differences if pair.drift and pair.a == result.systems[0].name):
         drifts = [
             [
@@ -111,18 +101,8 @@ def view(result: Comparison) -> Iterator[Block]:
             ]
             for kind, d in (pair.drift or {}).items()
         ]
-        header = [
-            "",
-            Text("Mean"),
-            Text("SD"),
-            Text("Largest"),
-            Text("Newly {accepted}"),
-            Text("Newly {rejected}"),
-        ]
+        header = ["", Text("Mean"), Text("SD"), Text("Largest"), Text("Newly {accepted}"), Text("Newly {rejected}")]
         yield Grid(Text("Score drift from {a} to {b}", a=pair.a, b=pair.b), header, drifts)
     for system in result.systems:
-        if own := [
-            *evaluate.field_blocks(system, result.context.prevalence),
-            *parts.group_grids(system.groups or []),
-        ]:
+        if own := [*evaluate.field_blocks(system, result.context.prevalence), *parts.group_grids(system.groups or [])]:
             yield from (Line(Text("{name}:", name=system.name)), *own)

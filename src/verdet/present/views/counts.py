@@ -19,9 +19,7 @@ def view(result: CountsResult) -> Iterator[Block]:
         if rate.total
     ]
     yield Answer(
-        Text(
-            "With {confidence:%} confidence, {proved:join}.", confidence=result.run.confidence, proved=proved
-        )
+        Text("With {confidence:%} confidence, {proved:join}.", confidence=result.run.confidence, proved=proved)
     )
     yield from parts.points_grid([(Text("Given"), point)])
     yield from parts.interval_line(result, [point.far, point.frr])

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text, percent
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import parts
-from verdet.studies.diagnose import Diagnosis
+from verdet.studies.diagnose import MOST_EXAMINED, Diagnosis
 
 
 def view(result: Diagnosis) -> Iterator[Block]:
@@ -16,18 +16,12 @@ def view(result: Diagnosis) -> Iterator[Block]:
         yield Answer(Text("The likeliest cause is {code}.", code=causes[0].code), "unsure")
     else:
         yield Answer(
-            Text(
-                "The likeliest cause is {code}, in {column:q}.", code=causes[0].code, column=causes[0].column
-            ),
+            Text("The likeliest cause is {code}, in {column:q}.", code=causes[0].code, column=causes[0].column),
             "unsure",
         )
     if result.eer.value is not None:
         yield Line(
-            Text(
-                "EER {eer}, AUC {auc}.",
-                eer=parts.inline(result.eer),
-                auc=parts.inline(result.auc, rate=False),
-            )
+            Text("EER {eer}, AUC {auc}.", eer=parts.inline(result.eer), auc=parts.inline(result.auc, rate=False))
         )
     yield Line(
         Text("Columns tried: {columns:list}.", columns=result.columns)
@@ -41,14 +35,7 @@ def view(result: Diagnosis) -> Iterator[Block]:
             for column, reason in list(result.skipped.items())[:40]
         ]
         yield Line(Text("Skipped: {skipped:join}.", skipped=skipped), True)
-    if (
-        result.examined < result.trials.genuine + result.trials.impostor
-        and result.run.columns.get("count") is None
-    ):
-        yield Line(
-            Text("Causes and gains are from a random sample of {n:n} trials.", n=result.examined), True
-        )
-    rows = [
-        [finding.code, finding.column or "-", percent(finding.details["explains"], 2)] for finding in causes
-    ]
+    if max(result.trials.genuine, result.trials.impostor) > MOST_EXAMINED and result.run.columns.get("count") is None:
+        yield Line(Text("Causes and gains are from a random sample of {n:n} trials.", n=result.examined), True)
+    rows = [[finding.code, finding.column or "-", percent(finding.details["explains"], 2)] for finding in causes]
     yield Grid(None, [Text("Cause"), Text("Column"), Text("Explains")], rows)

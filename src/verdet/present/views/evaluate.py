@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text, percent
-from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
 from verdet.present.views.parts import estimate_cell, inline, number
 from verdet.studies.evaluate import Evaluation
@@ -12,9 +12,7 @@ from verdet.uncertainty import Estimate
 
 def _answer(result: Evaluation) -> Answer:
     if result.eer.value is not None:
-        return Answer(
-            Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False))
-        )
+        return Answer(Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False)))
     for point in (point for point in result.points if point.tp is not None):
         return Answer(Text("{FAR} {far}, {FRR} {frr}.", far=inline(point.far), frr=inline(point.frr)))
     return Answer(Text("There is no EER. Ask for a point with --threshold, --far or --frr."), "unsure")
@@ -29,25 +27,17 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield from parts.points_grid(
         [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled]
     )
-    estimates = [
-        result.eer,
-        *(rate for point in result.points for rate in (point.far, point.frr)),
-        result.auc,
-    ]
+    estimates = [result.eer, *(rate for point in result.points for rate in (point.far, point.frr)), result.auc]
     for line in parts.interval_line(result, estimates):
         yield (
             line
             if result.eer.value is None
-            else Line(
-                Text("{line} EER: {definition}.", line=line.text, definition=result.eer.definition), True
-            )
+            else Line(Text("{line} EER: {definition}.", line=line.text, definition=result.eer.definition), True)
         )
     if result.traffic:
         shares = [f"{name} {percent(share)}" for name, share in result.traffic["genuine"].items()]
         yield Line(Text("Overall rates are weighted by traffic: {shares:join}.", shares=shares), quiet=True)
-    yield from (
-        parts.confusion_grid(p, report_only=p.target is not None) for p in result.points if p.tp is not None
-    )
+    yield from (parts.confusion_grid(p, report_only=p.target is not None) for p in result.points if p.tp is not None)
     yield from _fields(result)
     yield from parts.attempt_blocks(result.attempts)
     yield from parts.fusion_blocks(result.fusion)
@@ -65,9 +55,7 @@ def field_blocks(result: Evaluation | System, prevalence: float | None) -> Itera
             Text(
                 "Average precision {ap} at {base}. KS {ks}.",
                 ap=inline(result.average_precision, rate=False),
-                base=Text("a base rate of {rate:%}", rate=prevalence)
-                if prevalence
-                else Text("the data's base rate"),
+                base=Text("a base rate of {rate:%}", rate=prevalence) if prevalence else Text("the data's base rate"),
                 ks=inline(result.ks, rate=False),
             )
         )
@@ -99,22 +87,15 @@ def _fields(result: Evaluation) -> Iterator[Block]:
         yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
     yield from field_blocks(result, result.prevalence)
     if (folds := result.folds) is not None:
-        measured = [[Text("Accuracy"), _over(folds.accuracy)]]
+        measured: list[list[Cell]] = [[Text("Accuracy"), _over(folds.accuracy)]]
         measured += [
-            [
-                Text("{rate} at {target}", rate=Text("{TAR}"), target=parts.target_label(p.target)),
-                _over(p.tar),
-            ]
+            [Text("{rate} at {target}", rate=Text("{TAR}"), target=parts.target_label(p.target)), _over(p.tar)]
             for p in folds.points
         ]
         yield Grid(
-            Text("{n:n} folds, each at the threshold of the others", n=len(folds.names)),
-            ["", Text("Mean")],
-            measured,
-        )  # type: ignore[arg-type]
-    if (outside := result.distractors) is not None:
-        rates = [[number(point.threshold), parts.rate_cell(point.far)] for point in outside.points]
-        yield Grid(Text("Distractors, counted apart"), [Text("Threshold"), Text("{FAR}")], rates)
+            Text("{n:n} folds, each at the threshold of the others", n=len(folds.names)), ["", Text("Mean")], measured
+        )
+    yield from parts.distractor_grid(result.distractors)
 
 
 def _group_tests(result: Evaluation) -> Iterator[Block]:
@@ -123,16 +104,9 @@ def _group_tests(result: Evaluation) -> Iterator[Block]:
         for side, outcome in (("far", test.far), ("frr", test.frr)):
             if outcome.p is None or outcome.worst is None:
                 continue
-            values = {
-                "rate": parts.rate_label(side),
-                "column": column,
-                "p": outcome.p,
-                "worst": outcome.worst,
-            }
+            values = {"rate": parts.rate_label(side), "column": column, "p": outcome.p, "worst": outcome.worst}
             if outcome.p < 1 - result.run.confidence:
-                yield Line(
-                    Text("{rate} differs by {column:q} (p = {p:.2g}); the worst is {worst:q}.", **values)
-                )
+                yield Line(Text("{rate} differs by {column:q} (p = {p:.2g}); the worst is {worst:q}.", **values))
             else:
                 yield Line(
                     Text(

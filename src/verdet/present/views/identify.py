@@ -32,14 +32,9 @@ def view(result: Identification) -> Iterator[Block]:
         ]
         yield Grid(None, [Text("Rank"), Text("Mates found"), Text("Interval")], rows)
         yield Line(
-            Text(
-                "Ties count against the mate: its rank is 1 plus the other subjects who score at least as well."
-            ),
-            True,
+            Text("Ties count against the mate: its rank is 1 plus the other subjects who score at least as well."), True
         )
-    points = [
-        [parts.number(p.threshold), parts.rate_cell(p.fpir), parts.rate_cell(p.fnir)] for p in result.points
-    ]
+    points = [[parts.number(p.threshold), parts.rate_cell(p.fpir), parts.rate_cell(p.fnir)] for p in result.points]
     title = Text(
         "Open set: a candidate needs score {rule} threshold, and a mate rank {rank} or better",
         rule=result.rule,

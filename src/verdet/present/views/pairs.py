@@ -8,7 +8,8 @@ from verdet.studies.pairs import Pairs
 def view(result: Pairs) -> Iterator[Block]:
     yield Answer(
         Text(
-            "Drew {g:n} of {all_g:n} {genuine} pairs and {i:n} of {all_i:n} {impostor} pairs, from {n:n} subjects (seed {seed}).",
+            "Drew {g:n} of {all_g:n} {genuine} pairs and {i:n} of {all_i:n} {impostor} pairs, from {n:n} subjects "
+            "(seed {seed}).",
             g=result.genuine,
             all_g=result.possible.genuine,
             i=result.impostor,
@@ -18,6 +19,4 @@ def view(result: Pairs) -> Iterator[Block]:
         )
     )
     if result.file is not None:
-        yield Line(
-            Text("Wrote {file}. Score its pairs, then give it to verdet evaluate as --key.", file=result.file)
-        )
+        yield Line(Text("Wrote {file}. Score its pairs, then give it to verdet evaluate as --key.", file=result.file))

@@ -7,9 +7,11 @@ from pathlib import PurePath
 
 from verdet.messages import Text, percent
 from verdet.policy import Steps
+from verdet.policy.steps import Logical
 from verdet.present.document import Block, Cell, Grid, Line
 from verdet.studies.fusion import Fusion, System
 from verdet.studies.groups import Group
+from verdet.studies.outside import Distractors
 from verdet.studies.population import TrialCounts
 from verdet.studies.result import Result
 from verdet.studies.video import AttemptSummary, Delay
@@ -56,7 +58,7 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
 
 
 def rate_label(name: str) -> Text:
-    return Text("{FAR}") if name == "far" else Text("{FRR}") if name == "frr" else Text("Attacks")
+    return Text("{FAR}") if name == "far" else Text("{FRR}") if name == "frr" else Text("Attacks (worst)")
 
 
 def outcome_name(outcome: str | None) -> str:
@@ -81,17 +83,11 @@ def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -
     reached = [(label, point) for label, point in points if point.tp is not None]
     header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")]
     rows: list[list[Cell]] = [
-        [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)]
-        for label, p in reached
+        [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)] for label, p in reached
     ]
-    if any(
-        len(row[1]) > 12 or point.far.total >= 10**6 for row, (_, point) in zip(rows, reached, strict=True)
-    ):
+    if any(len(row[1]) > 12 or point.far.total >= 10**6 for row, (_, point) in zip(rows, reached, strict=True)):
         header[:2] = [Text("At, threshold")]
-        rows = [
-            [(label, number(point.threshold)), *row[2:]]
-            for row, (label, point) in zip(rows, reached, strict=True)
-        ]
+        rows = [[(label, number(point.threshold)), *row[2:]] for row, (label, point) in zip(rows, reached, strict=True)]
     yield Grid(title, header, rows)
     for label, point in points:
         if point.reason is not None:
@@ -111,10 +107,7 @@ def _detection_cells(point: Point) -> list[Cell]:
     return [
         estimate_cell(Estimate(point.precision, point.precision_low, point.precision_high, None)),
         estimate_cell(point.f1),
-        (
-            f"{alarms.value:,.1f}",
-            Text("{low} to {high}", low=f"{alarms.low:,.1f}", high=f"{alarms.high:,.1f}"),
-        ),
+        (f"{alarms.value:,.1f}", Text("{low} to {high}", low=f"{alarms.low:,.1f}", high=f"{alarms.high:,.1f}")),
     ]
 
 
@@ -128,16 +121,14 @@ def attack_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Block]:
             rate_cell(p.attacks),
             (percent(w.rate.value), w.value)
             if (w := p.worst_attack)
-            else percent(p.attacks and p.attacks.value),
+            else percent(p.attacks.value if p.attacks else None),
             percent(p.frr.value),
             estimate_cell(p.acer),
         ]
         for label, p in attacked
     ]
     yield Grid(
-        Text("Attacks {accepted}"),
-        [Text("At"), Text("All attacks"), Text("APCER (worst)"), "BPCER", "ACER"],
-        rows,
+        Text("Attacks {accepted}"), [Text("At"), Text("All attacks"), Text("APCER (worst)"), "BPCER", "ACER"], rows
     )
     for index, (label, point) in enumerate(attacked[::-1]):
         if len(kinds := point.attack_types or []) > 1:
@@ -192,7 +183,7 @@ def reading_line(result: Result, rule: str | None) -> Line:
         parts.append(Text("{genuine} where the subjects are equal"))
     for roles, template in (
         (("reference", "probe"), Text("ids")),
-        (("reference_subject", "probe_subject", "subject"), Text("people")),
+        (("reference_subject", "probe_subject", "subject"), Text("subjects")),
         (("weight", "count"), Text("amounts")),
     ):
         if names := [columns[role] for role in roles if role in columns]:
@@ -226,9 +217,7 @@ def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Lin
         ]
     if methods:
         yield Line(
-            Text(
-                "{confidence:%} intervals: {methods:join}.", confidence=result.run.confidence, methods=methods
-            ),
+            Text("{confidence:%} intervals: {methods:join}.", confidence=result.run.confidence, methods=methods),
             quiet=True,
         )
 
@@ -241,6 +230,12 @@ def step_lines(steps: Steps | None) -> Iterator[Line]:
         parts.append(Text("normalized by {column:q}", column=steps.normalize.column))
     if steps.fuse:
         parts.append(Text("fused by {method:q}", method=steps.fuse.method))
+    if isinstance(steps.fuse, Logical):
+        others = zip(steps.scores[1:], steps.score_rules[1:], steps.fuse.thresholds, strict=True)
+        parts += [
+            Text("with {name:q} {rule} {threshold}", name=score.column, rule=rule.symbol, threshold=number(at))
+            for score, rule, at in others
+        ]
     if steps.calibrate:
         parts.append(Text("calibrated to log-likelihood ratios"))
     if steps.gate:
@@ -272,13 +267,12 @@ def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
         if rule.window == rule.min_matches
         else Text("{k:n} of {n:n} successive frames matching", k=rule.min_matches, n=rule.window),
         *([Text("within the first {m:n}", m=rule.max_frames)] if rule.max_frames else []),
-        Text("unusable frames skipped")
-        if rule.gaps == "skip"
-        else Text("unusable frames counted as non-matches"),
+        Text("unusable frames skipped") if rule.gaps == "skip" else Text("unusable frames counted as non-matches"),
     ]
     yield Line(
         Text(
-            "Figures are per attempt: {parts:join}. Too short to pass, and so {rejected}: {g:n} {genuine} and {i:n} {impostor} attempts.",
+            "Figures are per attempt: {parts:join}. Too short to pass, and so {rejected}: {g:n} {genuine} and {i:n} "
+            "{impostor} attempts.",
             parts=parts,
             g=summary.too_short.genuine,
             i=summary.too_short.impostor,
@@ -287,14 +281,9 @@ def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
     compared = [
         [
             number(p.threshold),
-            *(
-                percent(getattr(rates, side))
-                for rates in (p.per_frame, p.if_independent)
-                for side in ("far", "frr")
-            ),
+            *(percent(getattr(rates, side)) for rates in (p.per_frame, p.if_independent) for side in ("far", "frr")),
         ]
         for p in summary.points
-        if p.threshold is not None
     ]
     if compared:
         header = [
@@ -304,17 +293,9 @@ def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
             Text("{FAR} if independent"),
             Text("{FRR} if independent"),
         ]
-        yield Grid(
-            Text("Single frames, and what the rule would give if frames were independent"), header, compared
-        )
+        yield Grid(Text("Single frames, and what the rule would give if frames were independent"), header, compared)
     rows = [
-        [
-            number(p.threshold),
-            kind,
-            _delay(time.frames),
-            _delay(time.seconds),
-            f"{time.never:,}/{time.attempts:,}",
-        ]
+        [number(p.threshold), kind, _delay(time.frames), _delay(time.seconds), f"{time.never:,}/{time.attempts:,}"]
         for p in summary.points
         for kind, time in ((Text("{Genuine}"), p.genuine), (Text("{Impostor}"), p.impostor))
     ]
@@ -328,18 +309,11 @@ def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]
         points = [system.points[index] for system in systems if system.points]
         header: list[str] = [Text("System"), *(["AUC", Text("EER")] if index == 0 else [])]
         rows: list[list[Cell]] = [
-            [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])]
-            for s in systems
+            [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])] for s in systems
         ]
         target = points[0].target if points else None
         for side in (
-            []
-            if not points
-            else ["frr"]
-            if target and "far" in target
-            else ["far"]
-            if target
-            else ["far", "frr"]
+            [] if not points else ["frr"] if target and "far" in target else ["far"] if target else ["far", "frr"]
         ):
             at = target_label(target) if target else number(points[0].threshold)
             header.append(Text("{rate} at {target}", rate=rate_label(side), target=at))
@@ -355,8 +329,8 @@ def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
     for pair in fusion.dependence:
         yield Line(
             Text(
-                "At their own EERs, {a:q} and {b:q} share {rejects:n} {false_rejects} and {accepts:n} {false_accepts}; "
-                "independent factors would share {r:.1f} and {f:.1f}.",
+                "At their own EERs, {a:q} and {b:q} share {rejects:n} {false_rejects} and {accepts:n} "
+                "{false_accepts}; independent factors would share {r:.1f} and {f:.1f}.",
                 a=pair.a,
                 b=pair.b,
                 rejects=pair.false_rejects.both,
@@ -371,9 +345,7 @@ def group_grids(groups: Sequence[Group]) -> Iterator[Grid]:
     """For each column a table at each overall threshold. The terminal shows the first."""
     for column in dict.fromkeys(group.column for group in groups):
         members = [group for group in groups if group.column == column]
-        each = [
-            [*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members
-        ]
+        each = [[*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members]
         for index, points in enumerate(zip(*each, strict=True)):
             rows = [
                 [g.value, rate_cell(p.far), rate_cell(p.frr), estimate_cell(g.eer)]
@@ -384,9 +356,7 @@ def group_grids(groups: Sequence[Group]) -> Iterator[Grid]:
                 None
                 if threshold is None
                 else Text(
-                    "By {column:q}, at the overall threshold {threshold}",
-                    column=column,
-                    threshold=number(threshold),
+                    "By {column:q}, at the overall threshold {threshold}", column=column, threshold=number(threshold)
                 )
             )
             yield Grid(title, [column, Text("{FAR}"), Text("{FRR}"), Text("Own EER")], rows, index > 0)
@@ -395,3 +365,9 @@ def group_grids(groups: Sequence[Group]) -> Iterator[Grid]:
             for g in members
         ]
         yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], rows, bool(each[0]))
+
+
+def distractor_grid(outside: Distractors | None) -> Iterator[Grid]:
+    if outside is not None:
+        rates = [[number(point.threshold), rate_cell(point.far)] for point in outside.points]
+        yield Grid(Text("Distractors, counted apart"), [Text("Threshold"), Text("{FAR}")], rates)

@@ -8,11 +8,7 @@ from verdet.studies.plan import Plan
 
 def view(result: Plan) -> Iterator[Block]:
     sizes = [
-        Text(
-            "{n:n} {kind} trials",
-            n=need.trials,
-            kind=Text("{impostor}") if need.rate == "far" else Text("{genuine}"),
-        )
+        Text("{n:n} {kind} trials", n=need.trials, kind=Text("{impostor}") if need.rate == "far" else Text("{genuine}"))
         for need in result.needs
     ]
     yield Answer(
@@ -28,31 +24,15 @@ def view(result: Plan) -> Iterator[Block]:
         rows.append([limit, "0%", f"{need.trials_with_no_error:,}", "0", f"{need.subjects_with_no_error:,}"])
         if need.expected is not None:
             rows.append(
-                [
-                    limit,
-                    percent(need.expected),
-                    f"{need.trials:,}",
-                    f"{need.errors_allowed:,}",
-                    f"{need.subjects:,}",
-                ]
+                [limit, percent(need.expected), f"{need.trials:,}", f"{need.errors_allowed:,}", f"{need.subjects:,}"]
             )
-    yield Grid(
-        None,
-        [Text("Limit"), Text("True rate"), Text("Trials"), Text("Errors allowed"), Text("Subjects")],
-        rows,
-    )
+    yield Grid(None, [Text("Limit"), Text("True rate"), Text("Trials"), Text("Errors allowed"), Text("Subjects")], rows)
     if result.power is None:
         yield Line(
-            Text(
-                "That is for a test with no error at all. Give --expected-far or --expected-frr for a realistic size."
-            )
+            Text("That is for a test with no error at all. Give --expected-far or --expected-frr for a realistic size.")
         )
     else:
-        yield Line(
-            Text(
-                "At the expected rates, a test of this size passes {power:%} of the time.", power=result.power
-            )
-        )
+        yield Line(Text("At the expected rates, a test of this size passes {power:%} of the time.", power=result.power))
     yield Line(
         Text(
             "Confidence {confidence:%}. Each subject counts as one {genuine} trial, and each pair of subjects as one "

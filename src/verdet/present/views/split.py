@@ -7,13 +7,9 @@ from verdet.studies.split import Split
 
 def view(result: Split) -> Iterator[Block]:
     yield Answer(
-        Text(
-            "Made {n} sets with no subject in common (seed {seed}).", n=len(result.sets), seed=result.run.seed
-        )
+        Text("Made {n} sets with no subject in common (seed {seed}).", n=len(result.sets), seed=result.run.seed)
     )
     rows = [[part.name, f"{part.subjects:,}", f"{part.rows:,}", part.file or "-"] for part in result.sets]
     yield Grid(None, [Text("Set"), Text("Subjects"), Text("Rows"), Text("File")], rows)
     if result.left_out:
-        yield Line(
-            Text("Left out {n:trial|trials} whose two subjects fell into different sets.", n=result.left_out)
-        )
+        yield Line(Text("Left out {n:trial|trials} whose two subjects fell into different sets.", n=result.left_out))

@@ -15,9 +15,7 @@ def _answer(result: Choice) -> Answer:
     rates = check.rates_sentence(result.dev)
     if result.status == "unproven":
         return Answer(
-            Text(
-                "UNPROVEN. The observed rates meet the limits, but their bounds do not: {rates}.", rates=rates
-            ),
+            Text("UNPROVEN. The observed rates meet the limits, but their bounds do not: {rates}.", rates=rates),
             "unsure",
         )
     return Answer(Text("FOUND on the dev data: {rates}.", rates=rates), "good")
@@ -35,53 +33,43 @@ def _advice(result: Choice) -> Iterator[Block]:
     if (second := advice.second_factor) is not None:
         yield Line(
             Text(
-                "Or require a second factor too. With this one at {threshold}, it would need {FAR} {far:%} or less and "
-                "{FRR} {frr:%} or less, assuming that their errors are independent.",
+                "Or require a second factor too. With this one at half the {FRR} limit (threshold {threshold}), it "
+                "would need {FAR} {far:%} or less and {FRR} {frr:%} or less, assuming that their errors are "
+                "independent.",
                 threshold=number(second.threshold),
                 far=second.max_far,
                 frr=second.max_frr,
             )
         )
     if advice.test_trials and None in advice.test_trials.values():
-        yield Line(
-            Text("The dev rates leave too little margin to make a pass likely on a test set of any size.")
-        )
+        yield Line(Text("The dev rates leave too little margin to make a pass likely on a test set of any size."))
     elif advice.test_trials:
         sizes = [
-            Text(
-                "{n:n} {kind} trials",
-                n=n,
-                kind=Text("{impostor}") if kind == "impostor" else Text("{genuine}"),
-            )
+            Text("{n:n} {kind} trials", n=n, kind=Text("{impostor}") if kind == "impostor" else Text("{genuine}"))
             for kind, n in advice.test_trials.items()
         ]
         yield Line(
-            Text(
-                "If these rates hold, a test with {sizes:join} of the same kind is likely (80%) to pass.",
-                sizes=sizes,
-            )
+            Text("If these rates hold, a test with {sizes:join} of the same kind is likely (80%) to pass.", sizes=sizes)
         )
 
 
 def view(result: Choice) -> Iterator[Block]:
     yield parts.trial_line(Text("Dev data"), result.trials)
     yield parts.reading_line(result, result.rule)
-    yield from parts.step_lines(result.policy and result.policy.steps)
+    yield from parts.step_lines(result.policy.steps if result.policy else None)
     yield _answer(result)
     if result.range.low is not None:
         values = {"low": number(result.range.low), "high": number(result.range.high), "pick": result.pick}
         yield Line(
-            Text(
-                "On the dev data, thresholds from {low} to {high} meet the limits; the pick is {pick:q}.",
-                **values,
-            )
+            Text("On the dev data, thresholds from {low} to {high} meet the limits; the pick is {pick:q}.", **values)
         )
     if result.test is not None and result.status == "unproven":
         yield Line(Text("The dev data alone did not prove the limits."))
     if result.basis == "observed":
         yield Line(
             Text(
-                "Only the observed rates were held to the limits. Such a threshold breaks them on new data about half the time."
+                "Only the observed rates were held to the limits. Such a threshold breaks them on new data about half "
+                "the time."
             )
         )
     yield from check.requirement_lines(result.requirements or [])
@@ -108,22 +96,22 @@ def view(result: Choice) -> Iterator[Block]:
                 f"{r.min_matches}{' *' * r.chosen}",
                 parts.outcome_name(r.status),
                 number(r.threshold),
-                parts.estimate_cell(r.dev and r.dev.frr),
+                parts.estimate_cell(r.dev.frr if r.dev else None),
                 f"{number(r.median_frames)} / {number(r.p95_frames)}",
             ]
             for r in result.rules
         ]
         header = ["K", Text("Status"), Text("Threshold"), Text("{FRR}"), Text("Frames: median / 95%")]
-        yield Grid(
-            Text("Each rule on the dev data (* chosen; the bounds allow for the choice)"), header, rows
-        )
+        yield Grid(Text("Each rule on the dev data (* chosen; the bounds allow for the choice)"), header, rows)
     yield from _advice(result)
+    yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
     yield from parts.fusion_blocks(result.fusion)
     yield from parts.group_grids(result.groups or [])
     if result.dev is not None and result.test is None:
         yield Line(
             Text(
-                "These are dev figures, not a verdict. For that, give --test, or --save the policy and run verdet check."
+                "These are dev figures, not a verdict. For that, give --test, or --save the policy and run verdet "
+                "check."
             )
         )

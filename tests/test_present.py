@@ -1,0 +1,206 @@
+import importlib.util
+import math
+import re
+import shutil
+import warnings
+from pathlib import Path
+
+import model
+import numpy as np
+import polars as pl
+import pytest
+from helpers import two_classes
+from matplotlib.figure import Figure
+
+import verdet
+from verdet.messages.text import catalogue
+
+HOSTILE = ["<script>alert(1)</script>", "$x^$", "[red]a[/red]", "../x", "=1+1", "\x1b[31m", "_hidden", "{FAR}", "红外"]
+
+
+@pytest.fixture
+def choice(rng):
+    return verdet.choose_threshold(
+        model.table(rng, 60, mu=5), test=model.table(rng, 60, mu=5, prefix="tester"), max_far=0.05, max_frr=0.2
+    )
+
+
+def axes():
+    return Figure().add_subplot()
+
+
+def test_every_text_has_a_chinese_translation():
+    spec = importlib.util.spec_from_file_location("messages", Path(__file__).parents[1] / "tools" / "messages.py")
+    tool = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(tool)
+    chinese = catalogue("zh")
+    assert set(tool.templates()) == set(chinese), "run python tools/messages.py"
+    for english, translated in chinese.items():
+        assert set(re.findall(r"\{(\w+)", english)) == set(re.findall(r"\{(\w+)", translated)), english
+
+
+def test_chinese_output(cli):
+    pl.DataFrame(two_classes([1, 2, 5], [3, 4, 6])).write_csv("s.csv")
+    said = cli("evaluate", "s.csv", "--lang", "zh").out
+    assert all(term in said for term in ("误接受率", "误拒绝率", "等错误率", "阈值", "警告"))
+    english, chinese = (cli("evaluate", "s.csv", "--json", "--lang", lang).json for lang in ("en", "zh"))
+    assert english["eer"] == chinese["eer"] and [f["code"] for f in english["findings"]] == [
+        f["code"] for f in chinese["findings"]
+    ]
+    assert chinese["findings"] == verdet.evaluate("s.csv").to_dict(lang="zh")["findings"] != english["findings"]
+    assert "错误：--far 必须" in cli("evaluate", "s.csv", "--far", 9, "--lang", "zh").error
+
+
+def test_users_text_stays_text(cli, rng):
+    table = model.independent(rng, 300, 900)
+    table.with_columns(pl.Series("<b>site", rng.choice(HOSTILE, len(table)))).write_csv("s.csv")
+    ran = cli(
+        "evaluate",
+        "s.csv",
+        "--by",
+        "<b>site",
+        "--note",
+        "<i>=</script>",
+        "--report",
+        "r.html",
+        "--plots",
+        "out",
+        "--curve",
+        "c.csv",
+    )
+    assert "[red]a[/red]" in ran.out and "\x1b" not in ran.out and "{FAR}" in ran.out
+    page = Path("r.html").read_text("utf-8")
+    assert page.count("<script") == page.count("</script") == 1 and "<b>site" not in page and "<i>" not in page
+    assert page.count("$x^$") > 1 and page.count("_hidden") > 1
+    assert all(re.fullmatch(r"[a-z-]+\.png", path.name) for path in Path("out").iterdir())
+    assert not any(cell.startswith("=") or "\x1b" in cell for cell in pl.read_csv("c.csv")["curve"].unique())
+
+
+@pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
+def test_chinese_never_shows_as_boxes(rng, kind):
+    result = verdet.evaluate(
+        model.independent(rng, 50, 200).with_columns(设备=pl.Series(["红外", "可见光"] * 125)), by="设备"
+    )
+    for draw in (
+        lambda ax: verdet.plot.groups(result, ax=ax),
+        lambda ax: verdet.plot.det(result, ax=ax, groups=True, lang="zh"),
+    ):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # Matplotlib warns of each missing glyph.
+            draw(axes()).figure.savefig(f"figure.{kind}")
+    assert all(
+        path.stat().st_size > 1000 for path in verdet.plot.save_plots(result, "out", plot_format=kind, lang="zh")
+    )
+
+
+def test_det_keeps_the_low_far_tail(rng):
+    curve = verdet.Curve(genuine=rng.normal(3, 1, 5000), impostor=rng.normal(size=500_000))
+    ax = axes()
+    assert verdet.plot.det(curve, ax=ax) is ax
+    far, frr = ax.lines[0].get_data()
+    exact = {(fp, fn) for fp, fn in zip(curve.points().fp.tolist(), curve.points().fn.tolist(), strict=True)}
+    drawn = {
+        (round(x * 500_000), round(y * 5000))
+        for x, y in zip(far, frr, strict=True)
+        if x >= 2e-6 and 2e-4 <= y < 1 and x < 1
+    }
+    assert len(far) < 700 and drawn <= exact and {1, 2, 3, 4, 5} <= {fp for fp, _ in drawn}
+    verdet.plot.det({"_other": verdet.Curve(genuine=[1, 3], impostor=[0, 2])}, ax=ax)
+    assert "_other" in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("genuine", "impostor"),
+    [
+        ([2, 3], [0, 1]),
+        ([1, 1], [1, 1]),
+        ([math.inf, 1], [-math.inf, math.inf]),
+        ([1, 2], []),
+        ([1e308, 1], [-1e308, math.nan]),
+        ([math.nan], [math.nan]),
+    ],
+)
+def test_degenerate_data_draws(genuine, impostor):
+    verdet.save_report(
+        verdet.evaluate(two_classes(genuine, impostor), threshold=1, missing="reject", terms="detection"), "r.html"
+    )
+    page = Path("r.html").read_text("utf-8")
+    assert "<svg" in page and not re.search(r"\bnan\b", page, re.IGNORECASE)
+
+
+def test_the_report_is_small_and_names_no_one(rng):
+    table = model.table(rng, 100, "sparse", "weak", mu=6, prefix="person-")
+    goats = table["probe_subject"].is_in(["person-1", "person-2", "person-3"]) & (table["label"] == 1)
+    table = table.with_columns(table["score"] - 7 * goats.cast(int), site=pl.int_range(pl.len()) % 200)
+    result = verdet.evaluate(table, by="site")
+    verdet.save_report(result, "r.html")
+    assert Path("r.html").stat().st_size < 2_000_000 and "person-" not in Path("r.html").read_text("utf-8")
+    verdet.save_report(verdet.evaluate(table), "r.html", show_ids=True)
+    assert "person-2" in Path("r.html").read_text("utf-8")
+
+
+def test_curve_file_has_every_point(cli, rng):
+    model.independent(rng, 500, 3000).write_csv("s.csv")
+    cli("evaluate", "s.csv", "--curve", "c.csv", "--ties", "reject")
+    points, curve = pl.read_csv("c.csv"), verdet.evaluate("s.csv", ties="reject").curve
+    assert len(points) == 3501 and points["far_high"].count() > 500
+    assert all(
+        (curve.at_threshold(t).fp, curve.at_threshold(t).fn) == (fp, fn)
+        for t, fp, fn in points["threshold", "fp", "fn"].rows()
+    )
+
+
+def test_notebooks(choice, rng):
+    assert "PASS" in repr(choice) and "<table>" in choice._repr_html_() and "<table>" in choice.curve._repr_html_()
+    assert "EER" in repr(choice.curve) and choice.to_frame()["far_at_most"][0] == choice.test.far.at_most
+    result = verdet.evaluate(
+        model.independent(rng, 50, 200).with_columns(site=np.arange(250) % 2), by="site", far=[0.1, 0.2]
+    )
+    assert result.to_frame("groups")["value", "target_far"].rows() == [("0", 0.1), ("0", 0.2), ("1", 0.1), ("1", 0.2)]
+
+
+@pytest.fixture
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("no Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield driver.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_explorer_in_a_browser(browser, choice, lang):
+    verdet.save_report(choice, "r.html", lang=lang)
+    address, page, complaints, requests = (
+        Path("r.html").resolve().as_uri(),
+        browser.new_page(viewport={"width": 375, "height": 800}),
+        [],
+        [],
+    )
+    page.on("console", complaints.append)
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+
+    def shown(name):
+        return page.locator(f"[data-show={name}]").inner_text()
+
+    assert float(shown("threshold")) == choice.threshold
+    seen = set()
+    for key in ("ArrowRight", "PageUp", "Home", "PageUp", "End"):
+        page.locator("#slider").press(key)
+        counts = choice.curve.at_threshold(float(shown("threshold")))
+        assert [shown(name) for name in ("tp", "fn", "fp", "tn")] == [
+            f"{n:,}" for n in (counts.tp, counts.fn, counts.fp, counts.tn)
+        ]
+        seen.add((counts.threshold, page.locator("#det .mark").get_attribute("style")))
+    assert len({threshold for threshold, _ in seen}) == 5 and len({style for _, style in seen}) >= 3
+    assert (complaints, requests, page.evaluate("document.documentElement.scrollWidth")) == ([], [address], 375)
+    plain = browser.new_context(java_script_enabled=False).new_page()
+    plain.goto(address)
+    assert (
+        plain.locator(".answer").is_visible()
+        and plain.locator("#det svg").is_visible()
+        and not plain.locator("#slider").is_visible()
+    )
