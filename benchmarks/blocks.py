@@ -18,7 +18,8 @@ for row in range(0, len(vectors), 2048):
 PEER = """
 import sys, numpy as np, score_analysis
 vectors = np.load(sys.argv[1])
-found = score_analysis.embedding_distances(vectors, np.arange(len(vectors)) // 10, "cosine", batch_size=10**7, **eval(sys.argv[2]))
+subjects = np.arange(len(vectors)) // 10
+found = score_analysis.embedding_distances(vectors, subjects, "cosine", batch_size=10**7, **eval(sys.argv[2]))
 print(found.eer(), found.fnr(found.threshold_at_fpr([1e-4, 1e-5, 1e-6])))
 """
 

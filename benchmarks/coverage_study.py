@@ -18,8 +18,9 @@ MU = 4.0
 FARS = {"FAR 1%": 1e-2, "FAR 0.1%": 1e-3, "FAR 0.01%": 1e-4, "FAR 0.001%": 1e-5}
 FRRS = {"FRR 10%": 0.1, "FRR 1%": 0.01}
 TRUTH = FARS | FRRS | {"EER": ndtr(-MU / 2), "AUC": ndtr(MU / 2**0.5), "FRR at FAR 1%": ndtr(-ndtri(0.01) - MU)}
-# Runs for each number of subjects. The bootstrap gets a quarter of them.
-RUNS = {10: 1000, 30: 1000, 100: 1000, 1000: 150}
+SUBJECTS = (10, 30, 100, 1000)
+# All pairs of 1,000 subjects are 8M trials, so they get fewer runs and no bootstrap. Elsewhere it gets a quarter.
+RUNS, LARGE_RUNS = 1000, 150
 
 
 def intervals(estimator):
@@ -45,7 +46,12 @@ def down_sampled(rng, spread, size):
 def measure(setting, runs=None, methods=METHODS):
     """For each method and figure: the share of runs that held the truth, and the median width."""
     design, dependence, subjects = setting
-    rng, runs, seen = (np.random.default_rng([subjects, *(design + dependence).encode()]), runs or RUNS[subjects], {})
+    large = subjects > 100 and design != "sparse"
+    rng, runs, seen = (
+        np.random.default_rng([subjects, *(design + dependence).encode()]),
+        runs or (LARGE_RUNS if large else RUNS),
+        {},
+    )
     for run in range(runs):
         evidence = (
             down_sampled(rng, dependence, subjects)
@@ -53,7 +59,7 @@ def measure(setting, runs=None, methods=METHODS):
             else model.evidence(rng, subjects, design, dependence, MU)
         )
         for method in methods:
-            if method == "bootstrap" and (run % 4 or (subjects > 100 and design != "sparse" and run % 20)):
+            if method == "bootstrap" and (run % 4 or large):
                 continue
             for name, estimate in intervals(
                 Estimator(evidence, replace(Reporting(replicates=200), interval=method, seed=run))
@@ -70,7 +76,7 @@ def measure(setting, runs=None, methods=METHODS):
 def main():
     os.environ["VERDET_THREADS"] = "1"
     settings = [
-        *product(model.DESIGNS, model.DEPENDENCE, RUNS),
+        *product(model.DESIGNS, model.DEPENDENCE, SUBJECTS),
         *product(["weighted"], ["two rates", "uneven"], [10, 30, 100]),
     ]
     with ProcessPoolExecutor() as pool:
@@ -83,7 +89,7 @@ def main():
             own = [
                 (found[method, name], found["auto", name])
                 for setting, found in results.items()
-                if setting[0] == design
+                if setting[0] == design and (method, "EER") in found
                 for name in names
             ]
             width = np.median([mine[1] / default[1] for mine, default in own])

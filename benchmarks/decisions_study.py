@@ -1,4 +1,7 @@
-"""How often `threshold`, `diagnose`, `compare` and the group test are right. Run: python benchmarks/decisions_study.py"""
+"""How often `threshold`, `diagnose`, `compare` and the group test are right.
+
+Run: python benchmarks/decisions_study.py [thresholds] [diagnoses] [comparisons]
+"""
 
 import multiprocessing
 import os

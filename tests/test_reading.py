@@ -72,7 +72,8 @@ AS_SAVED = {
         "0.5,ok", '0.5,5" screen'
     ),
     "two files joined": text().replace("\n8,1", "\n\ufeff8,1") + "\x1a",
-    "json columns": '{"subject": ["007", "7", "007", "8", "8"], "label": [1, 0, 0, true, 0], "score": [0.853, 0.125, 0.5, 0.75, -0.25]}',
+    "json columns": '{"subject": ["007", "7", "007", "8", "8"], '
+    '"label": [1, 0, 0, true, 0], "score": [0.853, 0.125, 0.5, 0.75, -0.25]}',
     "float ids": text().replace("8,1", "8.0,1"),
     "json lines": "\n".join(f'{{"subject": "{a}", "label": {b}, "score": {c}}}' for a, b, c in ROWS),
     **{

@@ -1,4 +1,7 @@
-"""Brings the Chinese catalogue in line with the source. Run: python tools/messages.py, then fill in the empty entries."""
+"""Brings the Chinese catalogue in line with the source.
+
+Run: python tools/messages.py, then fill in the empty entries.
+"""
 
 import ast
 import re

@@ -67,7 +67,7 @@ def check_device(device: str) -> None:
 
 
 class TorchKernel(Kernel):
-    """With ``screen``, multiplies in half precision first, and scores in float32 only the pairs that may reach the floor."""
+    """With ``screen``, multiplies in half precision, and scores in float32 only what may reach the floor."""
 
     def __init__(self, vectors: Floats, euclidean: bool, device: str, screen: bool) -> None:
         super().__init__(vectors, euclidean)

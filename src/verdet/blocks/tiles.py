@@ -21,7 +21,7 @@ _PILOT_TILES, _PILOT_SIDE = 120, 128
 
 @dataclass(frozen=True)
 class Selection:
-    """Some of the pairs: each sample has a class, and ``allowed`` says which reference class goes with which probe class."""
+    """Some of the pairs. Each sample has a class; ``allowed`` is by reference class and probe class."""
 
     classes: Integers
     allowed: Mask

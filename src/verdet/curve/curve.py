@@ -323,7 +323,11 @@ class Curve(Cuts):
 
     def __repr__(self) -> str:
         auc = self.auc()
-        return f"<Curve: {self.genuine.total:,} genuine, {self.impostor.total:,} impostor, score {self.rule.symbol} threshold, EER {percent(self.eer())}, AUC {'-' if auc is None else format(auc, '.6g')}>"
+        return (
+            f"<Curve: {self.genuine.total:,} genuine, {self.impostor.total:,} impostor, "
+            f"score {self.rule.symbol} threshold, EER {percent(self.eer())}, "
+            f"AUC {'-' if auc is None else format(auc, '.6g')}>"
+        )
 
     def _repr_html_(self) -> str:
         from verdet.present.html import curve_fragment

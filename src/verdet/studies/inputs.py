@@ -89,7 +89,7 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
         return source
     progress.report(Text("Reading"))
     if vectors.samples is not None:
-        from verdet.blocks.embeddings import read_embeddings
+        from verdet.blocks.all_pairs import read_embeddings
 
         return read_embeddings(source, vectors, options)
     if stray := [name for name in vectors.given() if name not in ("scheduler", "block_size")]:

@@ -193,7 +193,7 @@ class Search:
         return safe[:stop]
 
     def widest_margin(self, chain: Chain, among: range, proven: bool) -> int:
-        """Where the larger of risk and loss is smallest. Of ties the middle; with one limit, the best for the other rate."""
+        """Where the larger of risk and loss is least. Of ties the middle, or with one limit the best for the other."""
 
         def risk(index: int) -> float:
             return self.risk(chain.levels(index), proven)

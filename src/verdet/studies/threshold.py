@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from verdet import progress
@@ -18,27 +14,21 @@ from verdet.messages import Finding, InputError, Text, Wording
 from verdet.options import Choosing, Deciding, Limits
 from verdet.policy import Policy
 from verdet.policy.policy import FORMAT_VERSION, Labelling, Origin, Scenarios
-from verdet.studies import advice as advising
-from verdet.studies import groups as grouping
 from verdet.studies.advice import Advice
 from verdet.studies.call import Call
-from verdet.studies.check import EXIT_STATUS, Check, Requirement, ScenarioPoints, Verdict, judge, require_classes
+from verdet.studies.check import EXIT_STATUS, Check, Requirement, ScenarioPoints, Verdict, judge
 from verdet.studies.evaluate import general_findings
-from verdet.studies.field import cheapest_level
 from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group
-from verdet.studies.measure import Gauge, Mix
 from verdet.studies.outside import Distractors, measure_distractors
+from verdet.studies.picking import Picked, Status, advise, fixed_thresholds, merit, pick_thresholds, with_other_rules
 from verdet.studies.population import Held, Population, TrialCounts
 from verdet.studies.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
 from verdet.studies.result import Record, Result, Run
 from verdet.studies.scenarios import measure_fixed
-from verdet.studies.search import Chain, Search
 from verdet.studies.video import AttemptSummary, summarize_attempts, time_to_accept
 from verdet.trials.formats import is_path
 from verdet.uncertainty import Point
-
-Status = Literal["found", "unproven", "infeasible"]
 
 
 class Range(Record, frozen=True):
@@ -90,25 +80,6 @@ class Choice(Result, frozen=True):
     @property
     def exit_status(self) -> int:
         return EXIT_STATUS[self.verdict or self.status]
-
-
-@dataclass
-class _Picked:
-    gauge: Gauge
-    mix: Mix
-    search: Search
-    status: Status
-    levels: list[float]
-    ends: tuple[float, float] | None = None
-
-    def thresholds_at(self, levels: Sequence[float]) -> list[float]:
-        if self.search.common:
-            return [self.gauge.estimator.curve.threshold(self.gauge.estimator.curve.cut_at(levels[0]))] * len(levels)
-        return [scenario.threshold(level) for scenario, level in zip(self.search.scenarios, levels, strict=True)]
-
-    @property
-    def thresholds(self) -> list[float]:
-        return self.thresholds_at(self.levels)
 
 
 def choose_threshold(
@@ -199,124 +170,7 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
     return result
 
 
-def _preferred_level(gauge: Gauge, choosing: Choosing) -> float:
-    curve = gauge.estimator.curve
-    if choosing.costs is not None:
-        return cheapest_level(gauge.estimator, choosing.costs)
-    return curve.gap(curve.cut_at_eer() or (0, 0))[1]
-
-
-def _pick_within(search: Search, chain: Chain, among: range, gauge: Gauge, choosing: Choosing, status: Status) -> int:
-    pick, one_limit = choosing.pick, len({"frr" if name == "frr" else "risk" for name in search.limits}) == 1
-    if pick == "margin" and one_limit and status == "found":
-        pick = "strict" if "frr" in search.limits else "lenient"
-    if pick == "margin":
-        return search.widest_margin(chain, among, choosing.basis == "bounds")
-    if pick in ("lenient", "strict"):
-        return among[0 if pick == "lenient" else -1]
-    if len(search.scenarios) > 1:
-        raise InputError(Text("With scenarios and limits, --pick is margin, lenient or strict."))
-    curve, levels = gauge.estimator.curve, search.scenarios[0].levels[among.start : among.stop]
-    if choosing.costs is None:
-        return among[min(int(levels.searchsorted(_preferred_level(gauge, choosing))), len(among) - 1)]
-    points = curve.at_thresholds(curve.rule.turn(levels if curve.rule.accepts_ties else np.nextafter(levels, -np.inf)))
-    return among[int((choosing.costs.weights[0] * points.frr + choosing.costs.weights[1] * points.far).argmin())]
-
-
-def _pick(call: Call, population: Population, limits: dict[str, float], choosing: Choosing, ways: int) -> _Picked:
-    # The search needs bounds in closed form, and the dev figures must be the ones that it used.
-    reporting = (
-        dataclasses.replace(call.reporting, interval="auto")
-        if call.reporting.interval == "bootstrap"
-        else call.reporting
-    )
-    gauge = Gauge(population, reporting, None, Wording.current().terms == "detection")
-    columns = _scenario_columns(call, population, choosing)
-    needed = limits | ({"far": 1.0, "frr": 1.0} if choosing.pick in ("eer", "cost") or columns else {})
-    require_classes(gauge, needed)
-    if (tail := population.evidence.tail) is not None and limits.get("far", 1) > tail:
-        raise InputError(Text("With --tail, give a --max-far that is no higher than it."))
-    mix = Mix.of({"": gauge}, None, None)
-    if columns:
-        gauges = grouping.split_gauges(gauge, columns)
-        for name, part in gauges.items():
-            require_classes(part, needed, name)
-        mix = Mix.of(gauges, call.reporting.shares("traffic"), call.reporting.shares("impostor_traffic"))
-    search = Search(mix, limits, choosing.budget == "shared", ways, common=bool(columns) and not choosing.threshold_by)
-    if not limits:
-        return _Picked(
-            gauge,
-            mix,
-            search,
-            "found",
-            [_preferred_level(gauge if search.common else part, choosing) for part in mix.gauges.values()],
-        )
-    tries: list[tuple[bool, Status]] = (
-        [(True, "found"), (False, "unproven")] if choosing.basis == "bounds" else [(False, "found")]
-    )
-    for proven, status in tries:
-        chain = search.chain(proven)
-        if among := search.feasible(chain, proven):
-            levels = list(chain.levels(_pick_within(search, chain, among, gauge, choosing, status)))
-            if search.risk(levels, False) > 1:
-                continue  # Infinite scores are accepted at every threshold.
-            ends = (chain.levels(among[0])[0], chain.levels(among[-1])[0]) if status == "found" else None
-            return _Picked(gauge, mix, search, status, levels, ends)
-    return _Picked(gauge, mix, search, "infeasible", [])
-
-
-def _scenario_columns(call: Call, population: Population, choosing: Choosing) -> list[str]:
-    """Those of ``--threshold-by``; else, if there is traffic to weight, the first ``--by``."""
-    weighted = call.reporting.traffic is not None or call.reporting.impostor_traffic is not None
-    if weighted and not choosing.threshold_by and not call.reporting.by:
-        raise InputError(Text("--traffic needs scenarios: give --by or --threshold-by."))
-    return [
-        population.column(column, "threshold_by") for column in choosing.threshold_by or call.reporting.by[:weighted]
-    ]
-
-
-def _with_other_rules(population: Population, deciding: Deciding) -> list[Population]:
-    if not isinstance(population, Held) or population.attempts is None:
-        return [population]
-    first, others = population.attempts.attempt_rule, deciding.min_matches[1:]
-    rules = (replace(first, min_matches=k, window=deciding.window or k) for k in others)
-    scores, frames = population.frames.score, population.attempts.frames
-    return [
-        population,
-        *(Held(population.raw, replace(population.steps, attempts=rule), scores, frames) for rule in rules),
-    ]
-
-
-def _merit(picked: _Picked) -> tuple[Any, ...]:
-    """Of several rules the best status wins, then the lowest FRR at the FAR limit, then the fewest frames."""
-    search = picked.search
-    if picked.status == "infeasible":
-        return (2,)
-    if "far" not in search.limits:
-        far, frr = (search.weighted(side, picked.levels, False) for side in advising.SIDES)
-        return picked.status != "found", far if search.limits else far + frr
-    chain = search.chain(picked.status == "found" and search.risk(picked.levels, True) <= 1)
-    return picked.status != "found", search.weighted("frr", chain.levels(min(chain.first_safe, chain.size - 1)), False)
-
-
-def _fixed(picked: _Picked, call: Call, choosing: Choosing) -> float | Scenarios:
-    if not (columns := _scenario_columns(call, picked.gauge.population, choosing)):
-        return picked.thresholds[0]
-    names, mix = list(picked.mix.gauges), picked.mix
-    traffic = dict(zip(names, mix.shares["frr"], strict=True)) if call.reporting.traffic is not None else None
-    impostors = (
-        dict(zip(names, mix.shares["far"], strict=True)) if call.reporting.impostor_traffic is not None else None
-    )
-    return Scenarios(
-        columns,
-        dict(zip(names, picked.thresholds, strict=True)),
-        "shared" if picked.search.common else choosing.budget,
-        traffic,
-        impostors,
-    )
-
-
-def _rule_option(picked: _Picked, chosen: bool) -> RuleOption:
+def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
     population = picked.gauge.population
     assert isinstance(population, Held) and population.steps.attempts is not None
     matches = population.steps.attempts.min_matches
@@ -332,27 +186,6 @@ def _rule_option(picked: _Picked, chosen: bool) -> RuleOption:
         delay.median if delay else None,
         delay.p95 if delay else None,
         chosen,
-    )
-
-
-def _advise(picked: _Picked, limits: dict[str, float], choosing: Choosing) -> Advice:
-    if picked.status == "found":
-        return Advice(test_trials=advising.likely_test_size(picked.search, picked.levels) or None)
-
-    def alone(side: str, limit: float) -> Point:
-        """Where the observed rate just meets one limit."""
-        if len(picked.mix.gauges) == 1:
-            return picked.gauge.at(side, limit)
-        search = Search(picked.mix, {side: limit}, choosing.budget == "shared", 1, picked.search.common)
-        chain = search.chain(False)
-        if not (among := search.feasible(chain, False)):
-            return picked.gauge.estimator.unreachable(Text("There is no single threshold."), {side: limit})
-        return picked.mix.overall(picked.thresholds_at(chain.levels(among[0 if side == "far" else -1])), {side: limit})
-
-    far, frr = (alone(side, limits[side]) if side in limits else None for side in advising.SIDES)
-    more = advising.data_to_settle(picked.search, picked.levels) if picked.levels else None
-    return Advice(
-        far, frr, more, advising.second_factor(alone("frr", limits["frr"] / 2), limits) if far and frr else None
     )
 
 
@@ -402,12 +235,12 @@ def _choose(
     call: Call, population: Population, deciding: Deciding, limits: dict[str, float], choosing: Choosing
 ) -> tuple[Choice, Population]:
     progress.report(Text("Searching thresholds"))
-    candidates = _with_other_rules(population, deciding)
-    tried = [_pick(call, candidate, limits, choosing, len(candidates)) for candidate in candidates]
-    picked = min(tried, key=_merit) if len(tried) > 1 else tried[0]
+    candidates = with_other_rules(population, deciding)
+    tried = [pick_thresholds(call, candidate, limits, choosing, len(candidates)) for candidate in candidates]
+    picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
     gauge, search, mix = picked.gauge, picked.search, picked.mix
     population = gauge.population
-    fixed = None if picked.status == "infeasible" else _fixed(picked, call, choosing)
+    fixed = None if picked.status == "infeasible" else fixed_thresholds(picked, call, choosing)
     dev, single, each, groups = None, None, dict[str, Point](), list[Group]()
     ends: list[Any] = [None, None]
     if fixed is not None:
@@ -442,7 +275,7 @@ def _choose(
         None,
         None,
         scenarios,
-        _advise(picked, limits, choosing),
+        advise(picked, limits, choosing),
         single,
         distractors=outside,
         groups=groups or None,

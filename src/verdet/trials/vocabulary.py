@@ -29,12 +29,14 @@ ROLE_NAMES = {
     "score": _names(
         "score scores 分数 得分",
         "similarity sim similarity_score match_score y_score cosine cosine_similarity cos_sim llr distance dist "
-        "probability prob proba y_prob y_proba anomaly_score fraud_score risk_score spam_score cm_score 相似度 分值 比对分数 "
+        "probability prob proba y_prob y_proba anomaly_score fraud_score risk_score spam_score cm_score "
+        "相似度 分值 比对分数 "
         "匹配分数 距离 概率 风险分 异常分数",
     ),
     "label": _names(
         "label labels y_true ground_truth true_label 标签 真实标签",
-        f"truth gt same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type 是否本人 是否同一人 真值 {_DETECTED_HEADERS}",
+        "truth gt same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type "
+        f"是否本人 是否同一人 真值 {_DETECTED_HEADERS}",
         "y target class match actual outcome key type trial_type 类别 类型",
         "decision",
     ),
@@ -58,7 +60,8 @@ ROLE_NAMES = {
     ),
     "subject": _names(
         "subject subject_id 受试者 人员",
-        "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity 用户 用户id 客户 "
+        "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity "
+        "用户 用户id 客户 "
         "客户id 患者 说话人",
     ),
     "attack_type": _names("attack_type probe_attack_type 攻击类型"),

@@ -99,7 +99,8 @@ class Canvas:
         ax.tick_params(labelsize=9)
         if self.entries:
             labels = list(self.entries)
-            # Above the plot, where it can hide no data. Labels are set afterwards: one that starts with _ would be dropped.
+            # Above the plot, where it can hide no data.
+            # Labels are set afterwards: one that starts with _ would be dropped.
             legend = ax.legend(
                 list(self.entries.values()),
                 ["x"] * len(labels),

@@ -1,0 +1,105 @@
+"""Every `console` and `python` block of the manual is run, on the demo's files and a few more."""
+
+import contextlib
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib as mpl
+import model
+import numpy as np
+import polars as pl
+import pytest
+
+import verdet
+from verdet.cli import made_up
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def write_embeddings(rng):
+    subject = np.arange(40).repeat(4)
+    vectors = rng.normal(size=(40, 32))[subject] + 0.7 * rng.normal(size=(160, 32))
+    np.save("vectors.npy", vectors)
+    np.save("outside.npy", rng.normal(size=(50, 32)))
+    samples = pl.DataFrame(
+        {
+            "sample": [f"p{s}/{n}" for n, s in enumerate(subject)],
+            "subject": subject,
+            "device": rng.choice(["rgb", "ir"], 160),
+        }
+    )
+    samples.write_csv("samples.csv")
+    listed = verdet.pairs(samples).frame
+    listed["label", "reference", "probe"].write_csv("key.txt", separator=" ", include_header=False)
+    listed.select("reference", "probe", score=pl.col("label") + rng.normal(0, 0.3, len(listed))).write_csv(
+        "trials.txt", separator=" ", include_header=False
+    )
+    matrix = vectors[::4] @ vectors[1::4].T
+    pl.DataFrame({"": range(40), **{str(n): matrix[:, n] for n in range(40)}}).write_csv("matrix.csv")
+
+
+def write_tables(rng):
+    table = model.independent(rng, 500, 3000, 3).sample(fraction=1, shuffle=True, seed=0)
+    for name, label in (("genuine", 1), ("impostor", 0)):
+        table.filter(label=label).select("score").write_csv(f"{name}.txt", include_header=False)
+    noise = rng.normal(size=len(table))
+    table.select(
+        "label",
+        face="score",
+        finger=3 * pl.col("label") + noise,
+        quantized=pl.col("score").round(1),
+        quality=rng.random(len(table)),
+    ).write_csv("two.csv")
+    table.select("score", is_fraud="label", weight=10 - 9 * pl.col("label"), blocked=pl.col("score") > 2).write_csv(
+        "fraud.csv"
+    )
+    kinds = pl.when(pl.col("label") == 0).then(pl.Series(rng.choice(["", "", "", "print", "mask"], len(table))))
+    table.with_columns(attack_type=kinds).write_csv("attacks.csv")
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    with contextlib.chdir(folder):
+        for name, make in (
+            ("scores", made_up.door_lock),
+            ("voice", made_up.voiceprints),
+            ("video", made_up.video_door),
+        ):
+            make(0).write_csv(f"{name}.csv")
+        verdet.split("scores.csv", out="sets")
+        shutil.copytree("sets", "shards")
+        verdet.choose_threshold("sets/dev.csv", max_far=0.001, max_frr=0.05, save="policy.json")
+        write_embeddings(np.random.default_rng(0))
+        write_tables(np.random.default_rng(1))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run(page, examples, cli):
+    mpl.use("agg")
+    shutil.copytree(examples, ".", dirs_exist_ok=True)
+    for kind, code in BLOCK.findall(page.read_text("utf-8")):
+        if kind == "python":
+            exec(code, {})
+        for line in code.splitlines() if kind == "console" else ():
+            ran = cli(*shlex.split(line.removeprefix("$ verdet ")))
+            assert ran.status == 0, (line, ran.error or ran.out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'(?:\]\(|src=")([\w./-]+)', page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_command_reference_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "commands.py"))
+    assert tool["PAGE"].read_text("utf-8") == tool["page"](), "run python tools/commands.py"
