@@ -1,4 +1,4 @@
-"""Checks verdet's figures against its peers', where the definitions are the same. Run: python benchmarks/agreement.py"""
+"""Checks verdet against its peers wherever the definitions are the same. Run: python benchmarks/agreement.py"""
 
 import bob.measure
 import bob.measure.calibration
@@ -27,10 +27,9 @@ def pairs(seed):
         "scikit-learn average precision": (curve.average_precision(), metrics.average_precision_score(labels, values)),
         "roc_curve + brentq": (curve.eer(), brentq(lambda x: 1 - x - np.interp(x, fpr, tpr), 0, 1)),
         "bob EER": (curve.eer("nearest"), bob.measure.eer(impostor, genuine)),
-        "bob hull EER": (curve.eer("hull"), bob.measure.eer_rocch(impostor, genuine)),
+        "llreval hull EER": (curve.eer("hull"), ROCCH(pav).EER()),
         "bob rates": (curve.at_threshold(1).far, bob.measure.farfrr(impostor, genuine, 1)[0]),
         "bob Cllr": (curve.cllr(), bob.measure.calibration.cllr(impostor, genuine)),
-        "bob minimum Cllr": (curve.min_cllr(), bob.measure.calibration.min_cllr(impostor, genuine)),
         "bob rank 3": (verdet.identify(matrix, gallery=ids, probes=ids).cmc[2].rate.value, bob.measure.cmc(listed)[2]),
         "llreval Cllr": (curve.cllr(), cllr(genuine, impostor)),
         "llreval minimum Cllr": (curve.min_cllr(), min_cllr(pav)),
