@@ -121,7 +121,7 @@ class Policy(Stored, frozen=True, dict=True):
                 policy = msgspec.json.decode(text, type=Policy, dec_hook=lambda _, value: Text("{value}", value=value))
                 if (fault := policy._fault()) is None:
                     return policy
-        except (ValueError, RecursionError) as error:
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             version, fault = 0, error
         if version > FORMAT_VERSION:
             raise InputError(
