@@ -3,6 +3,7 @@ import math
 import re
 import shutil
 import warnings
+from functools import partial
 from pathlib import Path
 
 import model
@@ -126,6 +127,14 @@ def test_degenerate_data_draws(genuine, impostor):
     )
     page = Path("r.html").read_text("utf-8")
     assert "<svg" in page and not re.search(r"\bnan\b", page, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("threshold", [-9, 9])
+@pytest.mark.parametrize("draw", [verdet.plot.det, partial(verdet.plot.roc, log=True)])
+def test_a_far_off_threshold_is_marked_on_the_edge(draw, threshold):
+    ax = draw(verdet.Curve(genuine=[2, 3], impostor=[0, 1]), ax=Figure().add_subplot(), threshold=threshold)
+    [[x, y]] = next(line for line in ax.lines if line.get_marker() == "o").get_xydata()
+    assert ax.viewLim.contains(x, y)
 
 
 def test_the_report_is_small_and_names_no_one(rng):

@@ -63,7 +63,10 @@ def _draw(canvas: Canvas, drawn: list[Series], place: Placement, band: bool) -> 
                 "markeredgecolor": "white",
                 "markersize": 8,
             }
-            [mark] = ax.plot(*place(counts.far, counts.frr), color=style["color"], **shape, zorder=5, clip_on=False)
+            x, y = place(counts.far, counts.frr)
+            # A point beyond the axes is marked on their edge.
+            inside = np.clip(x, *ax.get_xlim()), np.clip(y, *ax.get_ylim())
+            [mark] = ax.plot(*inside, color=style["color"], **shape, zorder=5, clip_on=False)
             if series is named[0]:
                 same = len({one.threshold for one in named}) == 1
                 canvas.name(
