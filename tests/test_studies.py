@@ -263,3 +263,9 @@ def test_identify_drops_probes_and_not_their_mates():
         for result in (verdet.identify(scores, missing=missing, **ids), verdet.identify(table, missing=missing)):
             assert (result.mated, result.non_mated, result.cmc[0].rate.value) == (mated, 1, 1 / mated)
             assert "missing-scores" in codes(result)
+
+
+@pytest.mark.parametrize("code", ["suspect-labels", "dominant-subjects"])
+def test_most_faults_are_found_when_a_few_subjects_supply_most_trials(rng, code):
+    tables = (faults.planted(rng, model.table(rng, 70, "unbalanced", "near-duplicates"), code) for _ in range(20))
+    assert sum(verdet.diagnose(table).findings[0].code == code for table in tables) >= 14

@@ -130,8 +130,11 @@ def _outliers(clusters: Clusters, candidates: Integers) -> Integers:
     known = means[sizes > 0]
     if len(known) < _LEAST_SUBJECTS:
         return candidates[:0]
-    centre = np.median(known)
-    between = 1.4826 * np.median(np.abs(known - centre))
+    # The spread is that of the ordinary subjects, whom the good side's own spread marks out.
+    good, middle = np.quantile(known, [0.1, 0.5])
+    ordinary = known[known <= middle + 2.5 * (middle - good) / 1.2816]
+    centre = np.median(ordinary)
+    between = 1.4826 * np.median(np.abs(ordinary - centre))
     # A subject with fewer trials than most has a noisier mean, and the spread itself is estimated.
     scale = between * np.sqrt(np.maximum(np.median(sizes[sizes > 0]) / np.maximum(sizes[candidates], 1), 1))
     # But no mean is noisier than a single score.

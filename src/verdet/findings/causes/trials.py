@@ -12,11 +12,21 @@ from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene
 from verdet.findings.subjects import dominant_errors
 from verdet.messages import Text
 from verdet.options import Reporting
+from verdet.trials.identity import Subjects
 from verdet.uncertainty import Estimator, Evidence
 from verdet.uncertainty.clusters import cell_keys
 
 _DEPTHS = (0.02, 0.1, 0.25, 0.5)
 _LISTED = 1000
+
+
+def _separate_strays(subjects: Subjects, deep: np.ndarray, ordinary: np.ndarray) -> int:
+    """A cell's deep trials count as one, unless most of its trials are ordinary, so that its people are no cause."""
+    keys = cell_keys(subjects.first, subjects.second, int(max(side.max() for side in subjects.sides)) + 1)
+    near = np.isin(keys, keys[deep])
+    cells = np.unique(keys[near], return_inverse=True)[1]
+    sound = np.bincount(cells, ordinary[near]) > np.bincount(cells) / 2
+    return int(np.where(sound, np.bincount(cells, deep[near]), 1).sum())
 
 
 def _deep_inside(scene: Scene, side: int) -> np.ndarray:
@@ -42,14 +52,13 @@ def _deep_inside(scene: Scene, side: int) -> np.ndarray:
         return own[:0]
     expected = len(own) * ndtr(-(depths - centre) * 0.8416 / (shoulder - centre))
     beyond = np.array([np.count_nonzero(values > depth) for depth in depths])
-    deepest = own[values > depths[-1]]
-    if subjects is not None:
-        deep = subjects.take(deepest)
-        deepest = np.unique(cell_keys(deep.first, deep.second, int(max(s.max(initial=0) for s in deep.sides)) + 1))
+    strays = beyond[-1]
+    if subjects is not None and strays:
+        strays = _separate_strays(subjects.take(own), values > depths[-1], values <= shoulder)
     # The allowance is for a spread that is estimated, from few subjects at worst.
     people = np.count_nonzero(scene.classes[side].sizes)
     allowed = 2 * len(own) * ndtr(-(depths[-1] - centre) * 0.8416 / (shoulder - centre) / (1 + 1.5 / np.sqrt(people)))
-    if len(deepest) < 2 or beyond[-1] < 0.6 * (beyond[-2] - beyond[-1]) or pdtrc(len(deepest) - 1, allowed) > 1e-4:
+    if strays < 2 or beyond[-1] < 0.6 * (beyond[-2] - beyond[-1]) or pdtrc(strays - 1, allowed) > 1e-4:
         return own[:0]
     depth = next(
         (d for d, count, natural in zip(depths, beyond, expected, strict=True) if natural <= 0.25 * count), depths[-1]
