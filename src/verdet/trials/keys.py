@@ -135,6 +135,19 @@ def _own(options: Reading, table: Table, *roles: str) -> Reading:
     return Reading(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
 
 
+def require_equal_rows(table: Table, other: Table) -> None:
+    if len(table) != len(other):
+        raise InputError(
+            Text(
+                "--key-by-row needs equal row counts, but {file} has {n:n} and {key} has {m:n}.",
+                file=table.name,
+                n=len(table),
+                key=other.name,
+                m=len(other),
+            )
+        )
+
+
 def _unclear_label(key: Table) -> InputError:
     return InputError(
         Text(
@@ -177,16 +190,7 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
     ours: list[str] = []
     theirs = id_columns(key, key_roles)
     if options.key_by_row:
-        if len(key) != len(scores):
-            raise InputError(
-                Text(
-                    "--key-by-row needs equal row counts, but {file} has {n:n} and {key} has {m:n}.",
-                    file=scores.name,
-                    n=len(scores),
-                    key=key.name,
-                    m=len(key),
-                )
-            )
+        require_equal_rows(scores, key)
         listed = id_columns(scores, roles)
         if len(listed) == len(theirs) > 0:
             wanted, held = trial_hashes(key, theirs), trial_hashes(scores, listed)

@@ -9,7 +9,7 @@ import numpy as np
 from verdet.curve import Integers
 from verdet.messages import InputError, Text
 from verdet.trials.header import distinct_names
-from verdet.trials.keys import matching_rows, trial_hashes
+from verdet.trials.keys import matching_rows, require_equal_rows, trial_hashes
 from verdet.trials.trials import Trials
 
 
@@ -34,16 +34,7 @@ def trial_columns(trials: Trials) -> list[str]:
 def shared_rows(first: Trials, other: Trials, by_row: bool, extra: Sequence[str] = ()) -> Integers | None:
     """For each trial of ``first`` its row in ``other``, or -1; ``None`` if no ids tell."""
     if by_row:
-        if len(first) != len(other):
-            raise InputError(
-                Text(
-                    "--key-by-row needs equal row counts, but {file} has {n:n} and {key} has {m:n}.",
-                    file=first.name,
-                    n=len(first),
-                    key=other.name,
-                    m=len(other),
-                )
-            )
+        require_equal_rows(first.table, other.table)
         return np.arange(len(first))
     columns = [[t.table.find(name, "attempt") for name in extra] or trial_columns(t) for t in (first, other)]
     if not columns[0] or len(columns[0]) != len(columns[1]):
