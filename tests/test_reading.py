@@ -1,6 +1,9 @@
+import bz2
 import contextlib
 import gzip
 import io
+import lzma
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +27,13 @@ def text(separator=",", header=("subject", "label", "score"), rows=ROWS, ending=
 
 def relabelled(positive, negative):
     return [(who, positive if label == "1" else negative, score) for who, label, score in ROWS]
+
+
+def zipped(files):
+    with zipfile.ZipFile(stored := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stored.getvalue()
 
 
 def assert_clean(trials, *, subjects=True):
@@ -51,6 +61,17 @@ AS_SAVED = {
     "gbk": CHINESE.encode("gbk"),
     "chinese": CHINESE,
     "gzip": gzip.compress(text().encode()),
+    "xz": lzma.compress(text().encode()),
+    "bzip2": bz2.compress(text().encode(), 1),
+    "zip": zipped({"run/": "", "run/s.csv": text(), "__MACOSX/run/._s.csv": "x"}),
+    "a line break in the header": text(header=('"Subject\nID"', "label", '"score\r\n(cosine,\nraw)"')),
+    "a line break in the title": '"Door test\n2025",,\n' + text(),
+    "a line break in a note": text(header=("subject", "label", "score", "note"), rows=[(*r, '"a\nb"') for r in ROWS]),
+    "spaces and decimal commas": text(" ").replace(".", ","),
+    "row names from R": text(" ", rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),
+    "row names from R, between commas": text(rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),
+    "bare row names": text("\t", rows=[(str(2 * n), *row) for n, row in enumerate(ROWS, 1)]),
+    "a repeated header": text(rows=ROWS[:2]) + text(rows=ROWS[2:]),
     "all quoted": '"' + text('","', ending='"\n"')[:-1],
     "title": "Door test, 2025\n\n" + text(),
     "title with a usual name": "Score report,,\nrun,12,\n" + text(),
@@ -104,6 +125,19 @@ def test_no_header(separator):
     assert_clean(verdet.read("scores", subject=1, label=2, score=3))
 
 
+def test_spaces_and_decimal_commas_with_no_header():
+    assert_clean(verdet.read(write("scores", text(" ", None).replace(".", ","))), subjects=False)
+
+
+def test_initials_may_be_na():
+    assert len(verdet.read(write("s", "subject,label,score\nNA,1,0.5\nJB,0,0.2\nNan,1,0.3\n")).subjects.names) == 3
+
+
+def test_joined_sample_tables_have_no_subject_named_subject():
+    write("samples", "sample,subject\na1,a\na2,a\nsample,subject\nb1,b\nb2,b\n")
+    assert verdet.pairs("samples").subjects == 2
+
+
 def test_other_containers(monkeypatch):
     frame = pl.read_csv(text().encode(), schema_overrides={"subject": pl.String})
     frame.write_parquet("s.parquet")
@@ -152,7 +186,12 @@ def test_a_late_float_among_integers():
         ("label,score\n", {}, "no rows"),
         (gzip.compress(text().encode())[:-9], {}, "cut off"),
         (b"PAR1 broken", {}, "Cannot read"),
-        (b"PK\x03\x04 broken", {}, "Cannot read"),
+        (b"PK\x03\x04 broken", {}, "cut off or damaged"),
+        (zipped({"a.csv": text(), "b.csv": text()}), {}, "holds the files 'a.csv', 'b.csv'"),
+        (text().replace("8,0", "NA,0"), {}, "row 6.*'NA' stands for no id"),
+        ("subject1,subject2,score\na,a,0.9\na,nan,0.1\nnan,nan,0.2\n", {}, "row 4.*'nan' stands for no id"),
+        ("run,label,score\n1,1,0,85\n2,0,0,25\n3,0,1,5\n", {}, "row 2: 4 fields"),
+        ("id\tscore\tlabel\n1\t0.5\t1\t0\n2\t0.4\t0\t1\n3\t0.1\t0\t1\n", {}, "row 2: 4 fields"),
         (bytes(range(256)), {}, "not a table"),
         (text().replace("0.5", "oops"), {}, "row 4, column 'score': 'oops' is not a number"),
         ("target,oops\nnontarget,0.1\ntarget,0.9\nnontarget,0.3\n", {}, "row 1, column 'column_2': 'oops'"),
@@ -387,7 +426,7 @@ def test_fuzzed_text_gives_a_result_or_our_own_error(rows, separator, options):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.sampled_from(["gzip", "json lines", "utf-16", "gbk", "all quoted"]),
+    st.sampled_from(["gzip", "zip", "xz", "bzip2", "json lines", "utf-16", "gbk", "all quoted"]),
     st.integers(0, 200),
     st.binary(max_size=4),
     st.booleans(),

@@ -16,15 +16,15 @@ CATALOGUE = PACKAGE / "messages" / "zh.po"
 
 
 def templates():
-    """Every English text that has words of its own, in order of appearance."""
+    """Every English text that has words of its own, sorted so that moving code does not move them."""
     found = [word for pair in TERMS.values() for word in pair] + [", "]
     for path in sorted(PACKAGE.rglob("*.py")):
         calls = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call))
         texts = (call.args[0] for call in calls if getattr(call.func, "id", None) == "Text" and call.args)
-        found += [text.value for text in sorted(texts, key=lambda text: text.lineno) if isinstance(text, ast.Constant)]
+        found += [text.value for text in texts if isinstance(text, ast.Constant)]
     for path in sorted(PACKAGE.rglob("*.html")):
         found += re.findall(r'\b_\("([^"]+)"', path.read_text("utf-8"))
-    return [text for text in dict.fromkeys(found) if not re.fullmatch(r"\{[^{}]*\}", text)]
+    return [text for text in sorted(set(found)) if not re.fullmatch(r"\{[^{}]*\}", text)]
 
 
 def main():

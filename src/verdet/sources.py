@@ -1,9 +1,13 @@
 """Getting a file's bytes, and the record of where they came from."""
 
+import bz2
 import gzip
 import hashlib
 import io
+import lzma
+import re
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +15,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from verdet import limits
 from verdet.files import FilePath
@@ -86,19 +91,40 @@ def _load(path: FilePath) -> tuple[bytes, Source]:
     except (OSError, ValueError) as error:
         raise cannot_read(name, error) from None
     source = Source(name, lambda: hashlib.sha256(stored).hexdigest())
-    return _gunzip(stored, name) if stored.startswith(b"\x1f\x8b") else stored, source
+    return _unpacked(stored, name), source
 
 
-def _gunzip(stored: bytes, name: str) -> bytes:
-    unpacked = io.BytesIO()
+def _open_packed(stored: bytes, name: str) -> Any:
+    """A stream of the content; ``None`` for a file that is not compressed, or is a workbook."""
+    for start, library in ((rb"\x1f\x8b", gzip), (rb"\xfd7zXZ", lzma), (rb"BZh\d1AY", bz2)):
+        if re.match(start, stored):
+            return library.open(io.BytesIO(stored))
+    if not stored.startswith(b"PK\x03\x04"):
+        return None
+    archive = zipfile.ZipFile(io.BytesIO(stored))
+    members = [member for member in archive.namelist() if not re.search(r"/$|(^|/)\.", member)]
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        return None
+    if len(members) != 1:
+        raise InputError(
+            Text("{file} holds the files {names:list}. Unpack it, and name one.", file=name, names=members)
+        )
+    return archive.open(members[0])
+
+
+def _unpacked(stored: bytes, name: str) -> bytes:
+    content = io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(stored)) as file:
-            while piece := file.read(1 << 22):
-                unpacked.write(piece)
-                limits.check_expansion(name, len(stored), unpacked.tell())
-    except (OSError, EOFError, zlib.error) as error:
+        if (stream := _open_packed(stored, name)) is None:
+            return stored
+        while piece := stream.read(1 << 22):
+            content.write(piece)
+            limits.check_expansion(name, len(stored), content.tell())
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(Text("{file} is cut off or damaged ({cause}).", file=name, cause=error)) from None
-    return unpacked.getvalue()
+    return content.getvalue()
 
 
 def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
@@ -119,7 +145,7 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
 def not_text(name: str) -> InputError:
     return InputError(
         Text(
-            "{file} is not a table that verdet reads (text, gzip, Parquet, JSON Lines or xlsx). If it is text, name "
+            "{file} is not a table that verdet reads (text, Parquet, JSON Lines or xlsx). If it is text, name "
             "its encoding with --encoding.",
             file=name,
         )

@@ -1,10 +1,12 @@
-"""Text tables: finding the separator, and reading every cell as text."""
+"""Parsing a text table, and naming the row that is wrong with it."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,29 +15,29 @@ import polars as pl
 from verdet import limits
 from verdet.messages import InputError, Text
 from verdet.sources import cannot_read, not_text
-from verdet.trials.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout, usual_width
+from verdet.trials.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout
+from verdet.trials.separators import HEAD_BYTES, find_separator, head_lines, split_lines
 from verdet.trials.table import Table
 from verdet.trials.vocabulary import ROLE_NAMES, plain_name
 from verdet.trials.writing import FORMULA
 
-# In order of preference: a file with semicolons may have decimal commas, and any file may have spaces.
-_SEPARATORS = ("\t", ";", ",", "，", "|", " ")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{3,}(e[-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")
-_HEAD_BYTES = 1 << 18
 _BLOCK_BYTES = 1 << 18
 
 
 def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
     data = _with_newlines(data, name)
-    lines = _head_lines(data)
+    lines = head_lines(data)
     try:
-        separator = _separator(lines, hints)
-        rows = _split(lines, separator)
-        layout = find_layout(rows, name, hints)
+        separator = find_separator(lines, hints)
+        rows = split_lines(lines, separator)
+        # Between commas, one field too many may be the far side of a decimal comma.
+        layout = find_layout(rows, name, hints, row_names=separator != "," or lines[-1].startswith('"'))
     except csv.Error as error:
         raise cannot_read(name, error) from None
+    if layout.first_row:
+        layout = replace(layout, first_row=layout.first_row + lines[layout.first_row - 1].count("\n"))
     if separator == " ":
         data = _single_spaced(data)
     elif not separator.isascii():
@@ -48,19 +50,24 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         any(_DECIMAL_COMMA.fullmatch(row[c]) for row in body if len(row) > c) for c in columns
     )
     frame = _parse(data, name, separator, layout, types, decimal_comma and bool(columns) and b"." not in data)
-    if separator != " " and data.find(b" ", sum(len(line.encode()) + 1 for line in lines[: layout.first_row])) >= 0:
+    start = _start_of_line(data, layout.first_row)
+    if separator != " " and data.find(b" ", start) >= 0:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars(' "').replace("", None))
     if b"'" in data:
         frame = frame.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
     table = Table.of_cells(frame, name, layout)
     _refuse_spills(table, separator, layout, quoted=b'"' in data)
     last = layout.names[max(layout.needed, 1) - 1]
+    if last not in table.columns or not table.frame[last].has_nulls():
+        return table
     # Polars fills a short row with nulls. Counting separators tells that from empty cells.
-    if last in table.columns and table.frame[last].has_nulls():
-        start = sum(line.count(separator) for line in lines[: layout.first_row])
-        if separator == " " or b'"' in data or data.count(separator.encode()) - start != len(table) * (frame.width - 1):
-            _check_rows(data, name, separator, layout)
+    if separator == " " or b'"' in data or data.count(separator.encode(), start) != len(table) * (frame.width - 1):
+        _check_rows(data, name, separator, layout)
     return table
+
+
+def _start_of_line(data: bytes, number: int) -> int:
+    return sum(map(len, islice(io.BytesIO(data), number)))
 
 
 def _refuse_spills(table: Table, separator: str, layout: Layout, *, quoted: bool) -> None:
@@ -85,9 +92,9 @@ def _refuse_spills(table: Table, separator: str, layout: Layout, *, quoted: bool
 
 
 def _with_newlines(data: bytes, name: str) -> bytes:
-    if b"\0" in data[:_HEAD_BYTES]:
+    if b"\0" in data[:HEAD_BYTES]:
         raise not_text(name)
-    head, data = data[:_HEAD_BYTES], data.removesuffix(b"\x1a")
+    head, data = data[:HEAD_BYTES], data.removesuffix(b"\x1a")
     if head.count(b"\r") > head.count(b"\r\n") + 1 or (b"\r" in head and b"\n" not in head):
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     start = 0
@@ -98,57 +105,6 @@ def _with_newlines(data: bytes, name: str) -> bytes:
                 Text("{file} has a line of over {limit:n} MB, the limit.", file=name, limit=limits.LINE_BYTES >> 20)
             )
     return data
-
-
-def _head_lines(data: bytes) -> list[str]:
-    lines: list[str] = []
-    stream = io.BytesIO(data)
-    filled = 0
-    while filled < HEAD_ROWS and len(lines) < 50 * HEAD_ROWS and (filled < 8 or stream.tell() < _HEAD_BYTES):
-        line = stream.readline()
-        if not line:
-            break
-        lines.append(line.decode().rstrip("\r\n").replace("\r", " "))
-        filled += bool(lines[-1].strip())
-    return lines
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    def cells(line: str) -> list[str]:
-        if separator == " ":
-            line = re.sub("^# +", "#", line.replace("\t", " ").strip(" "))
-            if '"' not in line:
-                return [cell for cell in line.split(" ") if cell]
-        if '"' not in line:
-            return line.split(separator)
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-
-    return [
-        [re.sub(f"^'({FORMULA})", r"\1", cell) if cell[:1] == "'" else cell.strip() for cell in cells(line)]
-        for line in lines
-    ]
-
-
-def _separator(lines: list[str], hints: Hints) -> str:
-    if hints.separator is not None:
-        separator = _SEPARATOR_NAMES.get(hints.separator.casefold(), hints.separator)
-        if len(separator) != 1 or separator in '"\r\n':
-            raise InputError(
-                Text("--separator takes one character, tab or space; got {value:q}.", value=hints.separator)
-            )
-        return separator
-
-    def merit(separator: str) -> tuple[bool, bool, bool]:
-        if not any(separator in line or (separator == " " and "\t" in line) for line in lines):
-            return False, False, False
-        rows = _split(lines, separator)
-        width, share = usual_width(rows)
-        headed = any(len(row) == width and any(map(hints.knows, row[:200])) for row in rows[:12])
-        return width > 1, width > 1 and headed, width > 1 and share >= 0.8
-
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
-    best = max(merits, key=merits.__getitem__)
-    return best if merits[best][0] else " "
 
 
 def _single_spaced(data: bytes) -> bytes:
@@ -226,9 +182,7 @@ def _parse(
 
 def _records(data: bytes, name: str, separator: str, first_row: int) -> Iterator[tuple[int, list[str]]]:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
-    for _ in range(first_row):
-        lines.readline()
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+    reader = csv.reader(islice(lines, first_row, None), delimiter=separator, strict=True)
     number = first_row + 1
     try:
         for row in reader:

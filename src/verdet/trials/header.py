@@ -9,7 +9,15 @@ from typing import Literal
 from verdet import limits
 from verdet.messages import InputError, Text
 from verdet.options.values import split_commas
-from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, MISSING_WORDS, USUAL_NAMES, plain_label, plain_name
+from verdet.trials.vocabulary import (
+    LABEL_PAIRS,
+    LABEL_WORDS,
+    MISSING_WORDS,
+    USUAL_NAMES,
+    is_counter,
+    plain_label,
+    plain_name,
+)
 
 HEAD_ROWS = 200
 _TITLE_ROWS = 60
@@ -175,7 +183,8 @@ class _Head:
         return data if data > first and not any(self.rows[data - 1]) else first
 
 
-def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
+def find_layout(rows: Sequence[Row], name: str, hints: Hints, *, row_names: bool = False) -> Layout:
+    """``row_names`` allows for R, which numbers the rows in a column that the header leaves out."""
     limits.check_columns(name, max(map(len, rows), default=0))
     head = _Head(rows, hints)
     if not head.filled:
@@ -189,7 +198,7 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
         _refuse_numbered_header(rows[first:], name, hints)
     else:
         header, first = [*rows[at]], at + 1
-        if hints.kind == "matrix" and len(header) == head.width - 1:
+        if len(header) == head.width - 1 and (hints.kind == "matrix" or (row_names and _are_numbered(rows[at:]))):
             header.insert(0, "")
         header[0] = header[0].lstrip("# ")
         width = max(len(header), head.width if len(header) > filled_width(header) else 0)
@@ -210,6 +219,12 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints) -> Layout:
             )
         header = given = given + [""] * (width - len(given))
     return Layout(distinct_names(given), header, first, needed)
+
+
+def _are_numbered(rows: Sequence[Row]) -> bool:
+    """Whether the rows start with distinct whole numbers, which their header does not claim as an id."""
+    header, numbers = rows[0], [row[0] for row in rows[1:] if any(row)]
+    return all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers) > 2 and not is_counter(header[0])
 
 
 def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> None:
@@ -236,7 +251,7 @@ def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> Non
 def distinct_names(names: Sequence[str]) -> list[str]:
     taken: dict[str, None] = {}
     for position, given in enumerate(names, 1):
-        name = given.strip() or f"column_{position}"
+        name = re.sub(r"\s*\n\s*", " ", given.strip()) or f"column_{position}"
         while name in taken:
             name = f"{name} ({position})"
         taken[name] = None

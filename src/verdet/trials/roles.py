@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +11,9 @@ from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.options.values import flag
 from verdet.trials.table import Table
-from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES, plain_label, plain_name
+from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES, is_counter, plain_label, plain_name
 
 ID_ROLES = ("reference", "probe", "reference_subject", "probe_subject", "subject")
-_COUNTER = re.compile(r"^(column_\d+|unnamed.*|index|no\.?)$|(^|[_ ])id$|编号|序号", re.IGNORECASE)
 _BOB_LAYOUTS = {
     4: ("reference_subject", "probe_subject", "probe", "score"),
     5: ("reference_subject", "reference", "probe_subject", "probe", "score"),
@@ -153,7 +151,7 @@ def score_by_values(table: Table, roles: Roles) -> str | None:
     """The one other numeric column; with no header, of several the only one that is not all integers."""
     numeric = [column for column in table.columns if column not in roles.taken and table.is_numeric(column)]
     if table.header is not None and not any(column.startswith("column_") for column in table.columns[1:]):
-        numeric = [column for column in numeric if not _COUNTER.search(column)]
+        numeric = [column for column in numeric if not is_counter(column)]
         if len(numeric) > 1:
             return None
     if len(numeric) == 1 and (table.header is None or len(table.columns) <= len(roles.taken) + 1):

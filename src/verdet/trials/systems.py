@@ -1,5 +1,6 @@
 """Several files that score the same trials, joined into one table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -14,7 +15,7 @@ from verdet.trials.trials import Trials
 
 
 def system_names(paths: Sequence[str]) -> list[str]:
-    stems = [PurePath(path).name.removesuffix(".gz").rsplit(".", 1)[0] for path in paths]
+    stems = [re.sub(r"(\.[^.]*)?(\.(gz|xz|bz2|zip))?$", "", PurePath(path).name, count=1) for path in paths]
     return distinct_names(stems if len(set(stems)) == len(stems) else paths)
 
 

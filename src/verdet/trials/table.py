@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from verdet.sources import Source
 from verdet.trials.cells import CellError, parse_numbers, parse_times
 from verdet.trials.coding import as_text, encode
 from verdet.trials.header import Layout
-from verdet.trials.vocabulary import plain_name
+from verdet.trials.vocabulary import NO_ID_WORDS, plain_name
 
 ROW = "\x1frow"
 BLANK = "(blank)"
@@ -44,12 +46,15 @@ class Table:
 
     @staticmethod
     def of_cells(frame: pl.DataFrame, name: str, layout: Layout) -> Table:
-        """Text cells, without the empty rows and the unnamed empty columns at the end."""
+        """Text cells, without empty rows, repeats of the header, and the unnamed empty columns at the end."""
         while frame.width > max(layout.needed, 1) and frame[frame.columns[-1]].is_null().all():
             frame = frame.drop(frame.columns[-1])
         table = Table.of_frame(frame, name, layout.first_row + 1)
         if frame.to_series(0).has_nulls():
             table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+        named = [(cells, name) for cells, name in zip(table.frame, layout.header or (), strict=False) if name]
+        if named and all(cells.dtype == pl.String and (cells == name).any() for cells, name in named):
+            table = table.where(reduce(operator.or_, (cells.ne_missing(name) for cells, name in named)))
         return replace(table, header=layout.header)
 
     @staticmethod
@@ -188,6 +193,13 @@ class Table:
         for column, found in zip(columns, codes, strict=True):
             if len(found) and found.min() < 0:
                 raise self.error(int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row."))
+        if (code := _code_for_no_id(names)) is not None:
+            column, found = next(pair for pair in zip(columns, codes, strict=True) if code in pair[1])
+            problem = Text(
+                "{id:q} stands for no id. Fill it in or remove the row; if it is a real id, spell it otherwise.",
+                id=names[code],
+            )
+            raise self.error(int((found == code).argmax()), column, problem)
         return codes, names
 
     def distinct_ids(self, column: str) -> Integers:
@@ -224,6 +236,14 @@ class Table:
                     )
                 )
         return crossed, names
+
+
+def _code_for_no_id(names: pl.Series) -> int | None:
+    """Rows whose id is a word such as NA would pass for one person. A column that it fills is a placeholder."""
+    for code in names.is_in(NO_ID_WORDS).arg_true() if len(names) > 1 else ():
+        if names[code] != "NA" or names.str.contains("^[A-Z]{2}$").sum() == 1:  # Among initials, it is one more.
+            return code
+    return None
 
 
 def rows_by_code(codes: Integers, count: int) -> list[Integers]:

@@ -70,6 +70,8 @@ ROLE_NAMES = {
 USUAL_NAMES = frozenset().union(*(tier for tiers in ROLE_NAMES.values() for tier in tiers))
 
 MISSING_WORDS = ("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-")
+# As programs spell them: Nan and Na are people.
+NO_ID_WORDS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "NULL", "null", "None", "\\N"]
 
 
 class LabelPair(NamedTuple):
@@ -102,6 +104,11 @@ LABEL_PAIRS = (
     ),
 )
 LABEL_WORDS = frozenset().union(*(pair.positive | pair.negative for pair in LABEL_PAIRS), {"real", "fake"})
+
+
+def is_counter(header: str) -> bool:
+    """Whether a column of numbers with this header, such as id or No., only numbers things."""
+    return bool(re.search(r"^(column_\d+|unnamed.*|no\.)$|(^|[_\s])(id|no|index)$|编号|序号", header, re.IGNORECASE))
 
 
 def speaks_of_detection(*texts: str) -> bool:

@@ -15,7 +15,7 @@ from verdet.messages import InputError, Text
 from verdet.trials import Table
 from verdet.trials.coding import encode
 from verdet.trials.table import BLANK
-from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS, plain_label
+from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS, is_counter, plain_label
 
 MAX_COLUMNS = 200
 _MOST_VALUES = 200
@@ -65,7 +65,7 @@ def _sort(table: Table, column: str) -> Categories | Numbers | Text:
     values = _numbers(table, column)
     if values is not None and cells.head(5000).n_unique() > _FEW_NUMBERS:
         whole = bool((values[:5000] == np.floor(values[:5000])).all())
-        named_id = re.search(r"(^|[_\s])(id|no|index)$|编号|序号", column, re.IGNORECASE)
+        named_id = is_counter(column) and not column.startswith("column_")
         # Whole numbers that take few values may number devices; they are tried as a quality too.
         if not (whole and (named_id or cells.n_unique() <= min(_MOST_CODES, len(cells) // 100))):
             return Text("id-like") if whole and cells.n_unique() > 0.95 * len(cells) else Numbers(values)
