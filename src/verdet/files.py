@@ -63,3 +63,9 @@ def atomic_path(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Pat
             draft.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from None
+
+
+def refuse_existing(paths: Iterable[FilePath], overwrite: bool) -> None:
+    for path in paths:
+        if not overwrite and (Path(path).exists() or Path(path).is_symlink()):
+            raise InputError(Text("{file} exists. Choose another place, or give --overwrite.", file=path))

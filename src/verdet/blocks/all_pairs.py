@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +13,10 @@ import polars as pl
 
 from verdet.blocks.embeddings import MAX_CLASSES, Embeddings, prepared_vectors
 from verdet.blocks.kernels import Kernel, TorchKernel, check_device
-from verdet.blocks.running import connect
+from verdet.blocks.running import check_scheduler
 from verdet.blocks.source import BlockSource
 from verdet.blocks.tiles import Selection, Tiles, joined_pairs
-from verdet.blocks.vectors import load_vectors
+from verdet.blocks.vectors import load_vectors, mixed_dimensions
 from verdet.curve import ClassTrials, Floats, Integers, Mask
 from verdet.messages import InputError, Text
 from verdet.options import Deciding, Reading, Vectors, build
@@ -173,14 +172,7 @@ def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
     """Every probe against every outside vector, each of which counts as a subject of its own."""
     outside, source = load_vectors(embeddings.options.distractors, "distractors")
     if outside.shape[1] != embeddings.vectors.shape[1]:
-        sizes = [embeddings.vectors.shape[1], outside.shape[1]]
-        raise InputError(
-            Text(
-                "The vectors in {file} have mixed dimensions: {sizes:list}.",
-                file=f"{embeddings.name}, {source.name}",
-                sizes=sizes,
-            )
-        )
+        raise mixed_dimensions(f"{embeddings.name}, {source.name}", [embeddings.vectors.shape[1], outside.shape[1]])
     outside = prepared_vectors(outside, np.arange(len(outside)), embeddings.options.metric, embeddings.centre)
     if np.isnan(outside[:, 0]).any():
         raise InputError(Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name))
@@ -201,9 +193,7 @@ def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> T
     refuse_unknown(keywords)
     if options.device is not None:
         check_device(options.device)
-    if options.scheduler is not None:
-        with ExitStack() as cleanup:
-            connect(options.scheduler, cleanup)
+    check_scheduler(options.scheduler)
     embeddings = Embeddings(given, options, reading)
     deciding |= {"distance": True} if options.metric == "euclidean" else {}
     in_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))

@@ -22,7 +22,7 @@ from verdet.trials import Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.coding import encode
 from verdet.trials.keys import id_columns, load_key
-from verdet.trials.metadata import describe_samples, load_descriptions, spread
+from verdet.trials.samples import describe_samples, for_rows, load_descriptions
 from verdet.trials.table import BLANK
 from verdet.trials.vocabulary import plain_label
 
@@ -150,7 +150,7 @@ class Embeddings:
             cells = self.table.frame[name]
             own = {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
             if sided:
-                columns |= {f"reference{own}": spread(cells, references), f"probe{own}": spread(cells, probes)}
+                columns |= {f"reference{own}": for_rows(cells, references), f"probe{own}": for_rows(cells, probes)}
             [codes], values = encode(cells)
             measured = len(values) > _FEW_NUMBERS and self.table.is_numeric(name)
             if own == f"_{name}" and len(values) <= MAX_CLASSES and not measured and name not in ("score", "label"):

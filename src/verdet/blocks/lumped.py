@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from verdet.blocks.source import BlockSource
-from verdet.blocks.tally import Plan, Tally
+from verdet.blocks.tally import Counting, Tally
 from verdet.curve import ClassScores, ClassTrials, Curve, Floats
 from verdet.curve.scores import cumulative
 from verdet.uncertainty import Evidence
@@ -22,7 +22,7 @@ class LumpedScores(ClassScores):
 
     __slots__ = ("bottoms", "needed", "wanted")
 
-    def __init__(self, plan: Plan, tally: Tally, total: int, failed: int) -> None:
+    def __init__(self, plan: Counting, tally: Tally, total: int, failed: int) -> None:
         places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
         places[0] += total - failed - places.sum()
         places[plan.kept] = 0
@@ -33,12 +33,9 @@ class LumpedScores(ClassScores):
             np.nextafter(np.append(-np.inf, grid), np.inf),
         )
         held, (exact, counts) = places.nonzero()[0], tally.kept_scores()
-        at = (
-            exact.searchsorted(tops[held])
-            if exact.dtype == np.float64
-            else exact.astype(np.float64).searchsorted(tops[held])
-        )
-        levels = np.insert(exact.astype(np.float64), at, tops[held])
+        exact = exact.astype(np.float64, copy=False)
+        at = exact.searchsorted(tops[held])
+        levels = np.insert(exact, at, tops[held])
         super().__init__(levels, cumulative(np.insert(counts, at, places[held]), failed).data)
         lumps = held[bottoms[held] < tops[held]]
         self.bottoms = np.array([bottoms[lumps], tops[lumps]])
@@ -63,7 +60,7 @@ class LumpedScores(ClassScores):
 class LumpedClusters(Clusters):
     """Exact within the tail. Beyond it, the design effect and pads are interpolated between rungs."""
 
-    def __init__(self, scores: LumpedScores, plan: Plan, tally: Tally, design: Design) -> None:
+    def __init__(self, scores: LumpedScores, plan: Counting, tally: Tally, design: Design) -> None:
         levels, first, second, sizes = (
             None if parts[0] is None else np.concatenate(parts)
             for parts in zip(*(tally.tail or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True)
@@ -107,7 +104,7 @@ class LumpedClusters(Clusters):
 
 
 class LumpedEvidence(Evidence):
-    def __init__(self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Plan, tally: Tally) -> None:
+    def __init__(self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
         """``whole`` is the curve of the genuine trials alone."""
         self.lumped = LumpedScores(plan, tally, *source.impostors())
         super().__init__(Curve.of_classes(whole.genuine, self.lumped, whole.rule), None, plan.subjects)

@@ -11,9 +11,10 @@ import numpy as np
 from verdet.blocks.lumped import LumpedEvidence
 from verdet.blocks.running import run_tasks
 from verdet.blocks.source import BlockSource
-from verdet.blocks.tally import Plan, Tally, count_task
+from verdet.blocks.tally import Counting, Tally, count_task
 from verdet.curve import ClassScores, ClassTrials, Curve, Floats, Rule
 from verdet.curve.ranks import RankTable
+from verdet.uncertainty.sizes import resolved_fars
 
 TAIL_ROWS = 400_000
 _PILOT_LEVELS = 500
@@ -105,16 +106,12 @@ class Pool:
         """With a tail, nothing below this is looked at."""
         return -math.inf if self.source.tail is None else self._band(2 * self.source.tail)[0]
 
-    def plan(self) -> Plan:
+    def plan(self) -> Counting:
         source, genuine, pilot = self.source, self._genuine[1].genuine, self._pilot
         total = max(source.impostors()[0], 1)
         sampled = ClassScores.of_sorted(pilot.astype(np.float64))
         eer = Curve.of_classes(genuine, sampled, self.rule).eer() or 0
-        fars = [
-            far
-            for far in self.fars or [10.0**-power for power in range(2, len(str(total)))]
-            if far <= (source.tail or 1)
-        ]
+        fars = [far for far in self.fars or resolved_fars(total) if far <= (source.tail or 1)]
         tail = max(self._level_at(self.tail_rows / total), self._lowest)
         bands = [
             self._band(far)
@@ -147,7 +144,7 @@ class Pool:
         first_in_tail = 2 * int(exact.searchsorted(tail)) + (1 if tail == -math.inf else 2)
         places = 2 * exact.searchsorted(np.maximum(rungs, floor)) + 1
         subjects = 0 if source.subject_names is None else len(source.subject_names)
-        return Plan(
+        return Counting(
             RankTable(levels, total, _CACHED_BINS),
             float(levels[0]),
             kept,

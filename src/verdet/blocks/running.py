@@ -28,7 +28,7 @@ def missing_extra(option: str, extra: str) -> InputError:
     )
 
 
-def connect(scheduler: Any, cleanup: ExitStack) -> Any:
+def _connect(scheduler: Any, cleanup: ExitStack) -> Any:
     """A Dask client, from one or from an address."""
     try:
         from distributed import Client
@@ -47,6 +47,13 @@ def connect(scheduler: Any, cleanup: ExitStack) -> Any:
             Text("Cannot use the Dask scheduler {address:q}: {cause}", address=scheduler, cause=cause)
         ) from None
     return client
+
+
+def check_scheduler(scheduler: Any) -> None:
+    """Fail before the long work."""
+    if scheduler is not None:
+        with ExitStack() as cleanup:
+            _connect(scheduler, cleanup)
 
 
 def run_tasks(
@@ -68,7 +75,7 @@ def run_tasks(
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
             wait, keywords = futures.wait, {}
         else:
-            pool = connect(scheduler, cleanup)
+            pool = _connect(scheduler, cleanup)
             from distributed import wait  # type: ignore[no-redef]
 
             # Every worker holds a copy, so the work goes on when one is lost.

@@ -18,7 +18,7 @@ _STEP = 1 << 15
 
 
 @dataclass(frozen=True)
-class Plan:
+class Counting:
     """What to count and keep. All but ``table`` is by place, as ``RankTable`` numbers them."""
 
     table: RankTable
@@ -36,7 +36,7 @@ class Plan:
 
 
 class Tally:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Counting) -> None:
         self.places = np.zeros(len(plan.kept), np.int64)
         self.beaten = np.zeros(plan.subjects)
         self.kept: list[tuple[Floats, Integers]] = []
@@ -45,7 +45,7 @@ class Tally:
         """What each rung adds to Σ k_c² and to Σ k_c n_c."""
         self.subject_errors = np.zeros((len(plan.rungs), plan.subjects))
 
-    def add(self, block: Block, plan: Plan) -> None:
+    def add(self, block: Block, plan: Counting) -> None:
         levels = block.levels
         places = np.empty(len(levels), np.intp)
         for at in range(0, len(levels), _STEP):
@@ -117,7 +117,7 @@ def _distinct(levels: Floats) -> tuple[Floats, Integers]:
     return levels[starts], np.diff(starts, append=len(levels))
 
 
-def count_task(reader: Reader, plans: Sequence[tuple[Any, Plan]], distance: bool, task: Any) -> list[Tally]:
+def count_task(reader: Reader, plans: Sequence[tuple[Any, Counting]], distance: bool, task: Any) -> list[Tally]:
     """One task, for each selection and its plan. This is what runs on a thread or a worker."""
     tallies = [Tally(plan) for _, plan in plans]
     floor = min(plan.floor for _, plan in plans)

@@ -15,7 +15,7 @@ from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
 from verdet.sources import Source
-from verdet.trials.formats import is_path, reading
+from verdet.trials.formats import is_path, naming_faults
 
 
 def _only_matrix(name: str, arrays: dict[str, tuple[int, ...]]) -> str:
@@ -32,6 +32,10 @@ def _only_matrix(name: str, arrays: dict[str, tuple[int, ...]]) -> str:
     return matrices[0]
 
 
+def mixed_dimensions(name: str, sizes: list[int]) -> InputError:
+    return InputError(Text("The vectors in {file} have mixed dimensions: {sizes:list}.", file=name, sizes=sizes))
+
+
 def _parquet(path: str) -> NDArray[Any]:
     frame = pl.read_parquet(path, glob=False)
     lists = [column for column in frame if column.dtype in (pl.List, pl.Array)]
@@ -41,7 +45,7 @@ def _parquet(path: str) -> NDArray[Any]:
     if cells.dtype == pl.List:
         sizes = cells.list.len().drop_nulls().unique().sort().to_list()
         if len(sizes) != 1:
-            raise InputError(Text("The vectors in {file} have mixed dimensions: {sizes:list}.", file=path, sizes=sizes))
+            raise mixed_dimensions(path, sizes)
         cells = cells.list.to_array(sizes[0])
     return cells.to_numpy()
 
@@ -86,7 +90,7 @@ def _from_file(path: str) -> NDArray[Any]:
 def load_vectors(given: Any, name: str) -> tuple[NDArray[Any], Source]:
     """A matrix with a row for each sample, from a file, an array or a tensor."""
     name = str(given) if is_path(given) else name
-    with reading(name):
+    with naming_faults(name):
         vectors = _from_file(name) if is_path(given) else as_array(given)
     if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or not vectors.size:
         raise InputError(

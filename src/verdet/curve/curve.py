@@ -189,8 +189,6 @@ class Curve(Cuts):
             levels = np.append(self.rule.turn(self.threshold(self.most_lenient)), levels)
         return self.at_thresholds(self.rule.turn(np.unique(levels) if np.isinf(levels).any() else levels))
 
-    roc = det = points
-
     def at_thresholds(self, thresholds: Floats) -> CurvePoints:
         """The points at many thresholds, given from lenient to strict."""
         genuine, impostor = self.genuine, self.impostor

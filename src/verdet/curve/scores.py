@@ -211,3 +211,13 @@ def _take(sums: Sequence[int], rows: Integers) -> Integers:
 def _restore(levels: Floats, unit: float, *sums: Any) -> ClassScores:
     counts, masses = (s if isinstance(s, range) else s.data for s in sums)
     return ClassScores(levels, counts, masses, unit)
+
+
+def stable_order(keys: Integers) -> Integers:
+    """A stable argsort, as one plain sort of key and position where both fit in 63 bits."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return keys.argsort(kind="stable")
+    packed = keys.astype(np.int64) << bits | np.arange(len(keys))
+    packed.sort()
+    return packed & ((1 << bits) - 1)

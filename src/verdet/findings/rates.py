@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from verdet.curve import Curve
 from verdet.messages import Finding, Text
+from verdet.messages.names import rate_name
 from verdet.uncertainty import Point, Rate
 from verdet.uncertainty.estimator import FEW_ERRORS
 from verdet.uncertainty.sizes import trials_to_prove
@@ -40,10 +41,6 @@ def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) ->
             "positive": {"genuine": sizes["i"], "impostor": sizes["g"]},
         },
     )
-
-
-def rate_name(side: str) -> Text:
-    return Text("{FAR}") if side == "far" else Text("{FRR}")
 
 
 def no_error_seen(side: str, rate: Rate, goal: float | None, confidence: float) -> Text:

@@ -10,6 +10,7 @@ from scipy.special import ndtri, pdtrc
 
 from verdet.curve import Cut, Integers
 from verdet.messages import Finding, Text
+from verdet.messages.names import class_name, errors_name
 from verdet.trials.identity import Subjects
 from verdet.uncertainty import Estimator
 from verdet.uncertainty.clusters import Clusters, subject_sums
@@ -57,10 +58,6 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
         )
 
 
-def _class_name(clusters: Clusters) -> Text:
-    return Text("{genuine}") if clusters.genuine else Text("{impostor}")
-
-
 def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
     """Say when an interval is wide for want of subjects, not of trials."""
     both = estimator.evidence.clusters
@@ -70,7 +67,7 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
     for clusters, errors in zip(both, estimator.curve.errors(cut), strict=True):
         if clusters.scores.total and clusters.design.subjects >= 3:
             spread = clusters.spread(errors)
-            effect = (spread.errors * spread.effect + spread.pads[1] ** 2) / (spread.errors + spread.pads[1])
+            effect = spread.trials_worth_one
             upper = estimator.bounds.of_spread(spread, estimator.bounds.two_sided)[1]
             if effect >= _WIDE_EFFECT and upper > _WIDE * spread.errors / spread.total:
                 worth[clusters] = spread.total / effect
@@ -79,7 +76,7 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
             Text(
                 "{n:n} {kind} trials are worth about {worth:n} independent ones",
                 n=c.scores.total,
-                kind=_class_name(c),
+                kind=class_name(c.side),
                 worth=max(size, 1),
             )
             for c, size in worth.items()
@@ -109,7 +106,7 @@ def dominant_trials(estimator: Estimator) -> Iterator[Finding]:
                 "A few of the {n:n} subjects supply most {kind} trials (one is in {share:~}), so with no error they "
                 "would prove only as much as {n0:n} independent trials.",
                 n=design.subjects,
-                kind=_class_name(clusters),
+                kind=class_name(clusters.side),
                 share=largest,
                 n0=design.effective_size,
             ),
@@ -185,12 +182,12 @@ def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[tupl
                 k=len(worst),
                 n=design.subjects,
                 share=share(worst),
-                errors=Text("{false_rejects}") if clusters.genuine else Text("{false_accepts}"),
+                errors=errors_name(clusters.side),
             ),
             Text("Check their samples and labels; --json lists them."),
             details={
                 "explains": share(worst),
-                "rate": "frr" if clusters.genuine else "far",
+                "rate": clusters.side,
                 "subjects": [] if names is None else names.gather(codes[:100]).to_list(),
                 "errors": made.errors[worst[:100]].tolist(),
             },

@@ -37,3 +37,7 @@ class Finding(msgspec.Struct, frozen=True):
     advice: Text
     column: str | None = None
     details: dict[str, Any] = {}
+
+    def of(self, name: str) -> "Finding":
+        """The same, said of one system or data set."""
+        return msgspec.structs.replace(self, message=Text("{name}: {reason}", name=name, reason=self.message))

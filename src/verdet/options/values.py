@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from verdet.messages import InputError, Text
 
-Group = TypeVar("Group", bound="Options")
+OptionGroup = TypeVar("OptionGroup", bound="Options")
 
 
 def flag(keyword: str) -> str:
@@ -169,7 +169,7 @@ class Options:
         }
 
 
-def build(group: type[Group], keywords: dict[str, Any]) -> Group:
+def build(group: type[OptionGroup], keywords: dict[str, Any]) -> OptionGroup:
     """Take a group's options out of ``keywords``."""
     names = [name for name, _, _ in _annotations(group) if name in keywords]
     return group(**{name: keywords.pop(name) for name in names})

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import Floats, Integers, Mask, Rule
-from verdet.curve.scores import cumulative, run_starts
+from verdet.curve.scores import cumulative, run_starts, stable_order
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
 from verdet.policy.steps import AttemptRule
@@ -48,16 +48,9 @@ class Frames:
             if rising.all() and len(self.table.take(starts).ids(self.column)[1]) == len(starts):
                 return None, starts
         [codes], _ = self.table.ids(self.column)
-        low, span, bits = times.min(), float(np.ptp(times)) + 1, len(codes).bit_length()
-        if (int(codes.max()) + 1) * span < 2 ** (62 - bits) and (
-            times.dtype.kind != "f" or (times == np.floor(times)).all()
-        ):
-            # One plain sort of attempt, frame and position together.
-            packed = (codes.astype(np.int64) * int(span) + (times - low).astype(np.int64)) << bits | np.arange(
-                len(codes)
-            )
-            packed.sort()
-            order = packed & ((1 << bits) - 1)
+        span = float(np.ptp(times)) + 1
+        if (int(codes.max()) + 1) * span < 2**53 and (times.dtype.kind != "f" or (times == np.floor(times)).all()):
+            order = stable_order(codes.astype(np.int64) * int(span) + (times - times.min()).astype(np.int64))
         else:
             order = pl.DataFrame([codes, times], orient="col").select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
         return order, run_starts(codes[order])

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
+from scipy.special import expit, log_expit
 
-from verdet.curve import Curve, Floats, Integers, Mask, Rule
-from verdet.curve.ranks import reached
+from verdet.curve import Floats, Integers, Mask
 from verdet.messages import InputError, Text
 from verdet.options import Deciding
 from verdet.policy.inputs import TableInputs
+from verdet.policy.logical import fit_logical
 from verdet.policy.steps import AttemptRule, Gate, Linear, Logical, Normalize, Score, Steps
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 
@@ -22,12 +24,16 @@ _MOST_FITTED = 200_000
 _RIDGE = 1e-6
 
 
+def require_among_scores(distances: Iterable[str], names: list[str]) -> None:
+    if not set(distances) <= set(names):
+        raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=names))
+
+
 def plain_steps(trials: Trials, options: Deciding) -> Steps:
     """The steps that need no fitting."""
     names = list(trials.scores)
     marked = {name if name in names else trials.table.find(name, "distance_for") for name in options.distance_for}
-    if not marked <= set(names):
-        raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=names))
+    require_among_scores(marked, names)
     gate = attempts = None
     if options.min_quality is not None:
         gate = Gate([trials.table.find(column, "quality") for column in options.quality], options.min_quality)
@@ -199,67 +205,29 @@ class _Fitter:
         means, deviations = features.mean(1), features.std(1)
         deviations[deviations == 0] = 1
         design = np.vstack([(features - means[:, None]) / deviations[:, None], np.ones(len(chosen))])
-        *slopes, offset = _newton(design, np.where(self.genuine[chosen], 1.0, -1.0), amounts)
+        *slopes, offset = _logistic_weights(design, np.where(self.genuine[chosen], 1.0, -1.0), amounts)
         weights = slopes / deviations
         return Linear("logistic", _short(weights), *_short([offset - (weights * means).sum()]))
 
     def _logical(self, scores: list[Floats], rows: Mask, method: Literal["and", "or"]) -> Logical:
-        """Each further factor's threshold in turn, jointly with the first's, on a grid."""
         classes = [rows & kind for kind in (self.genuine, self.impostor)]
         if not all(members.any() for members in classes):
             raise self._cannot_fit()
-        factors = [_Factor(s, rule, classes) for s, rule in zip(scores, self.plain.score_rules, strict=True)]
-        both = method == "and"
-        chosen = [0 if both else len(factor.cuts) - 1 for factor in factors]
-        for index in list(range(1, len(factors))) * min(len(factors) - 1, 2):
-            shape = len(factors[0].cuts) + 1, len(factors[index].cuts) + 1
-            accepted = []
-            for side, members in enumerate(classes):
-                amounts = self.amounts[members] / self.amounts[members].sum()
-                open_ = np.ones(len(amounts), bool)
-                for other in set(range(1, len(factors))) - {index}:
-                    open_ &= (factors[other].reached[side] > chosen[other]) == both
-                keys = factors[0].reached[side] * shape[1] + factors[index].reached[side]
-                table = np.bincount(keys, amounts * open_, shape[0] * shape[1]).reshape(shape)
-                if both:
-                    accepted.append(table[::-1, ::-1].cumsum(0).cumsum(1)[::-1, ::-1][1:, 1:])
-                else:
-                    accepted.append(1 - table.cumsum(0).cumsum(1)[:-1, :-1])
-            frr, far = (1 - accepted[0]).round(12), accepted[1].round(12)
-            cost = np.maximum(far, frr) if self.far is None else np.where(far <= self.far, frr, 1 + far)
-            chosen[index] = int(np.lexsort(((far + frr).ravel(), cost.ravel()))[0]) % (shape[1] - 1)
-        return Logical(method, [f.curve.threshold(f.cuts[at]) for f, at in zip(factors[1:], chosen[1:], strict=True)])
+        return fit_logical(method, scores, self.plain.score_rules, classes, self.amounts, self.far)
 
 
-class _Factor:
-    """One score's candidate cuts, and how many of them each trial passes."""
-
-    def __init__(self, scores: Floats, rule: Rule, classes: list[Mask]) -> None:
-        genuine, impostor = (scores[members] for members in classes)
-        self.curve = curve = Curve(
-            genuine=genuine, impostor=impostor, distance=rule.distance, ties=rule.ties, missing="reject"
-        )
-        levels = np.concatenate([curve.genuine.spaced_levels(60), curve.impostor.spaced_levels(40), [np.inf]])
-        self.cuts = sorted({curve.finite(curve.cut_at(level)) for level in levels.tolist()})
-        grid = np.array([curve.gap(cut)[1] for cut in self.cuts])
-        self.reached = [reached(grid, rule.turn(part)) for part in (genuine, impostor)]
-
-
-def _newton(design: Floats, signs: Floats, amounts: Floats) -> Floats:
+def _logistic_weights(design: Floats, signs: Floats, amounts: Floats) -> Floats:
     """Minimize the weighted logistic loss. The slight ridge keeps separable classes finite."""
+    from scipy.optimize import minimize
 
-    def loss(at: Floats) -> float:
-        return float(np.sum(amounts * np.logaddexp(0, -signs * (at @ design))) + _RIDGE * (at @ at) / 2)
+    def loss(at: Floats) -> tuple[float, Floats]:
+        margins = signs * (at @ design)
+        gradient = _RIDGE * at - np.einsum("ij,j", design, amounts * signs * expit(-margins))
+        return float(_RIDGE * (at @ at) / 2 - np.sum(amounts * log_expit(margins))), gradient
 
-    at = np.zeros(len(design))
-    for _ in range(100):
-        wrong = np.exp(-np.logaddexp(0, signs * (at @ design)))
-        gradient = _RIDGE * at - np.einsum("ij,j", design, amounts * signs * wrong)
-        hessian = np.einsum("ij,kj", design * (amounts * wrong * (1 - wrong)), design) + _RIDGE * np.eye(len(at))
-        step, before = np.linalg.solve(hessian, gradient), loss(at)
-        while np.abs(step).max() > 1e-3 and loss(at - step) > before:
-            step /= 2
-        at = at - step
-        if np.abs(step).max() < 1e-8:
-            break
-    return at
+    def hessian(at: Floats) -> Floats:
+        chance = expit(at @ design)
+        return np.einsum("ij,kj", design * (amounts * chance * (1 - chance)), design) + _RIDGE * np.eye(len(at))
+
+    options = {"gtol": 1e-10, "initial_trust_radius": 100}
+    return minimize(loss, np.zeros(len(design)), jac=True, hess=hessian, method="trust-exact", options=options).x

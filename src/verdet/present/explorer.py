@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from verdet.curve import Counts
 from verdet.messages import Text, Wording, percent
-from verdet.present.views.parts import number
+from verdet.present.views.cells import number
 from verdet.studies.result import Result
 
 _POINTS = 400
@@ -47,7 +47,7 @@ def readings(points: list[Counts], wording: Wording) -> dict[str, list[str]]:
     }
 
 
-def marks(chart: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
+def marks(panel: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
     """Where each point lies in a figure that has been drawn, in percent of its width and height."""
     threshold, far, frr = (np.array([getattr(p, name) for p in points], float) for name in ("threshold", "far", "frr"))
     paths = {
@@ -57,7 +57,7 @@ def marks(chart: str, ax: Axes, points: list[Counts]) -> list[dict[str, Any]]:
         "scores": [(threshold, np.zeros(len(points)))],
     }
     found = []
-    for x, y in paths.get(chart, []):
+    for x, y in paths.get(panel, []):
         if len(points) and not np.isnan(x + y).any():
             inside = np.column_stack([x.clip(*ax.get_xlim()), y.clip(*ax.get_ylim())])
             across, up = (ax.transData + ax.figure.transFigure.inverted()).transform(inside).T

@@ -17,7 +17,7 @@ from verdet.messages import Text, Wording, percent
 from verdet.options.values import check_choice
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import blocks_of
-from verdet.present.views.parts import decimal, number
+from verdet.present.views.cells import decimal, number
 from verdet.studies.result import Result
 
 # With these the report stays under 2 MB, however many groups there are.
@@ -145,22 +145,22 @@ def save_report(result: Result, path: FilePath, *, lang: str | None = None, show
     ...     save_report(verdet.plan(max_far=0.001), f"{folder}/plan.html", lang="zh")
     """
     from verdet.present import explorer
-    from verdet.present.figures.gallery import charts_of, inline_svg
+    from verdet.present.figures.gallery import inline_svg, panels_of
 
     check_choice(lang or "en", "lang", ("en", "zh"))
     with atomic_path(path, result.context.files) as draft:
         wording, blocks = result.wording(lang), blocks_of(result)
         points, start = explorer.explorer_points(result)
         figures = []
-        for chart in (chart for chart in charts_of(result) if chart.name != "confusion"):
-            figure = chart.figure(lang)
+        for panel in (panel for panel in panels_of(result) if panel.name != "confusion"):
+            figure = panel.figure(lang)
             svg = Markup(inline_svg(figure))  # Matplotlib escapes the text in it.
             figures.append(
                 {
-                    "name": chart.name,
-                    "caption": chart.caption,
+                    "name": panel.name,
+                    "caption": panel.caption,
                     "svg": svg,
-                    "marks": explorer.marks(chart.name, figure.axes[0], points),
+                    "marks": explorer.marks(panel.name, figure.axes[0], points),
                 }
             )
         first_table = next((index for index, block in enumerate(blocks) if isinstance(block, Grid)), len(blocks))

@@ -72,7 +72,7 @@ def show(result: Result, console: Console, lang: str | None = None) -> None:
         _print_findings(result.findings, console, wording)
 
 
-def as_text(result: Result) -> str:
+def plain_text(result: Result) -> str:
     buffer = io.StringIO()
     show(result, Console(file=buffer, width=WIDTH, color_system=None, force_jupyter=False))
     return "\n".join(line.rstrip() for line in buffer.getvalue().strip("\n").splitlines())

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
+from verdet.studies.mix import Mix
 from verdet.studies.result import Record
 from verdet.studies.search import Search
+from verdet.studies.verdicts import (
+    Requirement,
+)
 from verdet.uncertainty import Point
-from verdet.uncertainty.bounds import Bounds, Side
+from verdet.uncertainty.bounds import SIDES, Bounds
 from verdet.uncertainty.clusters import Spread
 from verdet.uncertainty.sizes import growth_to_prove, trials_for_power
 
 POWER = 0.8
-SIDES: tuple[Side, Side] = "far", "frr"
 
 
 class MoreData(Record, frozen=True):
@@ -82,7 +86,7 @@ def likely_test_size(search: Search, levels: list[float]) -> dict[str, int | Non
         for scenario, level in zip(scenarios, levels, strict=True):
             bounds = scenario.estimator.bounds
             spread = bounds.spread(side, scenario.estimator.curve.cut_at(level))
-            effect = (spread.errors * spread.effect + spread.pads[1] ** 2) / (spread.errors + spread.pads[1])
+            effect = spread.trials_worth_one
             own = side == "far" and not search.shared
             rate = (
                 spread.errors / spread.total if own else search.weighted(side, levels, False)
@@ -103,3 +107,30 @@ def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | N
     if not far or frr is None or far <= limits["far"]:
         return None
     return SecondFactor(half_frr.threshold, limits["far"] / far, 1 - (1 - limits["frr"]) / (1 - frr))
+
+
+def data_to_settle_verdict(
+    mix: Mix, thresholds: Sequence[float], requirements: Sequence[Requirement]
+) -> list[MoreData]:
+    """For each open question about FAR or FRR, the hardest case."""
+    needs = []
+    for side in SIDES:
+        open_ = [
+            r for r in requirements if r.rate == side and r.verdict == "inconclusive" and r.measured.value is not None
+        ]
+        estimators = {
+            name: (gauge.estimator, t) for (name, gauge), t in zip(mix.gauges.items(), thresholds, strict=True)
+        }
+        parts = {
+            name: (e.bounds, e.bounds.spread(side, e.curve.cut_at_threshold(t)), e.bounds.one_sided)
+            for name, (e, t) in estimators.items()
+            if open_
+        }
+        whole = [
+            (b, spread, tail / len(parts), share)
+            for (b, spread, tail), share in zip(parts.values(), mix.shares[side], strict=False)
+        ]
+        total = sum(estimator.total(side) for estimator, _ in estimators.values())
+        found = [more_data(whole if r.of is None else [(*parts[r.of], 1.0)], side, r.limit, total) for r in open_]
+        needs += sorted(found, key=lambda need: need.factor or math.inf)[-1:]
+    return needs

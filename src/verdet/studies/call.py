@@ -16,7 +16,7 @@ import scipy
 
 from verdet.messages import Finding, Wording
 from verdet.options import Reporting, build
-from verdet.options.values import Group
+from verdet.options.values import OptionGroup
 from verdet.progress import command_line
 from verdet.studies.result import SCHEMA_VERSION, Context, Input, Result, Run
 from verdet.version import VERSION
@@ -74,7 +74,7 @@ class Call(ExitStack):
         self.enter_context(Wording(self.reporting.lang or Wording.current().lang, self._terms or "biometric").applied())
         return self
 
-    def take(self, group: type[Group]) -> Group:
+    def take(self, group: type[OptionGroup]) -> OptionGroup:
         return build(group, self.keywords)
 
     def suggest_terms(self, terms: str) -> None:

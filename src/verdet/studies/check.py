@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from verdet import progress
-from verdet.findings import leaks, rates
-from verdet.messages import Finding, InputError, Text, Wording
+from verdet.messages import InputError, Text, Wording
 from verdet.options import Limits
 from verdet.options.values import parse_number
 from verdet.policy import Policy
 from verdet.policy.fitting import needs_fitting
 from verdet.policy.policy import Scenarios
-from verdet.studies.advice import SIDES, MoreData, more_data
+from verdet.studies.advice import MoreData, data_to_settle_verdict
 from verdet.studies.call import Call
-from verdet.studies.evaluate import general_findings
 from verdet.studies.groups import Group
-from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix, empty_class, with_hter
+from verdet.studies.guards import changed_notes, guard
+from verdet.studies.measure import Gauge, general_findings, with_hter
+from verdet.studies.mix import Mix
 from verdet.studies.outside import Distractors, measure_distractors
-from verdet.studies.population import Held, Population, TrialCounts
+from verdet.studies.population import DECISION_THRESHOLD, Held, Population, TrialCounts
 from verdet.studies.prepare import (
     contradiction,
     load_data,
@@ -33,22 +31,19 @@ from verdet.studies.prepare import (
 )
 from verdet.studies.result import Record, Result
 from verdet.studies.scenarios import measure_fixed
+from verdet.studies.verdicts import (
+    EXIT_STATUS,
+    Requirement,
+    Verdict,
+    judge_limits,
+    limits_with,
+    no_fixed_threshold,
+    overall_verdict,
+    require_classes,
+)
 from verdet.studies.video import AttemptSummary, summarize_attempts
 from verdet.trials import Trials
-from verdet.uncertainty import Point, Rate
-
-Verdict = Literal["pass", "fail", "inconclusive"]
-EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
-
-
-class Requirement(Record, frozen=True):
-    """One limit, on the overall rate or on that of a scenario or attack type."""
-
-    rate: str
-    of: str | None
-    limit: float
-    measured: Rate
-    verdict: Verdict
+from verdet.uncertainty import Point
 
 
 class ScenarioPoints(Record, frozen=True):
@@ -127,9 +122,7 @@ def check(
         if is_log and threshold is not None:
             raise no_threshold_in_log()
         if policy is None and threshold is None and not is_log:
-            raise InputError(
-                Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold.")
-            )
+            raise no_fixed_threshold()
         developed = (
             None
             if dev is None
@@ -144,155 +137,6 @@ def check(
         fixed = (policy.scenarios or policy.threshold) if policy else DECISION_THRESHOLD if is_log else threshold
         assert fixed is not None
         return judge(call, population, developed, fixed, limits, policy, allow_shared_subjects)
-
-
-def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
-    stored: dict[str, float] = dict(policy.limits.items()) if policy else {}
-    for name, limit in given.items():
-        if stored.get(name, limit) != limit:
-            raise contradiction("max_attack_rate" if name == "attack" else f"max_{name}", limit, stored[name])
-    return stored | given
-
-
-def require_classes(gauge: Gauge, limits: dict[str, float], scenario: str | None = None) -> None:
-    for side in SIDES:
-        if side in limits and not gauge.estimator.total(side):
-            if scenario is not None:
-                raise empty_class(scenario, side)
-            kind = Text("{impostor}") if side == "far" else Text("{genuine}")
-            raise InputError(
-                Text(
-                    "{file} has no {kind} trials, so {rate} is unknown.",
-                    file=gauge.population.name,
-                    kind=kind,
-                    rate=rates.rate_name(side),
-                )
-            )
-    if "attack" in limits and scenario is None and not gauge.attacks:
-        raise InputError(
-            Text(
-                "A limit on attacks needs attacks in {file}: give --attack or --attack-type.",
-                file=gauge.population.name,
-            )
-        )
-
-
-def _requirement(rate: str, of: str | None, limit: float, measured: Rate) -> Requirement:
-    proved = measured.at_most is not None and measured.at_most <= limit
-    verdict: Verdict = "pass" if proved else "fail" if (measured.at_least or 0) > limit else "inconclusive"
-    return Requirement(rate, of, limit, measured, verdict)
-
-
-def judge_limits(overall: Point, each: dict[str, Point], limits: dict[str, float]) -> Iterator[Requirement]:
-    """``each`` holds the scenarios that must meet the FAR limit one by one."""
-    for side in (side for side in SIDES if side in limits):
-        yield _requirement(side, None, limits[side], getattr(overall, side))
-        if side == "far":
-            yield from (_requirement(side, name, limits[side], point.far) for name, point in each.items())
-    if "attack" in limits and overall.attacks is not None:
-        kinds: list[tuple[str | None, Rate]] = [(kind.value, kind.rate) for kind in overall.attack_types or ()]
-        yield from (
-            _requirement("attack", name, limits["attack"], rate) for name, rate in kinds or [(None, overall.attacks)]
-        )
-
-
-def overall_verdict(requirements: Sequence[Requirement]) -> Verdict | None:
-    order: tuple[Verdict, ...] = "fail", "inconclusive", "pass"
-    return min((requirement.verdict for requirement in requirements), key=order.index, default=None)
-
-
-def _named_subjects(population: Population) -> Any:
-    names = population.subject_names()
-    if names is not None and isinstance(population, Held) and population.raw.subjects is not None:
-        return names.gather(population.raw.subjects.present())
-    return names
-
-
-def guard(
-    test: Population, dev: Population | None, policy: Policy | None, allowed: bool
-) -> tuple[list[Finding], list[str]]:
-    """Refuse test data that had a hand in the threshold. Returns the warnings, and what could not be checked."""
-    progress.report(Text("Checking for leaks"))
-    size = test.curve.genuine.total + test.curve.impostor.total
-    digest, stored = test.digest(), policy.origin.digest if policy else None
-    leaks.refuse_same_digest(stored, digest, size)
-    if dev is None:
-        return [], ["same-data"] * (stored is None) + ["shared-trials", "shared-subjects"]
-    findings, unchecked = [], []
-    dev_digest = dev.digest()
-    leaks.refuse_same_digest(dev_digest, digest, size)
-    if stored is not None and dev_digest != stored:
-        message = Text("{file} is not the data that this policy was chosen on.", file=dev.name)
-        findings.append(
-            Finding(
-                "same-data", "warning", message, Text("Leaks were looked for against it alone. Give the real dev data.")
-            )
-        )
-        unchecked = ["shared-trials", "shared-subjects"]
-    names = _named_subjects(dev), _named_subjects(test)
-    named = names[0] is not None and names[1] is not None
-    if not test.is_decision_log:
-        findings += leaks.same_scores(list(zip(dev.raw_scores(), test.raw_scores(), strict=False)))
-    if isinstance(dev, Held) and isinstance(test, Held):
-        # Trials of different people are different trials, whatever their samples are called.
-        if not named or names[1].is_in(names[0].implode()).any():
-            leaks.refuse_shared_trials(dev.raw, test.raw)
-        if not named:
-            findings += leaks.shared_samples(dev.raw, test.raw, allowed=allowed)
-        allowed = allowed or (test.raw.subjects is not None and test.raw.subjects.second is None)
-    elif not named or allowed:
-        unchecked.append("shared-trials")
-    if named:
-        findings += leaks.shared_subjects(*names, allowed=allowed)
-    else:
-        unchecked.append("shared-subjects")
-    return findings, sorted(set(unchecked), reverse=True)
-
-
-def _changed_notes(call: Call, policy: Policy | None) -> Iterator[Finding]:
-    for key in ("model", "hardware"):
-        then, now = policy.origin.notes.get(key) if policy else None, call.reporting.notes.get(key)
-        if then is not None and now is not None and then != now:
-            yield Finding(
-                "changed-system",
-                "warning",
-                Text(
-                    "The policy was chosen with {key} {then:q}, but these scores are from {now:q}.",
-                    key=key,
-                    then=then,
-                    now=now,
-                ),
-                Text(
-                    "A threshold belongs to one fixed model and device. Choose it again, or see the drift with verdet "
-                    "compare."
-                ),
-                details={"note": key, "policy": then, "test": now},
-            )
-
-
-def _settling(mix: Mix, thresholds: Sequence[float], requirements: Sequence[Requirement]) -> list[MoreData]:
-    """For each open question about FAR or FRR, the hardest case."""
-    needs = []
-    for side in SIDES:
-        open_ = [
-            r for r in requirements if r.rate == side and r.verdict == "inconclusive" and r.measured.value is not None
-        ]
-        estimators = {
-            name: (gauge.estimator, t) for (name, gauge), t in zip(mix.gauges.items(), thresholds, strict=True)
-        }
-        parts = {
-            name: (e.bounds, e.bounds.spread(side, e.curve.cut_at_threshold(t)), e.bounds.one_sided)
-            for name, (e, t) in estimators.items()
-            if open_
-        }
-        whole = [
-            (b, spread, tail / len(parts), share)
-            for (b, spread, tail), share in zip(parts.values(), mix.shares[side], strict=False)
-        ]
-        total = sum(estimator.total(side) for estimator, _ in estimators.values())
-        found = [more_data(whole if r.of is None else [(*parts[r.of], 1.0)], side, r.limit, total) for r in open_]
-        needs += sorted(found, key=lambda need: need.factor or math.inf)[-1:]
-    return needs
 
 
 def judge(
@@ -331,7 +175,7 @@ def judge(
         one_by_one = each if isinstance(fixed, Scenarios) and fixed.budget == "each" else {}
         requirements = list(judge_limits(overall, one_by_one, limits))
         auc = test.curve.auc() if test.evidence.tail is None else None
-        findings = [*leak_findings, *_changed_notes(call, policy), *general_findings(gauge, auc, [overall])]
+        findings = [*leak_findings, *changed_notes(call, policy), *general_findings(gauge, auc, [overall])]
         attempts = None
         if isinstance(test, Held) and test.attempts is not None:
             attempts = summarize_attempts(test, [policy.thresholds_for(test.trials.table) if policy else threshold])
@@ -346,7 +190,7 @@ def judge(
             scenarios,
             requirements,
             not_checked,
-            _settling(
+            data_to_settle_verdict(
                 mix or Mix.of({"": gauge}, None, None),
                 list(fixed.thresholds.values()) if isinstance(fixed, Scenarios) else [fixed],
                 requirements,

@@ -16,17 +16,25 @@ from verdet.findings import rates
 from verdet.messages import Finding, InputError, Text, Wording
 from verdet.options import Deciding, Limits, Targets
 from verdet.policy import Policy
+from verdet.policy.fitting import require_among_scores
 from verdet.studies import groups as grouping
 from verdet.studies.call import Call
-from verdet.studies.check import Verdict, judge_limits, limits_with, overall_verdict, require_classes
-from verdet.studies.evaluate import default_points, field_figures, general_findings
+from verdet.studies.field import field_figures
 from verdet.studies.fusion import System, measure_system
-from verdet.studies.inputs import Data, load, load_systems, names_of, sources_of
-from verdet.studies.measure import Gauge
-from verdet.studies.population import Held, Population
+from verdet.studies.inputs import Data, as_joined, load, load_systems, names_of, sources_of
+from verdet.studies.measure import Gauge, general_findings
+from verdet.studies.population import Held, Population, default_points
 from verdet.studies.prepare import load_policy, no_threshold_in_log, one_rule, prepare, record, refuse_contradictions
 from verdet.studies.result import Record, Result
 from verdet.studies.scenarios import measure_policy
+from verdet.studies.verdicts import (
+    Verdict,
+    judge_limits,
+    limits_with,
+    no_fixed_threshold,
+    overall_verdict,
+    require_classes,
+)
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Point
 from verdet.uncertainty.differences import LEAST_ERRORS, Contrast
@@ -101,9 +109,7 @@ def compare(*systems: Any, policy: Any = None, **options: Any) -> Comparison:
         targets, policy = call.take(Targets), load_policy(call, policy)
         limits = limits_with(call.take(Limits).rates, policy)
         if limits and policy is None and not targets.threshold:
-            raise InputError(
-                Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold.")
-            )
+            raise no_fixed_threshold()
         named, paired, deciding = _load(call, systems[0] if len(systems) == 1 else list(systems), policy)
         fars = [value for kind, value in targets.wanted if kind == "far"]
         populations = {
@@ -162,8 +168,7 @@ def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tupl
     alone: dict[str, Data] = (
         {n: named.with_scores({n: s}) for n, s in named.scores.items()} if isinstance(named, Trials) else named
     )
-    if not set(deciding.distance_for) <= alone.keys():
-        raise InputError(Text("--distance-for must name one of the scores: {names:list}.", names=list(alone)))
+    require_among_scores(deciding.distance_for, list(alone))
     each = {
         name: (
             data,
@@ -174,14 +179,7 @@ def _each(named: dict[str, Data] | Trials, deciding: Deciding) -> dict[str, tupl
         for name, data in alone.items()
     }
     if deciding.fuse is not None:
-        if not isinstance(named, Trials):
-            raise InputError(
-                Text(
-                    "These files share no trial ids to join on. If their rows are the same trials in the same order, "
-                    "give --key-by-row."
-                )
-            )
-        each[f"fused ({deciding.fuse})"] = named, deciding
+        each[f"fused ({deciding.fuse})"] = as_joined(named), deciding
     return each
 
 
@@ -259,7 +257,7 @@ def _findings(
             if (finding.code in _OF_ONE_SYSTEM and finding.details.get("missing") != "drop") or (
                 not paired and finding.severity != "note"
             ):
-                yield replace(finding, message=Text("{name}: {reason}", name=system.name, reason=finding.message))
+                yield finding.of(system.name)
             else:
                 yield finding
         if policy is not None and policy.origin.digest == gauge.population.digest():

@@ -12,7 +12,8 @@ from verdet.findings import rates, subjects
 from verdet.messages import InputError, Text, Wording
 from verdet.options.values import check_integer, parse_rate, refuse_unknown
 from verdet.studies.call import Call
-from verdet.studies.measure import DECISION_THRESHOLD, with_precision
+from verdet.studies.measure import with_precision
+from verdet.studies.population import DECISION_THRESHOLD
 from verdet.studies.result import Result
 from verdet.uncertainty import Estimator, Evidence, Point
 

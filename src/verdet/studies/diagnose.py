@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from verdet import progress
-from verdet.findings.causes import categories, quality
-from verdet.findings.causes import trials as trial_causes
-from verdet.findings.causes.columns import Categories, Numbers, sided_pairs, sort_columns
-from verdet.findings.causes.scene import Cause, Chart, Scene
+from verdet.findings.causes import categories
+from verdet.findings.causes.breakdown import Breakdown
+from verdet.findings.causes.columns import Categories, sort_columns
+from verdet.findings.causes.ranking import drop_echoes, ranked_causes
+from verdet.findings.causes.scene import Chart, Scene
 from verdet.messages import Finding, Text
 from verdet.options.values import as_tuple, flag, parse_number, parse_rate
 from verdet.studies.call import Call
-from verdet.studies.evaluate import general_findings
-from verdet.studies.measure import DECISION_THRESHOLD, Gauge
-from verdet.studies.population import Held, TrialCounts, held
+from verdet.studies.measure import Gauge, general_findings
+from verdet.studies.population import DECISION_THRESHOLD, Held, TrialCounts, held
 from verdet.studies.prepare import load_data, load_policy, one_rule, prepare
 from verdet.studies.result import Result
 from verdet.trials import GENUINE, IMPOSTOR, Trials
@@ -28,7 +27,6 @@ from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.estimates import Eer
 
 MOST_EXAMINED = 250_000
-_ROUNDS = 4
 
 
 class Diagnosis(Result, frozen=True):
@@ -54,76 +52,6 @@ def _sample(trials: Trials, seed: int) -> Trials:
     return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
 
 
-def _column_causes(scene: Scene) -> list[Cause]:
-    columns = scene.columns
-    sided = [*sided_pairs(columns, Categories)], [*sided_pairs(columns, Numbers)]
-    scene.tests = max(4 * len(columns) + sum(map(len, sided)), 1)
-    found: dict[str, list[Cause]] = {}
-    for name, column in columns.items():
-        if isinstance(column, Categories):
-            found[name] = categories.causes_in(scene, name, column)
-            ordinal = all(map(str.isdecimal, column.names)) and len(column.names) > 3
-            if ordinal and all(cause.code == "weak-group" for cause in found[name]):
-                values = np.array(column.names, float)[column.codes]
-                found[name] = categories.prefer_repair([*quality.low_quality(scene, (name,), values)], found[name])
-        else:
-            found[name] = [*quality.numeric_confound(scene, name, column.values)] or categories.prefer_repair(
-                [*quality.numeric_shift(scene, name, column.values)], quality.low_quality(scene, (name,), column.values)
-            )
-    for one, other in sided[0]:
-        for cause in categories.channel_mismatch(
-            scene, (one, other), categories.sides_differ(columns[one], columns[other])
-        ):
-            alone = [*found[one], *found[other]]
-            rivals = [rival for rival in alone if rival.code != "weak-group" and rival.code != "channel-mismatch"]
-            best = max((rival.explains for rival in alone), default=0)
-            if categories.prefer_repair(rivals, [cause]) != rivals and cause.explains >= 0.8 * best:
-                found[one], found[other] = [], [cause]
-    for one, other in sided[1]:
-        for cause in quality.low_quality(scene, (one, other), np.minimum(columns[one].values, columns[other].values)):
-            if "min_quality" in cause.details and cause.explains >= max(
-                (rival.explains for rival in (*found[one], *found[other])), default=0
-            ):
-                found[one], found[other] = [], [cause]
-    return [cause for causes in found.values() for cause in causes]
-
-
-def _causes(scene: Scene) -> Iterator[tuple[Cause, float]]:
-    """The best cause, then the best of what is left with it repaired; so a mere echo of one is not reported."""
-    remaining, reported = 1.0, set()
-    yield from ((cause, cause.explains) for cause in trial_causes.few_impostors(scene))
-    for _ in range(_ROUNDS):
-        causes = [
-            c
-            for c in (*_column_causes(scene), *trial_causes.dominant_subjects(scene))
-            if c.column is None or c.column not in reported
-        ]
-        if remaining == 1:
-            yield from ((cause, cause.explains) for cause in causes if cause.without is None)
-        best = max((cause for cause in causes if cause.without), key=lambda cause: cause.explains, default=None)
-        if best is None or best.without is None or (best.column or best.code) in reported:
-            break
-        yield best, remaining * best.explains
-        reported |= {best.column or best.code, *best.details.get("columns", ())}
-        remaining, scene = remaining * (1 - best.explains), best.without()
-    for cause in trial_causes.suspect_labels(scene):
-        yield cause, remaining * cause.explains
-
-
-def _drop_echoes(scene: Scene) -> dict[str, Text]:
-    """Take out the columns that only repeat the score, and say why."""
-    dropped = {}
-    for name, column in list(scene.columns.items()):
-        if (
-            quality.is_another_score(scene, name, column.values)
-            if isinstance(column, Numbers)
-            else categories.follows_the_score(scene, column)
-        ):
-            del scene.columns[name]
-            dropped[name] = Text("another score")
-    return dropped
-
-
 def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
     """``verdet evaluate`` on the same input, with some more options."""
     names = (
@@ -135,14 +63,10 @@ def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
     for name, given in ({"policy": policy} | call.keywords).items():
         if name in ("quality", "min_quality", "normalize_by") and flag(name) in options:
             continue
-        for value in (
-            [True]
-            if given is True
-            else as_tuple(given)
-            if isinstance(given, str | int | float | list | tuple) or is_path(given)
-            else ()
-        ):
-            words += [] if value is False else [flag(name)] if value is True else [flag(name), str(value)]
+        if given is True:
+            words.append(flag(name))
+        elif given is not False and (isinstance(given, int | float | list | tuple) or is_path(given)):
+            words += [word for value in as_tuple(given) for word in (flag(name), str(value))]
     return shlex.join([*words, *options])
 
 
@@ -193,9 +117,9 @@ def diagnose(
             far,
             call.reporting.seed,
         )
-        skipped |= _drop_echoes(scene)
+        skipped |= drop_echoes(scene)
         if reversal is not None and any(
-            any(categories.reversed_groups(categories.Tally(scene, name, column)))
+            any(categories.reversed_groups(Breakdown(scene, name, column)))
             for name, column in columns.items()
             if isinstance(column, Categories)
         ):
@@ -212,7 +136,7 @@ def diagnose(
             )
         turning = ["--distance"] * (reversal is not None and not rule.distance)
         call.keywords = {name: value for name, value in call.keywords.items() if not (reversal and name == "distance")}
-        causes = sorted(_causes(scene), key=lambda pair: -pair[1])
+        causes = sorted(ranked_causes(scene), key=lambda pair: -pair[1])
         findings = [
             cause.finding(share, _command(call, trials, policy, turning + cause.options) if cause.options else None)
             for cause, share in causes

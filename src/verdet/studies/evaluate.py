@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,14 +14,15 @@ from verdet.options import Targets
 from verdet.policy import Policy, Steps
 from verdet.studies import groups as grouping
 from verdet.studies.call import Call
-from verdet.studies.field import Calibration, Dcf, FieldFigures
+from verdet.studies.field import Calibration, Dcf, field_figures
 from verdet.studies.folds import Folds, cross_validate
 from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group, GroupTest
 from verdet.studies.inputs import Data
-from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix
+from verdet.studies.measure import Gauge, general_findings
+from verdet.studies.mix import Mix
 from verdet.studies.outside import Distractors, measure_distractors
-from verdet.studies.population import Held, Population, TrialCounts, held
+from verdet.studies.population import Held, Population, TrialCounts, default_points, held
 from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
 from verdet.studies.result import Result
 from verdet.studies.scenarios import measure_policy
@@ -29,6 +30,7 @@ from verdet.studies.video import AttemptSummary, summarize_attempts
 from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Estimate, Estimator, Evidence, Point
 from verdet.uncertainty.estimates import Eer
+from verdet.uncertainty.sizes import resolved_fars
 
 
 class Evaluation(Result, frozen=True):
@@ -85,26 +87,7 @@ def _fusion_fars(data: Data, targets: Targets) -> list[float]:
     """With no point asked for, ``and`` and ``or`` are tuned for the lowest default FAR that has ten errors."""
     if targets.wanted or not isinstance(data, Trials):
         return []
-    return [float(f"1e-{power}") for power in range(2, len(str(data.total(data.kinds == IMPOSTOR) // 10)))]
-
-
-def default_points(population: Population) -> list[tuple[str, float]]:
-    """FAR 1%, 0.1%, ... for as long as the impostor trials allow one error."""
-    if population.is_decision_log:
-        return [("threshold", DECISION_THRESHOLD)]
-    decades = (float(f"1e-{power}") for power in range(2, len(str(population.curve.impostor.total))))
-    return [("far", far) for far in decades if far <= (population.evidence.tail or 1)]
-
-
-def general_findings(gauge: Gauge, auc: float | None, points: Sequence[Point]) -> Iterator[Finding]:
-    """The checks that every study runs."""
-    population, curve = gauge.population, gauge.estimator.curve
-    other = population.raw.negative if isinstance(population, Held) else []
-    yield from rates.reversed_scores(curve, auc, other[0] if other else None)
-    yield from population.findings()
-    if not population.is_decision_log:
-        yield from rates.coarse_scores(curve, points)
-    yield from subjects.dominant_trials(gauge.estimator)
+    return resolved_fars(data.total(data.kinds == IMPOSTOR) // 10)
 
 
 def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
@@ -132,22 +115,6 @@ def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | 
         trials.of_class(trials.kinds == GENUINE, rule), trials.of_class(trials.kinds == ATTACK, rule), rule
     )
     return Estimator(evidence, gauge.reporting).eer(definition)
-
-
-def field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
-    figures, fields = FieldFigures(gauge.estimator), dict[str, Any]()
-    wants_cllr = targets.cllr or gauge.population.steps.calibrate is not None
-    if targets.dcf:
-        fields["dcf"] = [figures.dcf(costs) for costs in targets.costs]
-    if wants_cllr:
-        fields["calibration"] = figures.calibration()
-    if fields:
-        findings += figures.findings(asked=wants_cllr)
-    if gauge.detection and figures.is_defined:
-        fields["prevalence"] = gauge.prevalence or figures.curve.prevalence
-        if not gauge.population.is_decision_log:
-            fields |= {"average_precision": figures.average_precision(gauge.prevalence), "ks": figures.ks()}
-    return fields
 
 
 def _evaluate(

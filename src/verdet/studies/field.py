@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from verdet.curve import Floats, measures
 from verdet.messages import Finding, Text
+from verdet.options import Targets
 from verdet.options.studies import Costs
+from verdet.studies.measure import Gauge
 from verdet.studies.result import Record
 from verdet.uncertainty import Estimate, Estimator
+from verdet.uncertainty.estimates import UNDEFINED
 
 
 class Dcf(Record, frozen=True):
@@ -56,7 +60,7 @@ class FieldFigures:
 
     def _estimate(self, value: float | None, figure: Callable[[Floats, Floats], float], most: float = 1.0) -> Estimate:
         if value is None or not self.is_defined or not math.isfinite(value):
-            return Estimate(None, None, None, None)
+            return UNDEFINED
         thinned, *ends = (figure(*rates) for rates in self._band[1])
         low, high = (min(max(value + end - thinned, 0.0), most) for end in (min(*ends, thinned), max(*ends, thinned)))
         return Estimate(value, min(low, value), max(high, value), "band")
@@ -135,3 +139,19 @@ def cheapest_level(estimator: Estimator, costs: Costs) -> float:
     stairs = estimator.curve.staircase
     far, frr = stairs.corners()
     return float(np.append(stairs.levels, np.inf)[(costs.weights[0] * frr + costs.weights[1] * far).argmin()])
+
+
+def field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
+    figures, fields = FieldFigures(gauge.estimator), dict[str, Any]()
+    wants_cllr = targets.cllr or gauge.population.steps.calibrate is not None
+    if targets.dcf:
+        fields["dcf"] = [figures.dcf(costs) for costs in targets.costs]
+    if wants_cllr:
+        fields["calibration"] = figures.calibration()
+    if fields:
+        findings += figures.findings(asked=wants_cllr)
+    if gauge.detection and figures.is_defined:
+        fields["prevalence"] = gauge.prevalence or figures.curve.prevalence
+        if not gauge.population.is_decision_log:
+            fields |= {"average_precision": figures.average_precision(gauge.prevalence), "ks": figures.ks()}
+    return fields

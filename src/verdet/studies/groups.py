@@ -8,12 +8,14 @@ import numpy as np
 
 from verdet import progress
 from verdet.messages import InputError, Text
-from verdet.studies.measure import DECISION_THRESHOLD, Gauge, Mix
-from verdet.studies.population import Held, TrialCounts, held
+from verdet.options import Reporting
+from verdet.studies.measure import Gauge
+from verdet.studies.mix import Mix
+from verdet.studies.population import DECISION_THRESHOLD, Held, TrialCounts, held
 from verdet.studies.result import Record
 from verdet.trials import GENUINE
 from verdet.uncertainty import Estimate, Point
-from verdet.uncertainty.bounds import Side
+from verdet.uncertainty.bounds import SIDES, Side
 from verdet.uncertainty.estimates import Eer
 from verdet.uncertainty.significance import rates_differ
 
@@ -88,20 +90,24 @@ def compare_groups(whole: Gauge, split: dict[str, dict[str, Gauge]], points: Seq
         for point in points:
             threshold = DECISION_THRESHOLD if whole.population.is_decision_log else point.threshold
             if threshold is not None:
-                sides: tuple[Side, Side] = "far", "frr"
-                far, frr = (_test(gauges, side, threshold, subjects, whole.reporting.seed) for side in sides)
+                far, frr = (_test(gauges, side, threshold, subjects, whole.reporting.seed) for side in SIDES)
                 tests.append(GroupTest(column, point.threshold, point.target, far, frr))
     return tests
 
 
+def has_traffic(reporting: Reporting, *, scenarios: bool) -> bool:
+    given = reporting.traffic is not None or reporting.impostor_traffic is not None
+    if given and not scenarios:
+        raise InputError(Text("--traffic needs scenarios: give --by or --threshold-by."))
+    return given
+
+
 def traffic_mix(gauge: Gauge, split: dict[str, dict[str, Gauge]]) -> Mix | None:
     """The first ``--by`` column, weighted by traffic."""
-    traffic, impostor_traffic = gauge.reporting.shares("traffic"), gauge.reporting.shares("impostor_traffic")
-    if traffic is None and impostor_traffic is None:
+    reporting = gauge.reporting
+    if not has_traffic(reporting, scenarios=bool(split)):
         return None
-    if not split:
-        raise InputError(Text("--traffic needs scenarios: give --by or --threshold-by."))
-    return Mix.of(next(iter(split.values())), traffic, impostor_traffic)
+    return Mix.of(next(iter(split.values())), reporting.shares("traffic"), reporting.shares("impostor_traffic"))
 
 
 def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
@@ -111,8 +117,7 @@ def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
     if trials.counts is not None:
         raise InputError(Text("--traffic with --by does not go with --count. Give the traffic as --weight."))
     codes, _ = trials.table.groups([column])
-    sides: tuple[Side, Side] = "far", "frr"
-    impostor, genuine = (np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in sides)
+    impostor, genuine = (np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in SIDES)
     weighted = trials.with_scores(trials.scores)
     weighted.weights = np.where(trials.kinds == GENUINE, genuine[codes], impostor[codes]) * (
         1 if trials.weights is None else trials.weights

@@ -75,7 +75,7 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
     vectors = build(Vectors, options)
     if isinstance(source, list):
         if len(source) > 1:
-            return _fused(source, options)
+            return as_joined(load_systems(source, options, names_of(source)))
         source = source[0]
     if isinstance(source, Trials):
         return source.reread(**options) if options else source
@@ -131,13 +131,12 @@ def load_systems(sources: Sequence[Any], options: dict[str, Any], names: Sequenc
     )
 
 
-def _fused(sources: Sequence[Any], options: dict[str, Any]) -> Trials:
-    joined = load_systems(sources, options, names_of(sources))
-    if not isinstance(joined, Trials):
+def as_joined(systems: Any) -> Trials:
+    if not isinstance(systems, Trials):
         raise InputError(
             Text(
                 "These files share no trial ids to join on. If their rows are the same trials in the same order, give "
                 "--key-by-row."
             )
         )
-    return joined
+    return systems

@@ -10,17 +10,16 @@ import polars as pl
 
 from verdet.curve import Integers
 from verdet.curve.scores import cumulative, run_starts
-from verdet.files import FilePath, atomic_path, check_writable
+from verdet.files import FilePath, atomic_path, check_writable, refuse_existing
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import as_tuple, check_integer, refuse_unknown
 from verdet.studies.call import Call
 from verdet.studies.population import ByClass
 from verdet.studies.result import Result
-from verdet.studies.split import refuse_existing
 from verdet.trials.assembly import hints_of
 from verdet.trials.filters import apply_filters
-from verdet.trials.metadata import describe_samples, load_descriptions
+from verdet.trials.samples import describe_samples, load_descriptions
 from verdet.trials.writing import write_table
 
 DEFAULT_PAIRS = 1_000_000

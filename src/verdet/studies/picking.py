@@ -17,12 +17,14 @@ from verdet.studies import advice as advising
 from verdet.studies import groups as grouping
 from verdet.studies.advice import Advice
 from verdet.studies.call import Call
-from verdet.studies.check import require_classes
 from verdet.studies.field import cheapest_level
-from verdet.studies.measure import Gauge, Mix
+from verdet.studies.measure import Gauge
+from verdet.studies.mix import Mix
 from verdet.studies.population import Held, Population
 from verdet.studies.search import Chain, Search
+from verdet.studies.verdicts import require_classes
 from verdet.uncertainty import Point
+from verdet.uncertainty.bounds import SIDES
 
 Status = Literal["found", "unproven", "infeasible"]
 
@@ -116,9 +118,7 @@ def pick_thresholds(
 
 def _scenario_columns(call: Call, population: Population, choosing: Choosing) -> list[str]:
     """Those of ``--threshold-by``; else, if there is traffic to weight, the first ``--by``."""
-    weighted = call.reporting.traffic is not None or call.reporting.impostor_traffic is not None
-    if weighted and not choosing.threshold_by and not call.reporting.by:
-        raise InputError(Text("--traffic needs scenarios: give --by or --threshold-by."))
+    weighted = grouping.has_traffic(call.reporting, scenarios=bool(choosing.threshold_by or call.reporting.by))
     return [
         population.column(column, "threshold_by") for column in choosing.threshold_by or call.reporting.by[:weighted]
     ]
@@ -142,7 +142,7 @@ def merit(picked: Picked) -> tuple[Any, ...]:
     if picked.status == "infeasible":
         return (2,)
     if "far" not in search.limits:
-        far, frr = (search.weighted(side, picked.levels, False) for side in advising.SIDES)
+        far, frr = (search.weighted(side, picked.levels, False) for side in SIDES)
         return picked.status != "found", far if search.limits else far + frr
     chain = search.chain(picked.status == "found" and search.risk(picked.levels, True) <= 1)
     return picked.status != "found", search.weighted("frr", chain.levels(min(chain.first_safe, chain.size - 1)), False)
@@ -179,7 +179,7 @@ def advise(picked: Picked, limits: dict[str, float], choosing: Choosing) -> Advi
             return picked.gauge.estimator.unreachable(Text("There is no single threshold."), {side: limit})
         return picked.mix.overall(picked.thresholds_at(chain.levels(among[0 if side == "far" else -1])), {side: limit})
 
-    far, frr = (alone(side, limits[side]) if side in limits else None for side in advising.SIDES)
+    far, frr = (alone(side, limits[side]) if side in limits else None for side in SIDES)
     more = advising.data_to_settle(picked.search, picked.levels) if picked.levels else None
     return Advice(
         far, frr, more, advising.second_factor(alone("frr", limits["frr"] / 2), limits) if far and frr else None

@@ -22,6 +22,7 @@ from verdet.trials import ATTACK, GENUINE, Trials
 from verdet.trials.digests import trials_digest
 from verdet.trials.table import rows_by_code
 from verdet.uncertainty import Evidence
+from verdet.uncertainty.sizes import resolved_fars
 
 if TYPE_CHECKING:
     from verdet.blocks.pool import Pool
@@ -179,12 +180,8 @@ class Held(Population):
         return dict(zip(names, parts, strict=True))
 
     def _codes_in_use(self) -> int:
-        clusters = self.evidence.clusters
-        if clusters is None or self.trials.subjects is None:
-            return 0
-        if self.attacks:
-            return len(self.trials.subjects.present())
-        return int(np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes))
+        subjects = self.trials.subjects
+        return len(subjects.present() if subjects and self.attacks else self.evidence.present_subjects())
 
     def subject_count(self) -> int | None:
         known = self.trials.subjects
@@ -220,8 +217,7 @@ class Pooled(Population):
         return {name: Pooled(pool, self.steps) for name, pool in self.pool.split(columns).items()}
 
     def subject_count(self) -> int | None:
-        clusters = self.evidence.clusters
-        return clusters and int(np.count_nonzero(clusters[0].design.subject_sizes + clusters[1].design.subject_sizes))
+        return len(self.evidence.present_subjects()) if self.evidence.subjects else None
 
     def subject_names(self) -> pl.Series | None:
         return self.pool.source.subject_names
@@ -249,3 +245,13 @@ def held(population: Population, what: str) -> Held:
     in_memory(population.data, what)
     assert isinstance(population, Held)
     return population
+
+
+def default_points(population: Population) -> list[tuple[str, float]]:
+    if population.is_decision_log:
+        return [("threshold", DECISION_THRESHOLD)]
+    decades = resolved_fars(population.curve.impostor.total)
+    return [("far", far) for far in decades if far <= (population.evidence.tail or 1)]
+
+
+DECISION_THRESHOLD = 0.5

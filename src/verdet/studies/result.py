@@ -109,9 +109,9 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, dict=True, omit_defaults
         return band_frame(self._main(), points)
 
     def __repr__(self) -> str:
-        from verdet.present.terminal import as_text
+        from verdet.present.terminal import plain_text
 
-        return as_text(self)
+        return plain_text(self)
 
     def _repr_html_(self) -> str:
         from verdet.present.html import result_fragment

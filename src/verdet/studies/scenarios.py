@@ -10,7 +10,8 @@ from verdet.policy.inputs import known_name
 from verdet.policy.policy import Scenarios
 from verdet.studies import groups as grouping
 from verdet.studies.groups import Group
-from verdet.studies.measure import Gauge, Mix
+from verdet.studies.measure import Gauge
+from verdet.studies.mix import Mix
 from verdet.studies.population import Held
 from verdet.studies.prepare import contradiction
 from verdet.uncertainty import Point

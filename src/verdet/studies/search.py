@@ -15,7 +15,8 @@ from functools import cached_property
 import numpy as np
 
 from verdet.curve import ClassTrials, Curve, Floats
-from verdet.studies.measure import Gauge, Mix
+from verdet.studies.measure import Gauge
+from verdet.studies.mix import Mix
 from verdet.uncertainty import Estimator
 from verdet.uncertainty.bounds import Side
 

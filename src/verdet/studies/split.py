@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import Integers
-from verdet.files import FilePath, atomic_path, check_writable, make_folder
+from verdet.files import FilePath, atomic_path, check_writable, make_folder, refuse_existing
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.options.values import parse_shares, refuse_unknown, split_commas
@@ -23,8 +23,8 @@ from verdet.trials.assembly import assemble, hints_of
 from verdet.trials.filters import apply_filters
 from verdet.trials.formats import is_path, load_table
 from verdet.trials.identity import given_subjects
-from verdet.trials.metadata import describe_samples, load_descriptions
 from verdet.trials.roles import named_roles, settle_roles
+from verdet.trials.samples import describe_samples, load_descriptions
 from verdet.trials.table import ROW
 from verdet.trials.writing import write_table
 
@@ -45,12 +45,6 @@ class Split(Result, frozen=True):
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
         return vars(self)["_frames"]
-
-
-def refuse_existing(paths: Iterable[FilePath], overwrite: bool) -> None:
-    for path in paths:
-        if not overwrite and (Path(path).exists() or Path(path).is_symlink()):
-            raise InputError(Text("{file} exists. Choose another place, or give --overwrite.", file=path))
 
 
 def _shares(given: Any, has_scores: bool) -> dict[str, float]:

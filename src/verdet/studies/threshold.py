@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from verdet import progress
 from verdet.files import check_writable
 from verdet.findings import leaks
-from verdet.messages import Finding, InputError, Text, Wording
+from verdet.messages import InputError, Text, Wording
 from verdet.options import Choosing, Deciding, Limits
 from verdet.policy import Policy
 from verdet.policy.policy import FORMAT_VERSION, Labelling, Origin, Scenarios
 from verdet.studies.advice import Advice
 from verdet.studies.call import Call
-from verdet.studies.check import EXIT_STATUS, Check, Requirement, ScenarioPoints, Verdict, judge
-from verdet.studies.evaluate import general_findings
+from verdet.studies.check import Check, ScenarioPoints, judge
 from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group
+from verdet.studies.measure import general_findings
 from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.picking import Picked, Status, advise, fixed_thresholds, merit, pick_thresholds, with_other_rules
 from verdet.studies.population import Held, Population, TrialCounts
 from verdet.studies.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
 from verdet.studies.result import Record, Result, Run
 from verdet.studies.scenarios import measure_fixed
+from verdet.studies.verdicts import EXIT_STATUS, Requirement, Verdict
 from verdet.studies.video import AttemptSummary, summarize_attempts, time_to_accept
 from verdet.trials.formats import is_path
 from verdet.uncertainty import Point
@@ -145,10 +146,6 @@ def choose_threshold(
         return choice
 
 
-def _of_dev(finding: Finding) -> Finding:
-    return replace(finding, message=Text("{name}: {reason}", name=Text("Dev data"), reason=finding.message))
-
-
 def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
     result = replace(
         choice,
@@ -163,7 +160,10 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
         groups=checked.groups,
         attempts=checked.attempts,
         **call.common(
-            [*checked.findings, *(_of_dev(finding) for finding in choice.findings if finding not in checked.findings)]
+            [
+                *checked.findings,
+                *(finding.of(Text("Dev data")) for finding in choice.findings if finding not in checked.findings),
+            ]
         ),
     )
     vars(result).update(vars(choice), _context=checked.context)
@@ -202,32 +202,30 @@ def _policy(population: Population, choice: Choice, fixed: float | Scenarios, ru
         )
     assert choice.dev is not None and choice.status != "infeasible"
     attack = list(map(str, population.raw.options.attack)) if isinstance(population, Held) else []
-    settings: Any = choice.rule, choice.limits, Wording.current().terms, choice.basis
     origin = Origin(
-        run.version,
-        run.time,
-        {PurePath(source.name).name: source.sha256 for source in run.inputs[:100]},
-        population.digest(),
-        run.notes,
-        settings[2],
-        settings[3],
-        choice.pick,
-        run.confidence,
-        Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
-        choice.dev,
+        version=run.version,
+        time=run.time,
+        inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:100]},
+        digest=population.digest(),
+        notes=run.notes,
+        terms=cast(Any, Wording.current().terms),
+        basis=cast(Any, choice.basis),
+        pick=choice.pick,
+        confidence=run.confidence,
+        labels=Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
+        dev=choice.dev,
     )
-    scenarios = fixed if isinstance(fixed, Scenarios) else None
     return Policy(
-        "verdet-policy",
-        FORMAT_VERSION,
-        choice.status,
-        settings[0],
-        choice.threshold,
-        scenarios,
-        settings[1],
-        steps,
-        origin,
-        metric,
+        format="verdet-policy",
+        format_version=FORMAT_VERSION,
+        status=choice.status,
+        rule=cast(Any, choice.rule),
+        threshold=choice.threshold,
+        scenarios=fixed if isinstance(fixed, Scenarios) else None,
+        limits=cast(Any, choice.limits),
+        steps=steps,
+        origin=origin,
+        metric=metric,
     )
 
 

@@ -67,7 +67,7 @@ def independent_acceptance(match: float, lengths: Integers, needed: int, window:
     if not len(lengths) or math.comb(window, needed - 1) > _MOST_STATES or longest > _MOST_FRAMES:
         return None
     states: dict[tuple[int, ...], int] = {(): 0}
-    queue, moves = [()], []  # type: list[tuple[int, ...]], list[tuple[int, int]]
+    queue, moves = list(states), list[tuple[int, int]]()
     for ages in queue:
         older = tuple(age + 1 for age in ages)
         targets = []

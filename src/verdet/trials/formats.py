@@ -46,24 +46,24 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
 def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     """The content decides the format, whatever the file's name."""
     if data.startswith(b"PAR1"):
-        with reading(name):
+        with naming_faults(name):
             scan = pl.scan_parquet(data)
             cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
             limits.check_expansion(name, len(data), cells)
             return Table.of_frame(scan.collect(), name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        with reading(name):
+        with naming_faults(name):
             return _workbook(data, name, hints)
     data = as_utf8(data, name, hints.encoding)
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
-        with reading(name):
+        with naming_faults(name):
             return Table.of_frame(_json(data, name, is_array=start.startswith(b"[")), name)
     return read_delimited(data, name, hints)
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def naming_faults(name: str) -> Iterator[None]:
     """Libraries fail on a damaged file in more ways than they document."""
     try:
         yield
@@ -145,7 +145,7 @@ def _frame(given: Any, name: str) -> pl.DataFrame:
         raise InputError(
             Text("Expected a file name, a data frame or a dict of columns; got {kind:q}.", kind=type(given).__name__)
         )
-    with reading(name):
+    with naming_faults(name):
         if isinstance(given, pl.LazyFrame | pl.DataFrame):
             return given.lazy().collect()
         if not hasattr(given, "items"):

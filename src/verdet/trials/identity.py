@@ -12,7 +12,7 @@ from verdet.curve import Integers, Mask
 from verdet.curve.scores import sort_in_place
 from verdet.parallel import block_by_block, in_threads
 from verdet.trials.coding import Hashes, hash_codes, recoded
-from verdet.trials.keys import id_hashes, pair_hashes
+from verdet.trials.matching import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
 from verdet.trials.table import Table
 

@@ -81,33 +81,29 @@ def named_roles(table: Table, options: Reading) -> Roles:
         if getattr(roles, role) is None and not outranked and not ("subject" in given and role.endswith("_subject")):
             roles = replace(roles, **{role: usual_column(table, role, roles.taken)})  # type: ignore[arg-type]
     if roles.label is None:
-        label = usual_column(table, "label", roles.taken)
-        # A column such as "type" or "decision" is no match for subjects that settle the label.
-        weak = label is not None and not any(plain_name(label) in tier for tier in ROLE_NAMES["label"][:2])
-        if label and weak and not (options.positive or options.negative):
-            words = _head_words(table, label)
-            if not _is_telling(words) and (len(roles.subjects) == 2 or label_by_values(table, roles, options)):
-                label = None
-            elif (
-                not _is_telling(words)
-                and any(
-                    table.frame[other].n_unique() == 2
-                    for other in _label_columns(
-                        table,
-                        replace(roles, label=label, score=roles.score or (usual_column(table, "score", set()) or "",)),
-                        options,
-                        trusting=True,
-                    )
-                )
-                and plain_name(label) in ROLE_NAMES["label"][-1]
-            ):
-                # This may be the system's own decision, and the truth another column.
-                raise unclear(table, "label")
-        roles = replace(roles, label=label)
+        roles = replace(roles, label=_usual_label(table, roles, options))
     if not roles.score and roles.decision is None:
         score = usual_column(table, "score", roles.taken)
         roles = replace(roles, score=(score,) if score else ())
     return roles
+
+
+def _usual_label(table: Table, roles: Roles, options: Reading) -> str | None:
+    label = usual_column(table, "label", roles.taken)
+    if label is None or options.positive or options.negative:
+        return label
+    name, tiers = plain_name(label), ROLE_NAMES["label"]
+    if name in tiers[0] | tiers[1] or _is_telling(_head_words(table, label)):
+        return label
+    # A column such as "type" or "decision" is no match for subjects or words that settle the label.
+    if len(roles.subjects) == 2 or label_by_values(table, roles, options):
+        return None
+    if name in tiers[-1]:
+        # This may be the system's own decision, and the truth another column.
+        taken = replace(roles, label=label, score=roles.score or (usual_column(table, "score", set()) or "",))
+        if any(table.frame[other].n_unique() == 2 for other in _label_columns(table, taken, options, trusting=True)):
+            raise unclear(table, "label")
+    return label
 
 
 def _head_words(table: Table, column: str) -> pl.Series:

@@ -10,7 +10,7 @@ import numpy as np
 from verdet.curve import Integers
 from verdet.messages import InputError, Text
 from verdet.trials.header import distinct_names
-from verdet.trials.keys import matching_rows, require_equal_rows, trial_hashes
+from verdet.trials.matching import matching_rows, require_equal_rows, trial_hashes
 from verdet.trials.trials import Trials
 
 

@@ -32,16 +32,21 @@ def poisson(k: float, n: float, tail: float) -> tuple[float, float]:
     return low, min(float(gammainccinv(k + 1, tail)) / n, 1.0)
 
 
+def padded_effect(k: float, effect: float, pad: float) -> float:
+    """D = (k d + w²) / (k + w): the design effect d of k errors, with one unseen cluster of w more."""
+    return (k * effect + pad**2) / (k + pad)
+
+
 def padded(k: float, n: float, effect: float, pads: tuple[float, float], tail: float) -> tuple[float, float]:
     """Clopper-Pearson on n / D trials, with one unseen cluster of w errors (or successes) added.
 
-    D = (k d + w²) / (k + w), where d is the design effect. ``pads`` is w for the low and the high bound.
+    ``pads`` is w for the low and the high bound.
     """
     low, high = 0.0, 1.0
     if k > 0:
-        scale = ((n - k) * effect + pads[0] ** 2) / (n - k + pads[0])
+        scale = padded_effect(n - k, effect, pads[0])
         low = float(betaincinv(k / scale, (n - k + pads[0]) / scale, tail))
     if k < n:
-        scale = (k * effect + pads[1] ** 2) / (k + pads[1])
+        scale = padded_effect(k, effect, pads[1])
         high = float(betainccinv((k + pads[1]) / scale, (n - k) / scale, tail))
     return min(low, k / n), max(high, k / n)

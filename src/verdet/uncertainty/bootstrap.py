@@ -168,7 +168,7 @@ class Resampler:
 
     def _draw_subjects(self, start: int) -> Integers:
         """How often each subject is drawn in a batch of replicates, and a last row of ones."""
-        present = self._present()
+        present = self.systems[0].present_subjects()
         weights = np.ones((self.systems[0].subjects + 1, min(_BATCH, self.replicates + 1 - start)), np.uint8)
         generator = np.random.default_rng([*self.seed, start])
         for column in range(start == 0, weights.shape[1]):
@@ -176,11 +176,6 @@ class Resampler:
                 generator.integers(len(present), size=len(present)), None, len(present)
             )
         return weights
-
-    def _present(self) -> Integers:
-        clusters = self.systems[0].clusters
-        assert clusters is not None
-        return (clusters[0].design.subject_sizes + clusters[1].design.subject_sizes).nonzero()[0]
 
     def _by_subject(self, side: int, grids: list[Floats]) -> list[Floats]:
         return [self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]

@@ -10,6 +10,7 @@ from verdet.uncertainty.clusters import Clusters, Spread
 from verdet.uncertainty.evidence import Evidence
 
 Side = Literal["far", "frr"]
+SIDES: tuple[Side, Side] = "far", "frr"
 Interval = tuple[float, float]
 
 

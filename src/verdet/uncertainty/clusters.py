@@ -16,8 +16,9 @@ import numpy as np
 
 from verdet.curve import ClassScores, ClassTrials, Floats, Integers
 from verdet.curve.ranks import sorted_ranks
-from verdet.curve.scores import cumulative, run_starts, sort_in_place
+from verdet.curve.scores import cumulative, run_starts, sort_in_place, stable_order
 from verdet.parallel import block_by_block, in_threads
+from verdet.uncertainty.binomial import padded_effect
 
 # Past this many errors, bounds are worked out only where a figure needs them, and not for a band.
 BAND_ERRORS = 300_000
@@ -30,6 +31,11 @@ class Spread(NamedTuple):
     total: float
     effect: float
     pads: tuple[float, float]
+
+    @property
+    def trials_worth_one(self) -> float:
+        """How many of these trials prove as much as one independent trial."""
+        return padded_effect(self.errors, self.effect, self.pads[1])
 
 
 def _squares(values: Floats) -> float:
@@ -166,7 +172,7 @@ class Tail:
         subjects = len(design.subject_sizes)
 
         keys = cell_keys(worst.first, worst.second, subjects)
-        order = _stable_order(keys)
+        order = stable_order(keys)
         starts = run_starts(keys[order])
         runs = np.diff(starts, append=self.rows)
         summed = cumulative(self.amounts[order])
@@ -207,16 +213,6 @@ class Tail:
         )
 
 
-def _stable_order(keys: Integers) -> Integers:
-    """A stable argsort, as one plain sort of key and position where both fit in 63 bits."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return keys.argsort(kind="stable")
-    packed = keys.astype(np.int64) << bits | np.arange(len(keys))
-    packed.sort()
-    return packed & ((1 << bits) - 1)
-
-
 class Clusters:
     """One class of trials with subjects. Its tail grows when more errors are asked about."""
 
@@ -225,6 +221,10 @@ class Clusters:
         self.amounts = amounts_of(trials)
         self._tail: Tail | None = None
         self._spreads: dict[int, Spread] = {}
+
+    @property
+    def side(self) -> str:
+        return "frr" if self.genuine else "far"
 
     @cached_property
     def design(self) -> Design:

@@ -17,7 +17,7 @@ from verdet.uncertainty.estimator import Estimator
 
 # With fewer errors behind a threshold, the bootstrap misses how far it could move.
 LEAST_ERRORS = 10
-UNDEFINED = Difference(None, None, None, None, None, None)
+_UNKNOWN = Difference(None, None, None, None, None, None)
 
 Maker = Callable[[Estimator, int], bootstrap.Figure]
 
@@ -82,7 +82,7 @@ class Contrast:
 
     def _difference(self, a: Estimate, b: Estimate, figure: Maker | None, correlation: float = 0.0) -> Difference:
         if a.value is None or b.value is None:
-            return UNDEFINED
+            return _UNKNOWN
         if figure is not None and all(system.evidence.trials is not None for system in self.systems):
             replicates = self._replicates(figure)
             # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
@@ -99,7 +99,7 @@ class Contrast:
 
     def auc(self, a: Estimate, b: Estimate) -> Difference:
         if a.value is None or b.value is None:
-            return UNDEFINED
+            return _UNKNOWN
         values, (first, second) = (a.value, b.value), (system.evidence for system in self.systems)
         if self.paired and first.trials is None and first.clusters and second.clusters:
             # In blocks there is nothing to resample, but each subject's share of the AUC is known.

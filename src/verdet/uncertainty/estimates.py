@@ -72,6 +72,10 @@ class Eer(Estimate, frozen=True):
     definition: str
     point: Point
 
+    @staticmethod
+    def undefined(definition: str, point: Point) -> Eer:
+        return Eer(None, None, None, None, definition, point)
+
 
 class Difference(Estimate, frozen=True):
     """a - b, with a two-sided p-value before and after allowing for the number of comparisons."""

@@ -12,7 +12,7 @@ from verdet.curve import Cut
 from verdet.messages import Text
 from verdet.options import Reporting
 from verdet.uncertainty import auc, bootstrap
-from verdet.uncertainty.bounds import Bounds, Interval, Side
+from verdet.uncertainty.bounds import SIDES, Bounds, Interval, Side
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
 
@@ -145,19 +145,15 @@ class Estimator:
     def eer(self, definition: str = "interpolated") -> Eer:
         value, cut = self.curve.eer(definition), self.curve.cut_at_eer()
         if cut is None:
-            return Eer(
-                None,
-                None,
-                None,
-                None,
+            return Eer.undefined(
                 definition,
                 self.unreachable(self._why_not("frr" if self.total("far") else "far", 0)),
             )
         if not self.evidence.covers(cut) or (value or 0) > (self.evidence.tail or 1):
-            return Eer(None, None, None, None, definition, self.unreachable(self._past_tail()))
+            return Eer.undefined(definition, self.unreachable(self._past_tail()))
         if value is None:
             reason = Text("So many trials failed that {FAR} never reaches {FRR}.")
-            return Eer(None, None, None, None, definition, replace(self.at_cut(cut), reason=reason))
+            return Eer.undefined(definition, replace(self.at_cut(cut), reason=reason))
         enough = self._errors_suffice(cut, "far", "frr")
         interval, method = self._intervals(
             value,
@@ -183,8 +179,7 @@ class Estimator:
     def band(self, cuts: list[Cut]) -> dict[str, list[float | None]]:
         """Pointwise two-sided bounds at each cut; ``None`` where they would take too long."""
         band: dict[str, list[float | None]] = {}
-        sides: tuple[Side, Side] = "far", "frr"
-        for side in sides:
+        for side in SIDES:
             known = [cut for cut in cuts if self.total(side) and self.bounds.is_cheap(side, cut)]
             # From the most errors down, so that the tail is built once.
             ends = {

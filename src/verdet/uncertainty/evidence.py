@@ -52,6 +52,10 @@ class Evidence:
         """The genuine and the impostor class by subject."""
         return self._clusters(self.trials, self.subjects) if self.subjects and self.trials else None
 
+    def present_subjects(self) -> Integers:
+        """The codes that have a trial."""
+        return np.flatnonzero(sum(c.design.subject_sizes for c in self.clusters or ()))
+
     @cached_property
     def singletons(self) -> tuple[Clusters, Clusters] | None:
         """The same with each trial as a subject of its own, which is how weights alone are allowed for."""

@@ -52,3 +52,8 @@ def growth_to_prove(upper: Callable[[float], float], limit: float) -> float | No
     """By what factor the data must grow, at the same rate, for ``upper(factor)`` to meet the limit."""
     tenths = _first(lambda n: upper(n / 10) <= limit, 10)
     return None if tenths is None or tenths > 10**8 else tenths / 10
+
+
+def resolved_fars(impostors: int) -> list[float]:
+    """1%, 0.1%, ... for as long as so many trials allow one error."""
+    return [float(f"1e-{power}") for power in range(2, len(str(impostors)))]

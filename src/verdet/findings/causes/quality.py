@@ -11,6 +11,7 @@ from verdet.curve import Floats, Mask, Rule
 from verdet.curve.scores import cumulative, run_starts
 from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene, ranks
 from verdet.messages import Text
+from verdet.messages.names import class_name, errors_name
 
 DISCARDED = 0.2
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.4)
@@ -97,7 +98,7 @@ def numeric_shift(scene: Scene, name: str, values: Floats) -> Iterator[Cause]:
     if scene.explained(repaired.error) >= LEAST_EXPLAINED and impostors.go_together(
         slope * lean[impostors.rows], impostors.badness, tries=2
     ):
-        change = {"figure": scene.error_name, "before": scene.error, "after": repaired.error}
+        change = scene.change(repaired.error)
         chart = Chart(
             [Text("As given"), Text("Without the drift")],
             [scene.error_name],
@@ -130,11 +131,7 @@ def low_quality(scene: Scene, columns: tuple[str, ...], values: Floats) -> list[
 
 def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: int) -> Iterator[Cause]:
     sample = scene.classes[side]
-    kind, errors_name, rate = (
-        (Text("{impostor}"), Text("{false_accepts}"), "FMR")
-        if side
-        else (Text("{genuine}"), Text("{false_rejects}"), "FNMR")
-    )
+    kind, rate = class_name(("frr", "far")[side]), ("FNMR", "FMR")[side]
     known = values[sample.rows]
     places = ranks(known)
     # Poor samples are often only the worst few, which the square brings out.
@@ -179,7 +176,7 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
         Text(
             "{columns:list} explains the {errors}: without the {share:~} of {kind} trials {side} {least:g}, {rate} "
             "falls from {before:%} to {after:%}.",
-            errors=errors_name,
+            errors=errors_name(("frr", "far")[side]),
             kind=kind,
             rate=rate,
             columns=columns,

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from scipy.special import ndtri, stdtr
 
 from verdet.curve import Curve, Floats, Mask, Rule
-from verdet.curve.scores import run_starts
 from verdet.messages import Finding, Text
 from verdet.trials import GENUINE, Trials
 from verdet.uncertainty.clusters import subject_sums
@@ -56,13 +56,8 @@ class Cause:
 
 def ranks(values: Floats) -> Floats:
     """Each value's place from 0 to 1, ties sharing theirs. NaN is lowest."""
-    values = np.where(np.isnan(values), -np.inf, values)
-    order = values.argsort()
-    starts = run_starts(values[order])
-    runs = np.diff(starts, append=len(values))
-    places = np.empty(len(values))
-    places[order] = ((starts + runs / 2) / max(len(values), 1)).repeat(runs)
-    return places
+    ranked = pl.Series(np.where(np.isnan(values), -np.inf, values)).rank("average").to_numpy()
+    return (ranked - 0.5) / max(len(values), 1)
 
 
 class Scene:
@@ -130,6 +125,10 @@ class Scene:
     def explained(self, after: float | None) -> float:
         return 0.0 if after is None or not self.error else 1 - after / self.error
 
+    def change(self, after: float | None) -> dict[str, Any]:
+        """The values of "{figure} is {after}, not {before}"."""
+        return {"figure": self.error_name, "before": self.error, "after": after}
+
     def error_without(self, rows: Mask) -> float | None:
         return self.error_of(self.curve_of(~rows))
 
@@ -141,15 +140,15 @@ class Scene:
             badness[rows] = sign * ndtri(ranks(self.levels[rows]))
         return badness
 
-    def among(self, rows: Mask) -> Sample:
-        return Sample(self, rows.nonzero()[0])
+    def among(self, rows: Mask) -> Subset:
+        return Subset(self, rows.nonzero()[0])
 
     @cached_property
-    def classes(self) -> tuple[Sample, Sample]:
+    def classes(self) -> tuple[Subset, Subset]:
         return self.among(self.genuine), self.among(~self.genuine)
 
 
-class Sample:
+class Subset:
     """Some of a scene's trials, with their subjects."""
 
     def __init__(self, scene: Scene, rows: Any) -> None:

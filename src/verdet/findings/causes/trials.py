@@ -11,6 +11,7 @@ from scipy.special import ndtr, pdtrc
 from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene
 from verdet.findings.subjects import dominant_errors
 from verdet.messages import Text
+from verdet.messages.names import rate_name
 from verdet.options import Reporting
 from verdet.trials.identity import Subjects
 from verdet.uncertainty import Estimator, Evidence
@@ -79,11 +80,7 @@ def suspect_labels(scene: Scene) -> Iterator[Cause]:
     rest = scene.curve_of(~suspect)
     after, rows = scene.error_of(rest), scene.trials.table.row_numbers(listed)
     floors = {"frr": len(genuine) / len(scene.classes[0].rows), "far": len(impostor) / len(scene.classes[1].rows)}
-    flat = [
-        Text("{name} {rate:~}", name=Text("{FAR}") if side == "far" else Text("{FRR}"), rate=rate)
-        for side, rate in floors.items()
-        if rate
-    ]
+    flat = [Text("{name} {rate:~}", name=rate_name(side), rate=rate) for side, rate in floors.items() if rate]
     review = [
         {
             "row": row,
@@ -102,9 +99,7 @@ def suspect_labels(scene: Scene) -> Iterator[Cause]:
             g=len(genuine),
             i=len(impostor),
             flat=flat,
-            figure=scene.error_name,
-            before=scene.error,
-            after=after,
+            **scene.change(after),
         ),
         Text(
             "Review rows {rows:join} first; --json lists more. Mend only labels that are really wrong.", rows=rows[:5]
@@ -144,9 +139,7 @@ def dominant_subjects(scene: Scene) -> Iterator[Cause]:
             message = Text(
                 "{message} Without them, {figure} is {after:%}, not {before:%}.",
                 message=finding.message,
-                figure=scene.error_name,
-                after=after,
-                before=scene.error,
+                **scene.change(after),
             )
             details = {key: value for key, value in finding.details.items() if key != "explains"} | {
                 "before": scene.error,

@@ -28,7 +28,7 @@ _MOST_FINDINGS = 6
 
 
 @dataclass(frozen=True)
-class Chart:
+class Panel:
     name: str
     """Also the file's name, so never a user's text."""
     caption: Text
@@ -40,40 +40,40 @@ class Chart:
         return figure
 
 
-def charts_of(result: Result) -> Iterator[Chart]:
+def panels_of(result: Result) -> Iterator[Panel]:
     context, point = result.context, thresholds.main_point(result)
     for index, found in enumerate([f for f in result.findings if "chart" in f.details][:_MOST_FINDINGS], 1):
-        yield Chart(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
+        yield Panel(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
     if getattr(result, "cmc", None):
-        yield Chart("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
+        yield Panel("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
     if any(estimator.curve.has_both for estimator in context.curves.values()):
-        yield Chart("det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result))
-        yield Chart(
+        yield Panel("det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result))
+        yield Panel(
             "roc", Text("ROC curve: closer to the top left is better."), partial(tradeoffs.roc, result, log=True)
         )
         if context.prevalence is not None:
-            yield Chart(
+            yield Panel(
                 "precision-recall",
                 Text("The share of alarms that are true, against the share caught."),
                 partial(tradeoffs.precision_recall, result),
             )
     if context.curves and not hasattr(result, "systems"):
-        yield Chart(
+        yield Panel(
             "error-rates", Text("A stricter threshold trades {FAR} for {FRR}."), partial(thresholds.error_rates, result)
         )
-        yield Chart(
+        yield Panel(
             "scores", Text("Errors come from where the two classes overlap."), partial(thresholds.scores, result)
         )
     if point is not None:
-        yield Chart("confusion", Text("Confusion matrix"), partial(thresholds.confusion, result))
+        yield Panel("confusion", Text("Confusion matrix"), partial(thresholds.confusion, result))
     if breakdowns.group_rows(result):
-        yield Chart("groups", Text("Error rates of each group."), partial(breakdowns.groups, result))
+        yield Panel("groups", Text("Error rates of each group."), partial(breakdowns.groups, result))
     if any(estimator.curve.has_both for estimator in context.groups.values()):
-        yield Chart("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
+        yield Panel("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
     if getattr(point, "attacks", None):
-        yield Chart("attacks", Text("Attacks {accepted}"), partial(breakdowns.attacks, result))
+        yield Panel("attacks", Text("Attacks {accepted}"), partial(breakdowns.attacks, result))
     if getattr(getattr(result, "attempts", None), "points", None):
-        yield Chart(
+        yield Panel(
             "time-to-accept", Text("Time to accept, over all attempts."), partial(breakdowns.time_to_accept, result)
         )
 
@@ -101,8 +101,8 @@ def save_plots(result: Result, folder: FilePath, *, plot_format: str = "png", la
     """Write every figure that suits the result into ``folder``, as ``png``, ``svg`` or ``pdf``."""
     check_choice(plot_format, "plot_format", FORMATS)
     paths = []
-    for chart in charts_of(result):
-        paths.append(make_folder(folder) / f"{chart.name}.{plot_format}")
+    for panel in panels_of(result):
+        paths.append(make_folder(folder) / f"{panel.name}.{plot_format}")
         with atomic_path(paths[-1], result.context.files) as draft:
-            render(chart.figure(lang), draft, plot_format)
+            render(panel.figure(lang), draft, plot_format)
     return paths

@@ -48,7 +48,7 @@ def _families(texts: Sequence[str]) -> list[str]:
     return [*mpl.rcParams["font.family"], *([_chinese_font()] if any(map(needs_chinese, texts)) else [])]
 
 
-def as_text(texts: Sequence[str]) -> dict[str, Any]:
+def literal_style(texts: Sequence[str]) -> dict[str, Any]:
     """Properties that show these texts as they are: with no mathematics, and with glyphs for Chinese."""
     return {"parse_math": False, "usetex": False, "fontfamily": _families(texts)}
 
@@ -82,17 +82,17 @@ class Canvas:
 
     def write(self, x: float, y: float, text: str, **properties: Any) -> None:
         shown = self.wording(text)
-        self.ax.text(x, y, shown, **as_text([shown]), **properties)
+        self.ax.text(x, y, shown, **literal_style([shown]), **properties)
 
     def ticks(self, axis: Any, positions: Sequence[float], labels: Sequence[str]) -> None:
         shown = [short(label, self.wording) for label in labels]
-        axis.set_ticks(positions, shown, **as_text(shown))
+        axis.set_ticks(positions, shown, **literal_style(shown))
         axis.set_minor_locator(NullLocator())
 
     def finish(self, x: str, y: str, *, grid: bool = True) -> Axes:
         ax = self.ax
         for setter, label in ((ax.set_xlabel, self.wording(x)), (ax.set_ylabel, self.wording(y))):
-            setter(label, **as_text([label]))
+            setter(label, **literal_style([label]))
         if grid:
             ax.grid(color="#dddddd", linewidth=0.6)
         ax.set_axisbelow(True)
@@ -113,7 +113,7 @@ class Canvas:
                 columnspacing=1,
             )
             for text, label in zip(legend.get_texts(), labels, strict=True):
-                text.update({"text": label, **as_text([label])})
+                text.update({"text": label, **literal_style([label])})
         return ax
 
     def rate_axis(self, name: str, scale: str, low: float, high: float) -> None:

@@ -1,17 +1,19 @@
 from collections.abc import Iterator, Sequence
 
 from verdet.messages import Text, percent
+from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.parts import number, rate_cell, rate_label
+from verdet.present.views.cells import inline, number, rate_cell
 from verdet.studies.advice import MoreData
-from verdet.studies.check import Check, Requirement, ScenarioPoints
+from verdet.studies.check import Check, ScenarioPoints
+from verdet.studies.verdicts import Requirement
 from verdet.uncertainty import Point
 
 
 def rates_sentence(point: Point) -> Text:
     measured = [
-        Text("{rate} {value:%} (at most {bound:%})", rate=rate_label(side), value=rate.value, bound=rate.at_most)
+        Text("{rate} {value:%} (at most {bound:%})", rate=rate_name(side), value=rate.value, bound=rate.at_most)
         for side, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
@@ -45,10 +47,10 @@ def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]
                 )
                 for _, point in sets
             ]
-            rows.append([name if name.isupper() else rate_label(name), percent(limits.get(name)), *cells])
+            rows.append([name if name.isupper() else rate_name(name), percent(limits.get(name)), *cells])
     yield Grid(None, ["", Text("Limit"), *(name for name, _ in sets)], rows)
     if test is not None and test.hter is not None and not limits:
-        yield Line(Text("HTER on the test data: {hter}.", hter=parts.inline(test.hter)))
+        yield Line(Text("HTER on the test data: {hter}.", hter=inline(test.hter)))
     yield from parts.attack_grid(sets[-1:])
     yield parts.confusion_grid(sets[-1][1], report_only=True)
 
@@ -76,7 +78,7 @@ def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
 
 def requirement_lines(requirements: Sequence[Requirement]) -> Iterator[Line]:
     for requirement in requirements:
-        name = rate_label(requirement.rate)
+        name = rate_name(requirement.rate)
         name = name if requirement.of is None else Text("{rate} of {name:q}", rate=name, name=requirement.of)
         values = {
             "name": name,
@@ -92,7 +94,7 @@ def requirement_lines(requirements: Sequence[Requirement]) -> Iterator[Line]:
 
 def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
     for need in needs or ():
-        rate = rate_label(need.rate)
+        rate = rate_name(need.rate)
         if need.factor is None:
             yield Line(
                 Text("More data at the same rate would not prove the {rate} limit: there is no margin.", rate=rate)

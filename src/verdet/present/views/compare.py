@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text
+from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import evaluate, parts
+from verdet.present.views.cells import outcome_name, rate_cell, target_label
 from verdet.studies.compare import Comparison, Pair
 from verdet.uncertainty.estimates import Difference
 
@@ -12,8 +14,8 @@ def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
     for point in pair.points:
         for side in ("far", "frr"):
             if (difference := getattr(point, side)) is not None:
-                at = parts.target_label(point.target) if point.target else Text("the threshold")
-                yield Text("{rate} at {target}", rate=parts.rate_label(side), target=at), difference
+                at = target_label(point.target) if point.target else Text("the threshold")
+                yield Text("{rate} at {target}", rate=rate_name(side), target=at), difference
 
 
 def _answer(result: Comparison) -> Answer:
@@ -79,9 +81,9 @@ def view(result: Comparison) -> Iterator[Block]:
         shipped = [
             [
                 s.name,
-                parts.rate_cell(s.point.far, bound=True),
-                parts.rate_cell(s.point.frr, bound=True),
-                parts.outcome_name(s.verdict),
+                rate_cell(s.point.far, bound=True),
+                rate_cell(s.point.frr, bound=True),
+                outcome_name(s.verdict),
             ]
             for s in result.shipped
         ]

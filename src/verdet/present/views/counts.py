@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text
+from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block
 from verdet.present.views import parts
 from verdet.studies.counts import CountsResult
@@ -11,7 +12,7 @@ def view(result: CountsResult) -> Iterator[Block]:
     proved = [
         Text(
             "{rate} is {value:%} and at most {bound:~}",
-            rate=parts.rate_label(side),
+            rate=rate_name(side),
             value=rate.value,
             bound=rate.at_most,
         )

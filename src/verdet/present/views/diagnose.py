@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text, percent
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import parts
+from verdet.present.views.cells import inline
 from verdet.studies.diagnose import MOST_EXAMINED, Diagnosis
 
 
@@ -20,9 +21,7 @@ def view(result: Diagnosis) -> Iterator[Block]:
             "unsure",
         )
     if result.eer.value is not None:
-        yield Line(
-            Text("EER {eer}, AUC {auc}.", eer=parts.inline(result.eer), auc=parts.inline(result.auc, rate=False))
-        )
+        yield Line(Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False)))
     yield Line(
         Text("Columns tried: {columns:list}.", columns=result.columns)
         if result.columns

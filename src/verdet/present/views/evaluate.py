@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text, percent
+from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.parts import estimate_cell, inline, number
+from verdet.present.views.cells import estimate_cell, inline, number, target_label
 from verdet.studies.evaluate import Evaluation
 from verdet.studies.folds import OverFolds
 from verdet.studies.fusion import System
@@ -23,7 +24,7 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield parts.reading_line(result, result.rule)
     yield from parts.step_lines(result.steps)
     yield _answer(result)
-    labelled = [(parts.target_label(point.target), point) for point in result.points]
+    labelled = [(target_label(point.target), point) for point in result.points]
     yield from parts.points_grid(
         [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled]
     )
@@ -89,7 +90,7 @@ def _fields(result: Evaluation) -> Iterator[Block]:
     if (folds := result.folds) is not None:
         measured: list[list[Cell]] = [[Text("Accuracy"), _over(folds.accuracy)]]
         measured += [
-            [Text("{rate} at {target}", rate=Text("{TAR}"), target=parts.target_label(p.target)), _over(p.tar)]
+            [Text("{rate} at {target}", rate=Text("{TAR}"), target=target_label(p.target)), _over(p.tar)]
             for p in folds.points
         ]
         yield Grid(
@@ -104,7 +105,7 @@ def _group_tests(result: Evaluation) -> Iterator[Block]:
         for side, outcome in (("far", test.far), ("frr", test.frr)):
             if outcome.p is None or outcome.worst is None:
                 continue
-            values = {"rate": parts.rate_label(side), "column": column, "p": outcome.p, "worst": outcome.worst}
+            values = {"rate": rate_name(side), "column": column, "p": outcome.p, "worst": outcome.worst}
             if outcome.p < 1 - result.run.confidence:
                 yield Line(Text("{rate} differs by {column:q} (p = {p:.2g}); the worst is {worst:q}.", **values))
             else:

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text, percent
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
+from verdet.present.views.cells import estimate_cell, inline, number, rate_cell, span
 from verdet.studies.identify import Identification
 
 
@@ -23,18 +24,18 @@ def view(result: Identification) -> Iterator[Block]:
             Text(
                 "The mate is found by rank {rank} for {rate} of probes.",
                 rank=result.rank,
-                rate=parts.inline(found[result.rank]),
+                rate=inline(found[result.rank]),
             )
         )
         rows = [
-            [str(rank), percent(found[rank].value), parts.span(found[rank])]
+            [str(rank), percent(found[rank].value), span(found[rank])]
             for rank in sorted({1, 5, 10, 20, 100, result.rank} & found.keys())
         ]
         yield Grid(None, [Text("Rank"), Text("Mates found"), Text("Interval")], rows)
         yield Line(
             Text("Ties count against the mate: its rank is 1 plus the other subjects who score at least as well."), True
         )
-    points = [[parts.number(p.threshold), parts.rate_cell(p.fpir), parts.rate_cell(p.fnir)] for p in result.points]
+    points = [[number(p.threshold), rate_cell(p.fpir), rate_cell(p.fnir)] for p in result.points]
     title = Text(
         "Open set: a candidate needs score {rule} threshold, and a mate rank {rank} or better",
         rule=result.rule,
@@ -45,8 +46,8 @@ def view(result: Identification) -> Iterator[Block]:
     grouped: list[list[Cell]] = [
         [
             f"{g.column}={g.value}",
-            parts.estimate_cell(next((e.rate for e in g.cmc if e.rank == result.rank), None)),
-            *(parts.rate_cell(getattr(g.points[0], name) if g.points else None) for name in ("fpir", "fnir")),
+            estimate_cell(next((e.rate for e in g.cmc if e.rank == result.rank), None)),
+            *(rate_cell(getattr(g.points[0], name) if g.points else None) for name in ("fpir", "fnir")),
         ]
         for g in result.groups
     ]

@@ -1,4 +1,4 @@
-"""Cells, lines and tables that several views share."""
+"""Lines and tables that several views share."""
 
 from __future__ import annotations
 
@@ -6,77 +6,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from verdet.messages import Text, percent
+from verdet.messages.names import rate_name
 from verdet.policy import Steps
 from verdet.policy.steps import Logical
 from verdet.present.document import Block, Cell, Grid, Line
+from verdet.present.views.cells import (
+    estimate_cell,
+    number,
+    rate_cell,
+    target_label,
+)
 from verdet.studies.fusion import Fusion, System
 from verdet.studies.groups import Group
 from verdet.studies.outside import Distractors
 from verdet.studies.population import TrialCounts
 from verdet.studies.result import Result
 from verdet.studies.video import AttemptSummary, Delay
-from verdet.uncertainty import Estimate, Point, Rate
-
-
-def number(value: float | None) -> str:
-    """In full, so that it can be typed back in."""
-    return "-" if value is None else repr(value).removesuffix(".0")
-
-
-def decimal(value: float | None) -> str:
-    """Four places, or as many as keep a value near 1 from being rounded to it."""
-    if value is None:
-        return "-"
-    places = next((n for n in range(4, 12) if value >= 1 or round(value, n) < 1), 12)
-    return f"{value:.{places}f}"
-
-
-def span(estimate: Estimate, *, rate: bool = True) -> str:
-    if estimate.low is None:
-        return ""
-    shown = percent if rate else decimal
-    return Text("{low} to {high}", low=shown(estimate.low), high=shown(estimate.high))
-
-
-def estimate_cell(estimate: Estimate | None, *, rate: bool = True) -> Cell:
-    if estimate is None or estimate.value is None:
-        return "-"
-    return percent(estimate.value) if rate else decimal(estimate.value), span(estimate, rate=rate)
-
-
-def inline(estimate: Estimate | None, *, rate: bool = True) -> str:
-    cell = estimate_cell(estimate, rate=rate)
-    return cell if isinstance(cell, str) else Text("{value} ({span})", value=cell[0], span=cell[1])
-
-
-def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
-    if rate is None or rate.value is None:
-        return "-"
-    below = Text("at most {bound:%}", bound=rate.at_most) if bound else span(rate)
-    # A long total would not fit; it stands in the first line of the output.
-    return f"{percent(rate.value)} ({rate.errors:,}{f'/{rate.total:,}' * (rate.total < 10**7)})", below
-
-
-def rate_label(name: str) -> Text:
-    return Text("{FAR}") if name == "far" else Text("{FRR}") if name == "frr" else Text("Attacks (worst)")
-
-
-def outcome_name(outcome: str | None) -> str:
-    names = {
-        "found": Text("found"),
-        "unproven": Text("unproven"),
-        "infeasible": Text("infeasible"),
-        "pass": Text("pass"),
-        "fail": Text("fail"),
-        "inconclusive": Text("inconclusive"),
-    }
-    return "-" if outcome is None else names[outcome]
-
-
-def target_label(target: dict[str, float] | None) -> str:
-    for side, rate in (target or {}).items():
-        return Text("{name} {rate:%}", name=rate_label(side), rate=rate)
-    return Text("Given")
+from verdet.uncertainty import Estimate, Point
 
 
 def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -> Iterator[Block]:
@@ -316,7 +262,7 @@ def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]
             [] if not points else ["frr"] if target and "far" in target else ["far"] if target else ["far", "frr"]
         ):
             at = target_label(target) if target else number(points[0].threshold)
-            header.append(Text("{rate} at {target}", rate=rate_label(side), target=at))
+            header.append(Text("{rate} at {target}", rate=rate_name(side), target=at))
             for row, point in zip(rows, points, strict=True):
                 row.append(estimate_cell(getattr(point, side)))
         yield Grid(title if index == 0 else None, header, rows)

@@ -1,16 +1,13 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text, percent
+from verdet.messages.names import class_name, rate_name
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views.parts import rate_label
 from verdet.studies.plan import Plan
 
 
 def view(result: Plan) -> Iterator[Block]:
-    sizes = [
-        Text("{n:n} {kind} trials", n=need.trials, kind=Text("{impostor}") if need.rate == "far" else Text("{genuine}"))
-        for need in result.needs
-    ]
+    sizes = [Text("{n:n} {kind} trials", n=need.trials, kind=class_name(need.rate)) for need in result.needs]
     yield Answer(
         Text(
             "You need {sizes:join} if they are independent; if people recur, {n:n} subjects.",
@@ -20,7 +17,7 @@ def view(result: Plan) -> Iterator[Block]:
     )
     rows = []
     for need in result.needs:
-        limit = Text("{name} {rate:%}", name=rate_label(need.rate), rate=need.limit)
+        limit = Text("{name} {rate:%}", name=rate_name(need.rate), rate=need.limit)
         rows.append([limit, "0%", f"{need.trials_with_no_error:,}", "0", f"{need.subjects_with_no_error:,}"])
         if need.expected is not None:
             rows.append(

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text, percent
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import check, parts
-from verdet.present.views.parts import number
+from verdet.present.views.cells import estimate_cell, number, outcome_name, target_label
 from verdet.studies.threshold import Choice
 
 
@@ -24,9 +24,7 @@ def _answer(result: Choice) -> Answer:
 def _advice(result: Choice) -> Iterator[Block]:
     advice = result.advice
     ends = [
-        (parts.target_label(point.target), point)
-        for point in (advice.frr_at_far_limit, advice.far_at_frr_limit)
-        if point
+        (target_label(point.target), point) for point in (advice.frr_at_far_limit, advice.far_at_frr_limit) if point
     ]
     yield from parts.points_grid(ends, Text("Each limit alone, on the dev data"))
     yield from check.more_data_lines(advice.more_data)
@@ -94,9 +92,9 @@ def view(result: Choice) -> Iterator[Block]:
         rows = [
             [
                 f"{r.min_matches}{' *' * r.chosen}",
-                parts.outcome_name(r.status),
+                outcome_name(r.status),
                 number(r.threshold),
-                parts.estimate_cell(r.dev.frr if r.dev else None),
+                estimate_cell(r.dev.frr if r.dev else None),
                 f"{number(r.median_frames)} / {number(r.p95_frames)}",
             ]
             for r in result.rules

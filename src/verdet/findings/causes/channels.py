@@ -1,0 +1,55 @@
+"""Trials whose two sides come from different channels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from verdet.curve import Mask
+from verdet.findings.causes.breakdown import Breakdown
+from verdet.findings.causes.columns import Categories
+from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Scene
+from verdet.messages import Text
+
+
+def sides_within(column: Categories) -> Mask | None:
+    """Where the sides differ, in a column of values such as rgb-rgb and rgb-ir."""
+    parts = [re.split(r"\s*(?:->|[-_/+:|]|\bvs\b)\s*", name) for name in column.names]
+    if any(len(pair) != 2 for pair in parts) or all(one != other for one, other in parts):
+        return None
+    return np.array([one != other for one, other in parts])[column.codes]
+
+
+def sides_differ(one: Categories, other: Categories) -> Mask:
+    same = np.array([one.names.index(name) if name in one.names else -1 for name in other.names])
+    return one.codes != same[other.codes]
+
+
+def channel_mismatch(scene: Scene, columns: tuple[str, ...], differ: Mask) -> Iterator[Cause]:
+    genuine = scene.classes[0]
+    if not genuine.does_worse(differ[genuine.rows].astype(float)):
+        return
+    after = scene.error_without(differ)
+    if scene.explained(after) < LEAST_EXPLAINED:
+        return
+    breakdown = Breakdown(scene, columns[-1], Categories(differ.astype(np.int8), [Text("Same"), Text("Different")]))
+    rates = breakdown.errors[0] / np.maximum(breakdown.sizes[0], 1)
+    yield Cause(
+        "channel-mismatch",
+        columns[-1],
+        scene.explained(after),
+        Text(
+            "Trials whose sides differ in {columns:list} have {FRR} {different:%}, against {same:%}. Without them, "
+            "{figure} is {after:%}, not {before:%}.",
+            columns=columns,
+            different=rates[1],
+            same=rates[0],
+            **scene.change(after),
+        ),
+        Text("Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps too."),
+        [part for column in columns for part in ("--by", column)],
+        {"columns": list(columns), "chart": breakdown.rate_chart([]), **scene.change(after)},
+        lambda: scene.changed(~differ),
+    )

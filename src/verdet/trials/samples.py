@@ -1,0 +1,102 @@
+"""Tables with a row for each sample or subject."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from verdet.curve import Integers
+from verdet.messages import InputError, Text
+from verdet.options import Reading
+from verdet.trials.formats import load_table
+from verdet.trials.header import Hints
+from verdet.trials.roles import usual_column
+from verdet.trials.table import Table
+
+
+def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[pl.Series]:
+    """Each column's subjects: the first group that the pattern finds in its ids."""
+    try:
+        compiled = re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(
+            Text("--subject-pattern {pattern:q} is not valid: {cause}.", pattern=pattern, cause=error)
+        ) from None
+    if not compiled.groups or not columns:
+        raise InputError(
+            Text(
+                "--subject-pattern needs sample ids (--reference, --probe) and a group in brackets, as in '^([^/]+)/'."
+            )
+        )
+    codes, names = table.ids(*columns)
+    try:
+        subjects = names.str.extract(pattern)
+    except pl.exceptions.PolarsError:  # Polars has no look-around.
+        subjects = pl.Series([(match := compiled.search(name)) and match[1] for name in names], dtype=pl.String)
+    unmatched = (subjects.fill_null("") == "").to_numpy()
+    for column, found in zip(columns, codes, strict=True):
+        if unmatched.any() and unmatched[found].any():
+            index = int(unmatched[found].argmax())
+            problem = Text(
+                "--subject-pattern {pattern:q} finds no subject in {id:q}.",
+                pattern=pattern,
+                id=names[int(found[index])],
+            )
+            raise table.error(index, column, problem)
+    return [for_rows(subjects, found) for found in codes]
+
+
+def for_rows(values: pl.Series, rows: Integers) -> pl.Series:
+    """``values[rows]``, with text held once."""
+    if values.dtype == pl.String and len(rows) > 4 * len(values):
+        values = values.cast(pl.Enum(values.drop_nulls().unique().sort()))
+    return values.gather(rows)
+
+
+def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
+    """A table with a row for each sample or subject. Kaldi's utt2spk is known by its name."""
+    kaldi = isinstance(given, str | Path) and Path(given).name.startswith("utt2spk")
+    columns = "sample,subject" if kaldi else hints.columns
+    table = load_table(
+        given, replace(hints, columns=columns, kind="headed" if name == "metadata" and not columns else "table"), name
+    )
+    if (
+        table.header
+        and len(table.header) > 2
+        and table.header[0] in ("", "Unnamed: 0")
+        and table.is_numeric(table.columns[0])
+    ):
+        table = replace(table, frame=table.frame.drop(table.columns[0]), header=table.header[1:])  # A pandas index.
+    return table
+
+
+def describe_samples(
+    table: Table, options: Reading, sample: str | None, *, needs_subjects: bool = True
+) -> tuple[Table, str | None, Any]:
+    """A sample table with the column of its ids, if it has one, and that of its subjects."""
+    subject = (
+        table.find(options.subject, "subject") if options.subject is not None else usual_column(table, "subject", set())
+    )
+    ids = table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
+    first = table.columns[0]
+    if (
+        ids is None
+        and first != subject
+        and (options.subject_pattern is not None or table.frame[first].n_unique() == len(table))
+    ):
+        ids = first
+    if options.subject_pattern is not None:
+        [subjects] = subjects_by_pattern(table, [ids] if ids else [], options.subject_pattern)
+        return table.with_columns({"subject": subjects}), ids, "subject"
+    if subject is None and needs_subjects:
+        raise InputError(
+            Text(
+                "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, and "
+                "--columns if it has no header. The columns are {columns:list}.",
+                file=table.name,
+                columns=table.columns,
+            )
+        )
+    return table, ids, subject
