@@ -86,6 +86,12 @@ def test_help_starts_with_an_example(cli, monkeypatch, name):
     assert lines[0].startswith(f"Example: verdet {name} ") and len(lines) <= 75
 
 
+def test_help_in_chinese(cli):
+    chinese, english = cli("check", "--help", "--lang", "zh").out, cli("check", "--help").out
+    assert chinese.startswith("示例：verdet check") and "是否满足要求？" in chinese and "要评判的策略文件。" in chinese
+    assert "Does it meet the requirement?" in english
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completion(shell):
     from verdet.cli.commands import app

@@ -25,7 +25,6 @@ from verdet.sources import prefetch
 
 app = App(
     name="verdet",
-    help_prologue="Example: verdet evaluate scores.csv",
     help="Is this system good enough to ship, and at which threshold?",
     version=verdet.__version__,
     help_format="plaintext",

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from verdet.messages import Text, Wording
+
 EXAMPLES = {
     "evaluate": "scores.csv --far 0.1% --by device --report report.html",
     "threshold": "dev.csv --max-far 0.1% --max-frr 5% --save policy.json",
@@ -26,13 +28,26 @@ _NAME_WIDTH = 22
 _WIDE = 110
 
 
+def print_help(app: Any, command: str | None, console: Any) -> None:
+    """In the current language."""
+    target = app if command is None else app[command]
+    question, example = target.help, f"{command} {EXAMPLES[command]}" if command else "evaluate scores.csv"
+    target.help_prologue = Text("Example: verdet {example}", example=example)
+    target.help = Wording.current().translate(question.partition("\n")[0])
+    try:
+        app.help_print([command] if command else [], console=console)
+    finally:
+        target.help = question
+
+
 def compact_help(console: Any, options: Any, panel: Any) -> None:
     from rich.padding import Padding
-    from rich.text import Text
+    from rich.text import Text as Styled
 
     if not panel.entries:
         return
-    console.print(Text(f"{panel.title}:", "bold"))
+    translate = Wording.current().translate
+    console.print(Styled(f"{translate(panel.title)}:", "bold"))
     rare, width = [], _NAME_WIDTH if panel.format == "parameter" else 12
     for entry in panel.entries:
         name = (
@@ -45,6 +60,6 @@ def compact_help(console: Any, options: Any, panel: Any) -> None:
             continue
         with console.capture() as described:
             console.print(entry.description or "", width=200, no_wrap=True)
-        console.print(Text.assemble((f"  {name:{width - 2}} ", "cyan"), " ".join(described.get().split())))
+        console.print(Styled.assemble((f"  {name:{width - 2}} ", "cyan"), translate(" ".join(described.get().split()))))
     if rare:
-        console.print(Padding(Text("Also: " + " ".join(rare), "dim"), (0, 0, 0, 2), expand=False))
+        console.print(Padding(Styled(Text("Also: {names}", names=" ".join(rare)), "dim"), (0, 0, 0, 2), expand=False))

@@ -13,7 +13,7 @@ from cyclopts import CycloptsError
 
 from verdet.cli import INTERRUPTED
 from verdet.cli.commands import app
-from verdet.cli.help import EXAMPLES
+from verdet.cli.help import EXAMPLES, print_help
 from verdet.cli.output import console
 from verdet.messages import InputError, Text, Wording
 from verdet.progress import command_line
@@ -65,16 +65,12 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int | None:
-    if arguments and arguments[0] in EXAMPLES:
-        app[arguments[0]].help_prologue = f"Example: verdet {arguments[0]} {EXAMPLES[arguments[0]]}"
+    if not arguments or {"--help", "-h"} & set(arguments):
+        print_help(app, arguments[0] if arguments and arguments[0] in EXAMPLES else None, console())
+        return 0
     token = command_line.set(shlex.join(["verdet", *arguments]))
     try:
-        return app(
-            list(arguments),
-            console=console() if {"--help", "-h"} & set(arguments) or not arguments else None,
-            exit_on_error=False,
-            print_error=False,
-        )
+        return app(list(arguments), exit_on_error=False, print_error=False)
     finally:
         drop_prefetched()
         command_line.reset(token)
