@@ -17,6 +17,7 @@ from scipy.special import ndtr
 
 import verdet
 
+LIMITS = (0.05, 0.01, 0.002)
 SETTINGS = [(None, None, 0), *product(model.DESIGNS, model.DEPENDENCE, [30, 100])]
 
 
@@ -29,29 +30,34 @@ def draw(rng, setting, mu):
     return model.table(rng, subjects, design, dependence, mu) if subjects else model.independent(rng, 500, 10_000, mu)
 
 
-def broken_limits(job, runs=300):
-    """The share of runs in which a threshold was found whose true FAR is over the limit, by each basis."""
-    setting, limit = job
-    rng, broken = generator(job), []
-    for _ in range(runs if setting[2] else 5 * runs):
+def broken_limits(setting, runs=1000):
+    """For each basis and limit, the share of runs in which a threshold was found whose true FAR is over the limit."""
+    rng, broken = generator(setting), {"bounds": [], "observed": []}
+    for run in range(runs if setting[2] else 3 * runs):
         trials = verdet.Trials(draw(rng, setting, 4))
-        choices = [verdet.choose_threshold(trials, max_far=limit, basis=basis) for basis in ("bounds", "observed")]
-        broken.append([choice.status == "found" and ndtr(-choice.threshold) > limit for choice in choices])
-    return np.mean(broken, 0)
+        for basis in ["bounds"] if run % 4 else broken:
+            choices = {limit: verdet.choose_threshold(trials, max_far=limit, basis=basis) for limit in LIMITS}
+            broken[basis].append([c.status == "found" and ndtr(-c.threshold) > limit for limit, c in choices.items()])
+    return [np.mean(shares, 0) for shares in broken.values()]
 
 
 def thresholds(pool):
-    jobs = list(product(SETTINGS, [0.05, 0.01, 0.002]))
-    results = list(pool.map(broken_limits, jobs))
+    results = dict(zip(SETTINGS, pool.map(broken_limits, SETTINGS), strict=True))
     print("| Design | True FAR over the limit: default | With --basis observed |\n|---|---|---|")
     for design in (None, *model.DESIGNS):
-        own = np.array([shares for (setting, _), shares in zip(jobs, results, strict=True) if setting[0] == design])
-        print(f"| {design or 'no subjects'} |", *(f"{column.min():.1%} to {column.max():.1%} |" for column in own.T))
+        own = np.hstack([shares for setting, shares in results.items() if setting[0] == design])
+        print(f"| {design or 'no subjects'} |", *(f"{shares.min():.1%} to {shares.max():.1%} |" for shares in own))
+    worst = sorted(
+        ((s, key, limit) for key, own in results.items() for s, limit in zip(own[0], LIMITS, strict=True)),
+        key=lambda one: -one[0],
+    )
+    print("\nThe default's worst:", *(f"{share:.1%} {key}, limit {limit}" for share, key, limit in worst[:5]), sep="\n")
 
 
 def first_warnings(job):
     code, subjects, runs = job
-    rng, firsts = generator(job), []
+    # Not the seeds that the checks were tuned on.
+    rng, firsts = generator("held out", job), []
     for _ in range(runs):
         table = faults.healthy(rng, subjects)
         findings = verdet.diagnose(faults.planted(rng, table, code) if code else table).findings

@@ -1,4 +1,4 @@
-"""`evaluate` on awkward inputs, each beside its clean twin. Run: python benchmarks/shapes.py [SECTION...]"""
+"""`evaluate` on awkward inputs, beside its clean twin and a script. Run: python benchmarks/shapes.py [SECTION...]"""
 
 import gzip
 
@@ -8,65 +8,64 @@ from timing import cached, command, row, run_sections, script, trials, with_samp
 
 
 def beside(twin, name, shapes):
-    clean = command("evaluate", *twin, repeats=2)[0]
-    for work, arguments in shapes.items():
-        row(work, command("evaluate", *arguments, repeats=2), name, clean, as_multiple=True)
+    """A shape is a file, the command's options, and the script's."""
+    clean = command("evaluate", twin)[0]
+    for work, (path, options, reading) in shapes.items():
+        ours = command("evaluate", path, *options, repeats=2)
+        row(work, ours, name, clean, as_multiple=True)
+        row(work, ours, "the script", script(path, 1, **reading))
 
 
 def values():
+    groups = cached("groups.csv", lambda: trials(MANY).with_columns(site=pl.int_range(pl.len()) % 1000))
     shapes = {
-        "Heavy ties": [cached("ties.csv", lambda: trials(MANY).with_columns(pl.col("score").round(1)))],
-        "Sorted": [cached("sorted.csv", lambda: trials(MANY).sort("score"))],
-        "Balanced classes": [cached("balanced.csv", lambda: trials(MANY, genuine=0.5))],
-        "1,000 groups": [
-            cached("groups.csv", lambda: trials(MANY).with_columns(site=pl.int_range(pl.len()) % 1000)),
-            "--by",
-            "site",
-        ],
+        "Heavy ties": (cached("ties.csv", lambda: trials(MANY).with_columns(pl.col("score").round(1))), [], {}),
+        "Sorted": (cached("sorted.csv", lambda: trials(MANY).sort("score")), [], {}),
+        "Balanced classes": (cached("balanced.csv", lambda: trials(MANY, genuine=0.5)), [], {}),
+        "1,000 groups": (groups, ["--by", "site"], {"by": "site"}),
     }
-    beside([plain()], "plain CSV", shapes)
+    beside(plain(), "plain CSV", shapes)
 
 
 def formats():
     def chinese():
-        table = trials(MANY).select(标签=pl.col("label").replace_strict({1: "本人", 0: "非本人"}), 分数="score")
+        table = trials(MANY).with_columns(pl.col("label").replace_strict({1: "本人", 0: "非本人"}))
         return table.write_csv().encode("gbk")
 
+    aligned = cached("aligned.txt", lambda: plain().read_bytes().replace(b",", b"   "))
+    commas = cached("commas.csv", lambda: trials(MANY), separator=";", decimal_comma=True)
     shapes = {
-        "Single spaces": [cached("spaces.txt", lambda: trials(MANY), separator=" ")],
-        "Runs of spaces": [cached("aligned.txt", lambda: plain().read_bytes().replace(b",", b"   "))],
-        "Semicolons, decimal commas": [cached("commas.csv", lambda: trials(MANY), separator=";", decimal_comma=True)],
-        "gzip": [cached("plain.csv.gz", lambda: gzip.compress(plain().read_bytes(), 6))],
-        "GBK": [cached("gbk.csv", chinese)],
-        "Parquet": [cached("plain.parquet", lambda: trials(MANY))],
-        "JSON Lines": [cached("plain.jsonl", lambda: trials(MANY))],
+        "Single spaces": (cached("spaces.txt", lambda: trials(MANY), separator=" "), [], {"sep": " "}),
+        "Runs of spaces": (aligned, [], {"sep": r"\s+"}),
+        "Semicolons, decimal commas": (commas, [], {"sep": ";", "decimal": ","}),
+        "gzip": (cached("plain.csv.gz", lambda: gzip.compress(plain().read_bytes(), 6)), [], {}),
+        "GBK": (cached("chinese.csv", chinese), [], {"encoding": "gbk", "positive": "本人"}),
+        "Parquet": (cached("plain.parquet", lambda: trials(MANY)), [], {}),
+        "JSON Lines": (cached("plain.jsonl", lambda: trials(MANY)), [], {"lines": True}),
     }
-    beside([plain()], "plain CSV", shapes)
-    beside([plain(1_000_000)], "CSV of 1M rows", {"xlsx, 1M rows": [cached("plain.xlsx", lambda: trials(1_000_000))]})
+    beside(plain(), "plain CSV", shapes)
+    workbook = cached("plain.xlsx", lambda: trials(1_000_000))
+    beside(plain(1_000_000), "CSV of 1M rows", {"xlsx, 1M rows": (workbook, [], {})})
 
 
 def ids():
     def listed():
         return with_sample_ids(trials(MANY, 5000))
 
-    scores = cached("kaldi-scores", lambda: listed().drop("label"), separator=" ", include_header=False)
-    key = cached(
-        "kaldi-key",
-        lambda: listed().drop("score").sample(fraction=1, shuffle=True, seed=0),
-        separator=" ",
-        include_header=False,
-    )
+    kaldi = {"separator": " ", "include_header": False}
+    scores = cached("kaldi-scores", lambda: listed().drop("label"), **kaldi)
+    key = cached("kaldi-key", lambda: listed().drop("score").sample(fraction=1, shuffle=True, seed=0), **kaldi)
     long = cached(
         "long-ids.csv", lambda: with_sample_ids(trials(MANY, 5000), "datasets/faces/evaluation/{}/capture-{}.jpg")
     )
-    beside([cached("ids.csv", listed)], "short ids", {"Long ids": [long], "A shuffled key": [scores, "--key", key]})
+    shapes = {"Long ids": (long, [], {}), "A shuffled key": (scores, ["--key", key], {"key": str(key)})}
+    beside(cached("ids.csv", listed), "short ids", shapes)
     million = cached("million.csv", lambda: trials(MANY, 1_000_000, genuine=0.1))
-    beside([with_subjects()], "5,000 subjects", {"A million subjects": [million]})
-    row("A million subjects", command("evaluate", million, repeats=1), "pandas + scikit-learn", script(million, 1))
+    beside(with_subjects(), "5,000 subjects", {"A million subjects": (million, [], {})})
 
 
 def growth():
-    for smaller, larger in ((1000, 1_000_000), (1_000_000, MANY), (MANY, 10 * MANY)):
+    for smaller, larger in ((1_000_000, MANY), (MANY, 10 * MANY)):
         row(
             f"{larger:,} rows",
             command("evaluate", plain(larger), repeats=2),

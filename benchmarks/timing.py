@@ -19,14 +19,6 @@ status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20, status)
 """
 
-SCRIPT = """
-import sys, numpy as np, pandas as pd
-from sklearn.metrics import auc, roc_curve
-table = pd.read_csv(sys.argv[1], **eval(sys.argv[2]))
-fpr, tpr, _ = roc_curve(table["label"], table["score"])
-print(auc(fpr, tpr), fpr[np.abs(1 - tpr - fpr).argmin()], np.interp([1e-2, 1e-3, 1e-4], fpr, tpr))
-"""
-
 
 def best(call, repeats=3, loops=1):
     """Seconds for one call, the best of a few."""
@@ -55,9 +47,9 @@ def command(*arguments, repeats=3):
     return process("-m", "verdet", *arguments, repeats=repeats)
 
 
-def script(path, repeats=2, **reading):
-    """What a user would write with pandas and scikit-learn. It gives no intervals."""
-    return process("-c", SCRIPT, path, repr(reading), repeats=repeats)
+def script(path, repeats=2, job="evaluate", **reading):
+    """What a user would write with pandas and scikit-learn."""
+    return process(Path(__file__).with_name("scripts.py"), job, path, repr(reading), repeats=repeats)
 
 
 def seconds(value):

@@ -252,3 +252,9 @@ def test_plan():
     )
     with pytest.raises(verdet.InputError, match="No amount of data"):
         verdet.plan(max_far=0.01, expected_far=0.02)
+
+
+def test_no_interval_has_zero_width_when_every_trial_failed():
+    result = verdet.evaluate(two_classes([np.nan] * 3, [np.nan] * 3), missing="reject", terms="detection")
+    assert (result.average_precision.value, result.average_precision.high) == (0, None)
+    assert "Average precision 0.0000 at" in repr(result)

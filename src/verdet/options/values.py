@@ -7,7 +7,8 @@ import os
 import types
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from functools import cache
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from verdet.messages import InputError, Text
 
@@ -131,10 +132,11 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def _annotations(group: type) -> list[tuple[str, bool, tuple[Any, ...]]]:
+@cache
+def _annotations(fields: tuple[dataclasses.Field[Any], ...]) -> list[tuple[str, bool, tuple[Any, ...]]]:
     """Each field's name, whether it repeats, and the values that it allows (none for any)."""
     described = []
-    for field in dataclasses.fields(group):
+    for field in fields:
         members = get_args(field.type) if get_origin(field.type) not in (tuple, Literal) else (field.type,)
         allowed = tuple(v for member in members if get_origin(member) is Literal for v in get_args(member))
         optional = types.NoneType in members
@@ -147,8 +149,10 @@ def _annotations(group: type) -> list[tuple[str, bool, tuple[Any, ...]]]:
 class Options:
     """A group of options. A repeatable one takes a single value too; choices are checked."""
 
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
     def __post_init__(self) -> None:
-        for name, repeats, allowed in _annotations(type(self)):
+        for name, repeats, allowed in _annotations(dataclasses.fields(self)):
             if repeats:
                 self._set(name, as_tuple(getattr(self, name)))
             elif allowed:
@@ -159,8 +163,7 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        values = ((field, getattr(self, field.name)) for field in fields)
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
         return {
             field.name: value
             for field, value in values
@@ -171,7 +174,7 @@ class Options:
 
 def build(group: type[OptionGroup], keywords: dict[str, Any]) -> OptionGroup:
     """Take a group's options out of ``keywords``."""
-    names = [name for name, _, _ in _annotations(group) if name in keywords]
+    names = [name for name in group.__dataclass_fields__ if name in keywords]
     return group(**{name: keywords.pop(name) for name in names})
 
 

@@ -63,6 +63,8 @@ class FieldFigures:
             return UNDEFINED
         thinned, *ends = (figure(*rates) for rates in self._band[1])
         low, high = (min(max(value + end - thinned, 0.0), most) for end in (min(*ends, thinned), max(*ends, thinned)))
+        if low == high:  # As when every trial failed: the band has no curve to move.
+            return Estimate(value, None, None, None)
         return Estimate(value, min(low, value), max(high, value), "band")
 
     def average_precision(self, prevalence: float | None) -> Estimate:

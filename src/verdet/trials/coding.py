@@ -39,7 +39,8 @@ class _HashIndex:
         sort_in_place(known)
         # A last, highest value ends every search.
         self.known = np.append(known[run_starts(known)], np.uint64(2**64 - 1))
-        bits = min(max(len(self.known).bit_length() + 4, 12), 26)
+        # A sparser table needs fewer steps, until it outgrows the cache.
+        bits = max(min(len(self.known).bit_length() + 4, 21), len(self.known).bit_length() + 1)
         self.shift = np.uint64(64 - bits)
         held = np.bincount((self.known[:-1] >> self.shift).view(np.int64), minlength=1 << bits).astype(np.int32)
         self.start = held.cumsum(dtype=np.int32) - held
@@ -99,8 +100,18 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         if (example < 0).any():
             example[found] = np.arange(offset, offset + len(found))
         offset += len(found)
-    values = as_text(pl.concat(columns, rechunk=False).gather(example)).str.strip_chars().replace("", None)
-    values = values.str.replace(WHOLE_FLOAT, "${1}")
-    final = (values.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
-    names = values.drop_nulls().unique().sort()
+    final, names = _in_order_of_name(as_text(pl.concat(columns, rechunk=False).gather(example)))
     return [recoded(final, found) for found in codes], names
+
+
+def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
+    """Each value's place among the sorted names, where spellings such as " 7" and "7.0" are one; -1 for a blank."""
+    values = values.str.strip_chars().fill_null("")
+    if values.str.ends_with(".0").any():
+        values = values.str.replace(WHOLE_FLOAT, "${1}")
+    order = values.arg_sort()
+    ordered = values.gather(order)
+    new = ordered.ne_missing(ordered.shift(fill_value=""))
+    places = np.empty(len(values), np.int32)
+    places[order.to_numpy()] = new.to_numpy().cumsum(dtype=np.int32) - 1
+    return places, ordered.filter(new)

@@ -121,8 +121,7 @@ class _Head:
     def is_named(self, index: int) -> bool:
         """Whether a row is made of column names. Some of those, such as target, are label values too."""
         row = self.rows[index][:200]
-        known = [cell for cell in row if self.hints.knows(cell)]
-        if not known or all(self.numbers(index) or [False]):
+        if all(self.numbers(index) or [False]) or not (known := list(filter(self.hints.knows, row))):
             return False
         return any(plain_label(cell) not in LABEL_WORDS for cell in known) or not self.is_data(index)
 

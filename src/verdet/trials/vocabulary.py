@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 
+@lru_cache(1 << 16)
 def plain_name(name: str) -> str:
     """A header without case, spacing or a remark in brackets. A prediction keeps its remark: it is not the truth."""
     return re.sub(r"\s*\((?!.*(pred|预测)).*\)$|[\W_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())

@@ -21,8 +21,9 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         foreign = not "".join(frame.columns).isascii()
         for name in text:
             cells = frame[name].cast(pl.String)
-            risky = (cells.str.contains(f"^({FORMULA})") & ~cells.str.contains(_NUMBER)).fill_null(False)
-            frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name)) if risky.any() else frame
+            if cells.str.contains(f"^({FORMULA})").any():
+                risky = (cells.str.contains(f"^({FORMULA})") & ~cells.str.contains(_NUMBER)).fill_null(False)
+                frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name))
             foreign = foreign or (cells.str.len_bytes() != cells.str.len_chars()).any()
         frame.columns = ["'" * bool(re.match(FORMULA, name)) + name for name in frame.columns]
         # Excel needs the mark to read Chinese.

@@ -24,8 +24,9 @@ from verdet.uncertainty.evidence import Evidence
 _GRID = 20
 _WINDOW_TAIL = 5e-4
 _BATCH = 50
-# In a lump this large, w_i w_j is taken as w_i + w_j - 1: what that leaves out shrinks with the lump's cells.
-_HUGE_LUMP = 100_000
+# Past this many trials, w_i w_j is taken as w_i + w_j - 1 in the largest lumps. What that leaves out is a third copy
+# of the variance within cells, so the replicates still vary at least as much as new data would.
+_MOST_MULTIPLIED = 100_000
 
 Statistic = Callable[[Floats, Floats], Floats]
 
@@ -189,12 +190,16 @@ class Resampler:
         lumps, amounts, first = (self._lumps(system, side, grid).astype(np.int64), amounts_of(trials), trials.first)
         second = first if trials.second is None else trials.second
         second = np.where(first == second, width - 1, second)
-        huge = np.bincount(lumps, minlength=size) > _HUGE_LUMP
+        sizes = np.bincount(lumps, minlength=size)
+        ordered = np.sort(sizes)
+        # With one subject to a trial, the sum is exact.
+        huge = sizes > ordered[ordered.cumsum() <= _MOST_MULTIPLIED * (trials.second is not None)].max(initial=0)
         linear: Any = csr_array((size, width))
         if huge.any():
             for subject in (first, second):
                 keys, sums = count_cells(lumps * width + subject, amounts)
                 linear += csr_array((sums * huge[keys // width], np.divmod(keys, width)), (size, width))
+            linear = linear.toarray() if 20 * linear.nnz > size * width else linear
             small = (~huge[lumps]).nonzero()[0]
             lumps, first, second = lumps[small], first[small], second[small]
             amounts = None if amounts is None else amounts[small]

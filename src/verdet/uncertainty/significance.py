@@ -50,9 +50,10 @@ def _exact(errors: np.ndarray, totals: np.ndarray, seed: int) -> float:
         chances = log_chance(np.stack([first, count - first], 1))
         weights = np.exp(chances - chances.max())
         return float(weights[chances <= seen].sum() / weights.sum())
-    generator, size = np.random.default_rng(seed), min(_SIMULATED_TABLES, max(1000, 2_000_000 // len(errors)))
+    generator, size = np.random.default_rng(seed), min(_SIMULATED_TABLES, max(1000, 1_000_000 // len(errors)))
     if totals.sum() < 10**9:
-        tables = generator.multivariate_hypergeometric(totals, count, size)
+        one_by_one = count < 4 * len(totals) and totals.sum() <= 20 * count * size
+        tables = generator.multivariate_hypergeometric(totals, count, size, "count" if one_by_one else "marginals")
     else:
         tables = np.minimum(generator.multinomial(count, totals / totals.sum(), size), totals)
     return float((1 + np.count_nonzero(log_chance(tables) <= seen)) / (1 + size))

@@ -36,7 +36,9 @@ def estimate_cell(estimate: Estimate | None, *, rate: bool = True) -> Cell:
 
 def inline(estimate: Estimate | None, *, rate: bool = True) -> str:
     cell = estimate_cell(estimate, rate=rate)
-    return cell if isinstance(cell, str) else Text("{value} ({span})", value=cell[0], span=cell[1])
+    if isinstance(cell, str):
+        return cell
+    return Text("{value} ({span})", value=cell[0], span=cell[1]) if cell[1] else cell[0]
 
 
 def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
