@@ -66,7 +66,7 @@ AS_SAVED = {
     "zip": zipped({"run/": "", "run/s.csv": text(), "__MACOSX/run/._s.csv": "x"}),
     "a line break in the header": text(header=('"Subject\nID"', "label", '"score\r\n(cosine,\nraw)"')),
     "a line break in the title": '"Door test\n2025",,\n' + text(),
-    "a line break in a note": text(header=("subject", "label", "score", "note"), rows=[(*r, '"a\nb"') for r in ROWS]),
+    "a line break in a note": text(header=("subject", "label", "score", "note"), rows=[(*r, '"a\nb c"') for r in ROWS]),
     "spaces and decimal commas": text(" ").replace(".", ","),
     "row names from R": text(" ", rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),
     "row names from R, between commas": text(rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),

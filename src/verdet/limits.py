@@ -1,5 +1,7 @@
 """Limits on input, set well above real use. docs/limits.md lists them."""
 
+from zipfile import ZipFile
+
 from verdet.messages import InputError, Text
 
 LINE_BYTES = 16 << 20
@@ -23,6 +25,10 @@ def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
                 limit=most_expanded(packed_bytes) >> 20,
             )
         )
+
+
+def check_archive(name: str, packed_bytes: int, archive: ZipFile) -> None:
+    check_expansion(name, packed_bytes, sum(member.file_size for member in archive.infolist()))
 
 
 def check_columns(name: str, columns: int) -> None:

@@ -21,7 +21,8 @@ from verdet.options.values import refuse_unknown
 from verdet.trials import Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.coding import encode
-from verdet.trials.keys import id_columns, load_key
+from verdet.trials.join_columns import id_columns
+from verdet.trials.keys import load_key
 from verdet.trials.samples import describe_samples, for_rows, load_descriptions
 from verdet.trials.table import BLANK
 from verdet.trials.vocabulary import plain_label
@@ -119,7 +120,7 @@ class Embeddings:
         """0 for a reference and 1 for a probe, if a column named role says so."""
         if (column := table.match("role") or table.match("角色")) is None:
             return None
-        codes, names = table.groups([column])
+        codes, names = table.groups([column], any_case=True)
         sides = [_ROLES.get(plain_label(name)) for name in names]
         if set(sides) != {0, 1}:
             raise InputError(

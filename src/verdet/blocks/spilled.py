@@ -14,8 +14,8 @@ import polars as pl
 from verdet.blocks.source import Block, BlockSource
 from verdet.curve import ClassTrials, Floats, Integers, Rule
 from verdet.trials import GENUINE
+from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import digest_of
-from verdet.trials.table import rows_by_code
 from verdet.uncertainty.clusters import Design, cell_keys, count_cells, subject_sums
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -79,10 +78,8 @@ def _from_file(path: str) -> NDArray[Any]:
         )
     if start.startswith(b"\x93NUMPY"):
         return np.load(path, mmap_mode="r")
-    limits.check_expansion(
-        path, Path(path).stat().st_size, sum(member.file_size for member in zipfile.ZipFile(path).infolist())
-    )
     with np.load(path) as archive:
+        limits.check_archive(path, Path(path).stat().st_size, archive.zip)
         arrays = {key: archive[key] for key in archive.files}
     return arrays[_only_matrix(path, {key: array.shape for key, array in arrays.items()})]
 

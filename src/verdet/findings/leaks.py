@@ -15,6 +15,7 @@ from verdet.curve import Floats, Integers
 from verdet.curve.scores import run_starts, sort_in_place
 from verdet.messages import Finding, InputError, Text
 from verdet.trials import Trials
+from verdet.trials.coding import loosely
 from verdet.trials.digests import DECIMALS
 
 Rounding = Callable[[Floats], Any]
@@ -50,6 +51,17 @@ def shared_subjects(dev: pl.Series, test: pl.Series, *, allowed: bool) -> Iterat
     if shared := int(test.is_in(dev.implode()).sum()):
         message = Text("{shared:n} of the {n:n} test subjects are in the dev data too.", shared=shared, n=len(test))
         yield _shared_people(message, shared, allowed)
+    elif shared := int(loosely(test).is_in(loosely(dev).implode()).sum()):
+        message = Text(
+            "{shared:n} of the {n:n} test subjects are in the dev data too, but for letter case or leading zeros.",
+            shared=shared,
+            n=len(test),
+        )
+        if 2 * shared > min(len(dev), len(test)):
+            yield _shared_people(message, shared, allowed)
+        else:
+            advice = Text("If they are the same people, spell each one way.")
+            yield Finding("similar-ids", "warning", message, advice, details={"ids": shared})
 
 
 def _count_in(values: Any, among: Any) -> int:

@@ -23,7 +23,7 @@ class Sampled(Options):
     separator: str | None = None
     """Field separator: a character, tab or space."""
     sheet: str | None = None
-    """Sheet of a workbook."""
+    """Sheet of a workbook; or name any as FILE#SHEET."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,7 +52,8 @@ class Frames:
         if (int(codes.max()) + 1) * span < 2**53 and (times.dtype.kind != "f" or (times == np.floor(times)).all()):
             order = stable_order(codes.astype(np.int64) * int(span) + (times - times.min()).astype(np.int64))
         else:
-            order = pl.DataFrame([codes, times], orient="col").select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+            order = times.argsort()
+            order = order[stable_order(codes[order])]
         return order, run_starts(codes[order])
 
     def sorted(self, values: Any) -> Any:

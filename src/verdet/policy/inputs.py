@@ -43,7 +43,7 @@ class TableInputs:
 
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         """What ``known`` holds for each row's group, with the rows along the last axis."""
-        codes, names = self.table.groups([self.table.find(column, "policy") for column in columns])
+        codes, names = self.table.groups([self.table.find(column, "policy") for column in columns], any_case=True)
         return np.array([known[known_name(name, columns, known)] for name in names], np.float64).T[..., codes]
 
 

@@ -19,8 +19,8 @@ from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
 from verdet.studies.result import Record
 from verdet.trials import ATTACK, GENUINE, Trials
+from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import trials_digest
-from verdet.trials.table import rows_by_code
 from verdet.uncertainty import Evidence
 from verdet.uncertainty.sizes import resolved_fars
 

@@ -85,13 +85,20 @@ def _without_commas(text: pl.Series) -> pl.Series:
 def parse_times(cells: pl.Series) -> pl.Series:
     """Dates, timestamps or times of day, in microseconds. Null stays null."""
     text = cells.str.strip_chars()
-    if text.drop_nulls().head(1).str.contains(r"^\d\d?:\d\d:\d\d").any():
+    if text.str.contains_any(["时", "day", ","]).any():
+        text = (
+            text.str.replace(r"(\d+)时(\d+)分([\d.]+)秒", "${1}:${2}:${3}")
+            .str.replace(r"(:\d\d),(\d)", "${1}.${2}")
+            .str.replace(r"^0 days ", "")
+        )
+    if text.drop_nulls().head(50).str.contains(r"^\d\d?:\d\d\.\d+$").any():
+        text = "00:" + text
+    if text.drop_nulls().head(1).str.contains(r"^\d\d?:\d\d?:\d\d").any():
         text = "1970-01-01 " + text
     if not text.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d \d\d:").all():
         text = (
             text.str.replace(r"^(\d+)[-/.年](\d+)[-/.月](\d+)日?[T\s]*", "${1}-${2}-${3} ")
             .str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
-            .str.replace(r"(:\d\d),(\d)", "${1}.${2}")
             .str.strip_chars()
         )
     head = text.drop_nulls().head(50)

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from verdet.curve import Integers
 from verdet.curve.scores import run_starts, sort_in_place
+from verdet.messages import Text
 from verdet.parallel import block_by_block, in_threads
+from verdet.trials.vocabulary import NO_ID_WORDS
 
 Hashes = NDArray[np.uint64]
 # pandas writes the id 7 as 7.0 once its column has a gap.
@@ -115,3 +117,34 @@ def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
     places = np.empty(len(values), np.int32)
     places[order.to_numpy()] = new.to_numpy().cumsum(dtype=np.int32) - 1
     return places, ordered.filter(new)
+
+
+def rows_by_code(codes: Integers, count: int) -> list[Integers]:
+    """The rows of each code, in their order."""
+    if count <= 4:
+        return [np.flatnonzero(codes == code) for code in range(count)]
+    order = codes.astype(np.uint8 if count <= 256 else np.uint16).argsort(kind="stable")
+    return np.split(order, np.bincount(codes, minlength=count).cumsum()[:-1])
+
+
+def loosely(ids: pl.Series) -> pl.Series:
+    """Ids without what a spreadsheet or pandas may change: letter case, and the zeros before a number."""
+    return ids.str.to_lowercase().str.replace(r"^0+(\d+)$", "${1}")
+
+
+def false_id(names: pl.Series) -> tuple[int, Text] | None:
+    """The code of an id under which several people would pass for one, and what is wrong with it."""
+    for code in names.is_in(NO_ID_WORDS).arg_true() if len(names) > 1 else ():  # Alone, it is a placeholder.
+        if names[code] != "NA" or names.str.contains("^[A-Z]{2}$").sum() == 1:  # Among initials, it is one more.
+            return code, Text(
+                "{id:q} stands for no id. Fill it in or remove the row; if it is a real id, spell it otherwise.",
+                id=names[code],
+            )
+    cut_short = names.str.contains(r"^\d(\.\d+)?[eE]\+\d\d$")
+    if len(names) > 1 and names.head(100).str.contains(r"^\d{15}000$").all():
+        cut_short = ~cut_short
+    for code in cut_short.arg_true():
+        return code, Text(
+            "{id:q} is a long id that a spreadsheet has rounded. Save the ids again, as text.", id=names[code]
+        )
+    return None

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from verdet.trials.coding import encode
 from verdet.trials.table import Table
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DATE = r"^\d+[-/.年]\d+[-/.月]\d+"
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 
 
@@ -26,19 +28,19 @@ def parse_condition(condition: str) -> tuple[str, str, str]:
 def _equal(table: Table, column: str, value: str) -> Mask:
     """The very text, where a cell has it, so that 007 is not 7; else the same number, date or letters."""
     [codes], names = encode(table.frame[column])
-    same = names == value
-    if not same.any():
-        same = names.str.to_lowercase() == value.lower()
-    for parse in (parse_numbers, parse_times):
-        try:
-            if (
-                value
-                and len(names)
-                and not (same.any() and (parse is parse_times or names.str.contains(r"^0\d").any()))
-            ):
-                same |= (parse(names) == parse(pl.Series([value]))).fill_null(False)
-        except CellError:
-            continue
+    same = names.str.to_lowercase() == value.lower()
+    if same.sum() > 1:
+        table.refuse_two_spellings(column, names)
+        same = names == value
+    if value and len(names) and not (same.any() and names.str.contains(r"^0\d").any()):
+        with suppress(CellError):
+            same |= (parse_numbers(names) == parse_numbers(pl.Series([value]))).fill_null(False)
+    if value and len(names) and not same.any():
+        with suppress(CellError):
+            wanted = parse_times(pl.Series([value]))[0]
+            if names.str.contains(_DATE).all():
+                return (table.times(column) == wanted).fill_null(False).to_numpy()
+            same = (parse_times(names) == wanted).fill_null(False)
     return np.append(same.to_numpy(), value == "")[codes]
 
 

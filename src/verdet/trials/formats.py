@@ -1,10 +1,8 @@
 """Any supported file or in-memory frame, as a ``Table``."""
 
 import hashlib
-import io
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,11 +14,11 @@ import polars as pl
 from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
-from verdet.parallel import in_threads
 from verdet.sources import Source, as_utf8, cannot_read, load_bytes
 from verdet.trials.delimited import read_delimited
-from verdet.trials.header import HEAD_ROWS, Hints, distinct_names, find_layout
+from verdet.trials.header import Hints, distinct_names
 from verdet.trials.table import Table
+from verdet.trials.workbooks import read_workbook, split_sheet
 
 
 def is_path(given: Any) -> bool:
@@ -32,8 +30,9 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
     if isinstance(given, Table):
         return given
     if is_path(given):
-        data, source = load_bytes(given)
-        table = parse_table(data, source.name, hints)
+        path, sheet = split_sheet(given)
+        data, source = load_bytes(path)
+        table = parse_table(data, str(given) if sheet else source.name, replace(hints, sheet=sheet or hints.sheet))
     else:
         table = Table.of_frame(_frame(given, name), name)
         frame = table.frame
@@ -53,7 +52,7 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
             return Table.of_frame(scan.collect(), name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with naming_faults(name):
-            return _workbook(data, name, hints)
+            return read_workbook(data, name, hints)
     data = as_utf8(data, name, hints.encoding)
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
@@ -109,35 +108,6 @@ def _json(data: bytes, name: str, is_array: bool) -> pl.DataFrame:
     return _frame(
         {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}, name
     )
-
-
-def _workbook(data: bytes, name: str, hints: Hints) -> Table:
-    import fastexcel
-
-    if data.startswith(b"PK"):
-        sizes = (member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        limits.check_expansion(name, len(data), sum(sizes))
-    book = fastexcel.read_excel(data)
-    sheets = book.sheet_names
-    chosen = [sheet for sheet in sheets if hints.sheet is None or sheet.casefold() == str(hints.sheet).casefold()]
-    if len(chosen) > 1:
-        chosen = [sheet for sheet in chosen if book.load_sheet(sheet, header_row=None).total_height] or chosen[:1]
-    if len(chosen) != 1:
-        raise InputError(Text("{file} has the sheets {sheets:list}. Name one with --sheet.", file=name, sheets=sheets))
-
-    def cells(kind: Any) -> pl.DataFrame:
-        return fastexcel.read_excel(data).load_sheet(chosen[0], header_row=None, skip_rows=0, dtypes=kind).to_polars()
-
-    # As text, numbers come rounded to nine decimals; as floats, the id 007 would be 7. Take the best of each.
-    text, floats = in_threads(cells, ("string", "float"), len(data))
-    columns = []
-    for shown, exact in zip(text, floats, strict=True):
-        rounded = (shown.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(rounded, shown).str.strip_chars().replace("", None))
-    frame = pl.DataFrame(columns)
-    layout = find_layout([list(row) for row in frame.head(HEAD_ROWS).fill_null("").rows()], name, hints)
-    frame.columns = layout.names
-    return Table.of_cells(frame.slice(layout.first_row), name, layout)
 
 
 def _frame(given: Any, name: str) -> pl.DataFrame:

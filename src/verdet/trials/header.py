@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from verdet import limits
 from verdet.messages import InputError, Text
 from verdet.options.values import split_commas
@@ -125,6 +127,12 @@ class _Head:
             return False
         return any(plain_label(cell) not in LABEL_WORDS for cell in known) or not self.is_data(index)
 
+    def heads_file_names(self, index: int) -> bool:
+        """Whether some column has a plain word here, and nothing but file names below."""
+        rows = [row for row in self.rows[index:] if len(row) == self.width and any(row)]
+        like_files = ([bool(re.search("[./]", cell)) for cell in cells] for cells in zip(*rows, strict=True))
+        return len(rows) > 2 and not self.is_data(index) and any(not first and all(rest) for first, *rest in like_files)
+
     def header(self) -> int | None:
         top = self.filled[:_TITLE_ROWS]
         if self.hints.kind == "matrix":
@@ -157,8 +165,8 @@ class _Head:
         if best is not None and not any(self.is_sound_data(i) for i in top if i < best):
             return best
         wide = [i for i in wide if len(self.rows[i]) == self.width]
-        if self.hints.kind == "headed" and not self.numeric:
-            return next(iter(wide), None)
+        if not self.numeric and wide and (self.hints.kind == "headed" or self.heads_file_names(wide[0])):
+            return wide[0]
         # Names that we do not know make a header only right above the numbers, and only with several columns.
         data = next((i for i in top if len(self.rows[i]) == self.width and self.is_data(i)), len(self.rows))
         above = max((i for i in top if i < data), default=None)
@@ -226,14 +234,20 @@ def _are_numbered(rows: Sequence[Row]) -> bool:
     return all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers) > 2 and not is_counter(header[0])
 
 
+def _may_start_with_zero(scores: Sequence[str]) -> bool:
+    """A list may well, unless the rest are long decimals, or lie far from it."""
+    values = pl.Series(scores, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list() or [0]
+    far_off = min(map(abs, values)) > 2 * (max(values) - min(values))
+    return not far_off and 2 * sum(len(score) > 5 for score in scores) <= len(scores)
+
+
 def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> None:
     """pandas heads unnamed columns 0,1,... which would pass for a trial."""
     first = [cell for cell in rows[0] if cell]
     if hints.columns is not None or first != [str(n) for n in range(len(first))]:
         return
     below = [row for row in rows[1:] if len(row) == len(rows[0])]
-    # A list of scores may well begin with 0, but not one of long decimals.
-    if len(first) == 1 and not all(len(row[0]) > 8 for row in below):
+    if len(first) == 1 and _may_start_with_zero([row[0] for row in below if row[0]]):
         return
     if len(below) > 1 and any(not any(map(str.isdecimal, cells)) for cells in zip(*below, strict=True)):
         raise InputError(

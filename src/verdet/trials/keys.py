@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ import polars as pl
 from verdet.curve import Integers
 from verdet.messages import InputError, Text
 from verdet.options import Reading
-from verdet.trials.coding import as_text
 from verdet.trials.formats import load_table
 from verdet.trials.header import Hints
+from verdet.trials.join_columns import id_columns, join_columns, require_one_label, trial_name
 from verdet.trials.matching import (
     matching_rows,
     require_equal_rows,
@@ -26,57 +25,9 @@ from verdet.trials.roles import (
     named_roles,
     score_by_values,
     unclear,
-    usual_column,
     with_known_layout,
 )
 from verdet.trials.table import ROW, Table
-
-
-def trial_name(table: Table, columns: list[str], index: int) -> str:
-    return " ".join(as_text(table.frame[column][int(index) : int(index) + 1])[0] or "" for column in columns)
-
-
-def id_columns(table: Table, roles: Roles) -> list[str]:
-    """The columns that may identify a trial."""
-    if roles.samples:
-        return (
-            roles.samples
-            if len(roles.samples) == 2 or not roles.reference_subject
-            else [roles.reference_subject, *roles.samples]
-        )
-    if len(roles.subjects) == 2:
-        return roles.subjects
-    sample = usual_column(table, "sample", roles.taken, "probe")
-    return [sample] if sample else [column for column in table.columns if column not in roles.taken][:4]
-
-
-def _join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> tuple[list[str], list[str]]:
-    """The id columns on each side: of the possible ways to join, the one that matches most trials."""
-    size = min(len(ours), len(theirs), 2)
-    ways = [(ours[:size], list(columns)) for columns in permutations(theirs, size)] if size else []
-    if size == 2 and max(len(ours), len(theirs)) > 2:
-        ways += [([one], [other]) for one in ours for other in theirs]
-    elif size == 1:
-        ways = [([one], [other]) for one in ours for other in theirs]
-    if not ways:
-        raise InputError(
-            Text(
-                "{file} and {key} have no ids to join on. If their rows are in the same order, give --key-by-row.",
-                file=scores.name,
-                key=key.name,
-            )
-        )
-    if len(ways) == 1 or (ours == theirs and scores.header is not None):
-        return ways[0]
-    head = key.take(np.arange(min(len(key), 2000)))
-
-    def matched(way: tuple[list[str], list[str]]) -> int:
-        wanted = pl.Series(trial_hashes(head, way[1])).unique().implode()
-        held = pl.Series(trial_hashes(scores, way[0]))
-        return held.filter(held.is_in(wanted)).n_unique()
-
-    first = matched(ways[0])
-    return ways[0] if first >= 0.9 * len(head) else max(ways, key=matched)
 
 
 def _own(options: Reading, table: Table, *roles: str) -> Reading:
@@ -103,6 +54,8 @@ def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
     key = load_table(
         options.key, replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None), "key"
     )
+    if not any(str(column).isdecimal() for column in (options.label, options.reference, options.probe)):
+        key = key.without_row_counters(2)
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
     roles = replace(named_roles(key, own), score=())
@@ -120,6 +73,8 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
     if options.label is not None and not scores.match(options.label):
         key.find(options.label, "label")
     roles = named_roles(scores, own)
+    if roles.label in key.columns and roles.label != key_roles.label:
+        roles = replace(roles, label=None)  # Such as y, in a pair of ids x and y.
     if scores.header is None and len(scores.columns) > 3:
         roles = replace(roles, label=label_by_values(scores, roles, own))
     if not roles.score and options.decision is None:
@@ -145,12 +100,14 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
                 )
         joined, theirs = scores.frame, theirs if len(theirs) == 2 else []
     else:
-        ours, theirs = _join_columns(scores, id_columns(scores, roles), key, theirs)
+        ours, theirs = join_columns(scores, id_columns(scores, roles), key, theirs)
         wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
         if key_roles.label is None and len(key_roles.subjects) < 2:
             if len(theirs) < len(key.columns):
                 raise _unclear_label(key)
             return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)
+        if key_roles.label is not None:
+            require_one_label(key, theirs, key_roles.label)
         joined = _in_key_order(scores, ours, key, theirs, matching_rows(wanted, held), options)
     ids = (
         dict(zip(theirs[::-1], ("probe", "reference"), strict=False))
@@ -163,13 +120,14 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
     key = key.renamed(names)
     # The key is the protocol: where both files have a column, the key's counts.
     dropped = {*ours, *key.frame.columns, *filter(None, [roles.label])} - {*roles.score, ROW}
-    frame = joined.drop(dropped, strict=False).hstack(key.frame.drop(ROW, *roles.score, strict=False))
+    key = replace(key, frame=key.frame.drop(roles.score, strict=False))
+    frame = joined.drop(dropped, strict=False).hstack(key.frame.drop(ROW))
     label = names.get(key_roles.label) if key_roles.label else None
     reference, probe = (
         None if value in ours or str(value).isdecimal() else value for value in (options.reference, options.probe)
     )
     settled = replace(options, score=roles.score, label=label, reference=reference, probe=probe)
-    return Table(frame, scores.name, frame.columns, sources), settled
+    return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW])), settled
 
 
 def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, fix: Text) -> InputError:

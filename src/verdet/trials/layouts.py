@@ -9,12 +9,12 @@ import polars as pl
 from verdet.curve import Floats, as_scores
 from verdet.messages import InputError, Text
 from verdet.options import Reading
-from verdet.trials.coding import as_text
+from verdet.trials.coding import as_text, encode, loosely
 from verdet.trials.formats import is_path, load_table
 from verdet.trials.header import Hints, is_number
 from verdet.trials.roles import named_roles, score_by_values, unclear
 from verdet.trials.table import ROW, Table
-from verdet.trials.vocabulary import ROLE_NAMES, plain_name
+from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES, is_total, plain_name
 
 
 def score_fix() -> Text:
@@ -41,7 +41,7 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
                     file=table.name,
                 )
             )
-    roles = named_roles(table, Reading(score=options.score))
+    roles = replace(named_roles(table, Reading(score=options.score)), label=None)
     column = next(iter(roles.score), None) or (columns[0] if len(columns) == 1 else score_by_values(table, roles))
     if column is None and table.header is None and not any(map(table.is_numeric, columns)):
         column = columns[-1]
@@ -54,6 +54,11 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
 
 def read_lists(options: Reading, hints: Hints) -> Table:
     given = {"genuine": options.genuine_scores, "impostor": options.impostor_scores}
+    if all(map(is_path, given.values())) and str(options.genuine_scores) == str(options.impostor_scores):
+        raise InputError(Text("The two lists are one file. For two sheets of a workbook, give each as FILE#SHEET."))
+    words = [word for word in LABEL_WORDS if len(word) > 1 and not is_number(word)]
+    headers = {word + score for word in words for score in ("", *ROLE_NAMES["score"][0], "similarity", "相似度")}
+    hints = replace(hints, names=hints.names | headers)
     parts = [_score_list(scores, label, options, hints) for label, scores in given.items() if scores is not None]
     return replace(Table.joined(parts, " + ".join(part.name for part in parts)), header=["score", "label"])
 
@@ -68,20 +73,41 @@ def _no_edges(table: Table) -> InputError:
     )
 
 
+def _has_ids_second(table: Table) -> bool:
+    second = table.columns[1]
+    return not table.is_numeric(second) or plain_name(second) in USUAL_NAMES
+
+
+def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options: Reading) -> None:
+    only_down, only_across = (a.filter(~a.is_in(b.implode())) for a, b in ((references, probes), (probes, references)))
+    if len(respelled := only_down.filter(loosely(only_down).is_in(loosely(only_across).implode()))):
+        raise InputError(
+            Text(
+                "The ids {ids:list} in the first column of {file} are in its first row too, but for letter case or "
+                "leading zeros. Spell each one way.",
+                ids=respelled.to_list(),
+                file=table.name,
+            )
+        )
+    described = options.key is not None or options.metadata is not None or options.subject_pattern is not None
+    if not described and len(only_down) == len(references):
+        raise _no_edges(table)
+
+
 def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.Series, pl.Series, Floats]:
     """The file, the ids of its rows (references) and columns (probes), and its scores."""
     if hasattr(given, "reset_index") and len(given.select_dtypes("number").columns) == len(given.columns):
         given = given.reset_index()
     table = load_table(given, replace(hints, kind="matrix"))
+    if len(table.columns) > 2 and (table.frame.to_series().is_null().all() or _has_ids_second(table)):
+        table = table.without_row_counters(len(table.columns) - 1)
     header = list(table.header or [""])[: len(table.columns)]
     if len(header) < 2 or not all(header[1:]) or is_number(header[0]) or (is_number(header[1]) and "." in header[1]):
         raise _no_edges(table)
-    if plain_name(header[1]) in ROLE_NAMES["sample"][1] | ROLE_NAMES["subject"][0] and header[0] == "":
-        table, header = replace(table, frame=table.frame.drop(table.columns[0])), header[1:]  # A pandas index.
+    if len(header) > 3 and is_total(header[-1]):
+        raise table.total_error(0, table.columns[-1], header[-1])
     [codes], names = table.ids(table.columns[0])
-    described = options.key is not None or options.metadata is not None or options.subject_pattern is not None
-    if not described and set(names).isdisjoint(cell.removesuffix(".0") for cell in header[1:]):
-        raise _no_edges(table)
+    _check_edges(table, names, encode(pl.Series(header[1:]))[1], options)
     cells = pl.concat(
         [
             table.frame[column].cast(table.frame.dtypes[1] if len(set(table.frame.dtypes[1:-1])) == 1 else pl.String)

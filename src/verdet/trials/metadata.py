@@ -20,7 +20,7 @@ def with_pattern(table: Table, roles: Roles, pattern: str) -> Table:
 
 
 def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table:
-    extra = load_descriptions(given, replace(hints, columns=None, sheet=None), "metadata")
+    extra = load_descriptions(given, replace(hints, columns=None, sheet=None), "metadata").without_row_counters(2)
     first = extra.columns[0]
     extra.distinct_ids(first)
     row_of = pl.DataFrame({"id": extra.text(first).str.strip_chars()}).with_row_index("row")

@@ -59,17 +59,8 @@ def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
     """A table with a row for each sample or subject. Kaldi's utt2spk is known by its name."""
     kaldi = isinstance(given, str | Path) and Path(given).name.startswith("utt2spk")
     columns = "sample,subject" if kaldi else hints.columns
-    table = load_table(
-        given, replace(hints, columns=columns, kind="headed" if name == "metadata" and not columns else "table"), name
-    )
-    if (
-        table.header
-        and len(table.header) > 2
-        and table.header[0] in ("", "Unnamed: 0")
-        and table.is_numeric(table.columns[0])
-    ):
-        table = replace(table, frame=table.frame.drop(table.columns[0]), header=table.header[1:])  # A pandas index.
-    return table
+    hints = replace(hints, columns=columns, kind="headed" if name == "metadata" and not columns else "table")
+    return load_table(given, hints, name)
 
 
 def describe_samples(
@@ -80,7 +71,7 @@ def describe_samples(
         table.find(options.subject, "subject") if options.subject is not None else usual_column(table, "subject", set())
     )
     ids = table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
-    first = table.columns[0]
+    first = table.without_row_counters(1 + (subject is not None)).columns[0]
     if (
         ids is None
         and first != subject

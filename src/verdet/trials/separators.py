@@ -44,6 +44,7 @@ def head_lines(data: bytes) -> list[str]:
 
 def split_lines(lines: list[str], separator: str) -> list[list[str]]:
     def cells(line: str) -> list[str]:
+        line = line.replace("\n", " ")
         if separator == " ":
             line = re.sub("^# +", "#", line.replace("\t", " ").strip(" "))
             if '"' not in line:
@@ -58,11 +59,13 @@ def split_lines(lines: list[str], separator: str) -> list[list[str]]:
     ]
 
 
-def _commas_are_decimal(lines: list[str]) -> bool:
-    """As in ``1 0,85``: spaces part the cells, and every comma is inside a number."""
+def _commas_are_decimal(lines: list[str], hints: Hints) -> bool:
+    """As in ``1 0,85``: every comma is inside a number, and spaces part the cells or one name heads them."""
     filled = [line for line in lines if line.strip()]
-    later = filled[len(filled) // 3 :]
-    return all(len(line.split()) > 1 and "," not in _DECIMAL_BETWEEN_SPACES.sub("", line) for line in later)
+    later = filled[max(len(filled) // 3, 1) :] or filled
+    if any("," in _DECIMAL_BETWEEN_SPACES.sub("", line) for line in later):
+        return False
+    return all(len(line.split()) > 1 for line in later) or ("," not in filled[0] and hints.knows(filled[0]))
 
 
 def find_separator(lines: list[str], hints: Hints) -> str:
@@ -80,9 +83,10 @@ def find_separator(lines: list[str], hints: Hints) -> str:
         rows = split_lines(lines, separator)
         width, share = usual_width(rows)
         headed = any(len(row) == width and any(map(hints.knows, row[:200])) for row in rows[:12])
-        decimal = separator == "," and _commas_are_decimal(lines)
-        return width > 1, width > 1 and headed, width > 1 and share >= 0.8 and not decimal
+        if separator == "," and not headed and _commas_are_decimal(lines, hints):
+            return (False,)
+        return width > 1, width > 1 and headed, width > 1 and share >= 0.8
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
-    return best if merits[best][0] else " "
+    return best if merits[best][0] else "\t"

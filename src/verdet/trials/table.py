@@ -19,12 +19,13 @@ from verdet.messages import InputError, Text
 from verdet.options.values import flag
 from verdet.sources import Source
 from verdet.trials.cells import CellError, parse_numbers, parse_times
-from verdet.trials.coding import as_text, encode
+from verdet.trials.coding import as_text, encode, false_id
 from verdet.trials.header import Layout
-from verdet.trials.vocabulary import NO_ID_WORDS, plain_name
+from verdet.trials.vocabulary import is_total, numbers_rows, plain_name
 
 ROW = "\x1frow"
 BLANK = "(blank)"
+_FEW_GROUPS = 200
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Table:
     sources: tuple[Source, ...] = ()
     parts: tuple[tuple[int, str], ...] = ()
     """Where several files were joined end to end: the row number before each one's first, and its name."""
+    key: tuple[Table, pl.Series] | None = None
+    """A key that lent some of the columns, and the row number here of each of its rows."""
 
     @staticmethod
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
@@ -55,7 +58,18 @@ class Table:
         named = [(cells, name) for cells, name in zip(table.frame, layout.header or (), strict=False) if name]
         if named and all(cells.dtype == pl.String and (cells == name).any() for cells, name in named):
             table = table.where(reduce(operator.or_, (cells.ne_missing(name) for cells, name in named)))
+        table._refuse_totals()
         return replace(table, header=layout.header)
+
+    def _refuse_totals(self) -> None:
+        last = self.frame.row(-1, named=True) if len(self) > 2 else {}
+        column = next((column for column, cell in last.items() if cell is not None), ROW)
+        if isinstance(cell := last.get(column), str) and is_total(cell) and (self.frame[column] == cell).sum() == 1:
+            raise self.total_error(len(self) - 1, column, cell)
+
+    def total_error(self, index: int, column: str, name: str) -> InputError:
+        problem = Text("{name:q} marks totals, which are not data. Remove them; if it is an id, rename it.", name=name)
+        return self.error(index, column, problem)
 
     @staticmethod
     def joined(tables: Sequence[Table], name: str) -> Table:
@@ -74,6 +88,21 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return [column for column in self.frame.columns if column != ROW]
+
+    def is_row_counter(self, column: str) -> bool:
+        """Whether it only numbers the rows, as a pandas index does, or is unnamed and empty."""
+        header = self.header[self.columns.index(column)] if self.header and column.startswith("column_") else column
+        if self.header is None or not numbers_rows(header):
+            return False
+        return bool(as_text(self.frame[column].head(1000)).str.contains(r"^\d+$").all())
+
+    def without_row_counters(self, keeping: int) -> Table:
+        """Without those at its start, unless fewer than ``keeping`` columns would be left."""
+        if self.header is None or len(self.columns) <= keeping or not self.is_row_counter(self.columns[0]):
+            return self
+        return replace(self, frame=self.frame.drop(self.columns[0]), header=self.header[1:]).without_row_counters(
+            keeping
+        )
 
     def where(self, keep: Any) -> Table:
         return replace(self, frame=self.frame.filter(pl.Series(keep)))
@@ -128,6 +157,8 @@ class Table:
 
     def error(self, index: int, column: str, problem: Text, code: str | None = None) -> InputError:
         row = self.row_number(index)
+        if self.key is not None and column in self.key[0].columns and row:
+            return self.key[0].error((self.key[1] == row).arg_true()[0], column, problem, code)
         before, file = max((part for part in self.parts if part[0] < row), default=(0, self.name))
         return InputError(
             Text(
@@ -193,13 +224,9 @@ class Table:
         for column, found in zip(columns, codes, strict=True):
             if len(found) and found.min() < 0:
                 raise self.error(int(found.argmin()), column, Text("the id is blank. Fill it in or remove the row."))
-        if (code := _code_for_no_id(names)) is not None:
-            column, found = next(pair for pair in zip(columns, codes, strict=True) if code in pair[1])
-            problem = Text(
-                "{id:q} stands for no id. Fill it in or remove the row; if it is a real id, spell it otherwise.",
-                id=names[code],
-            )
-            raise self.error(int((found == code).argmax()), column, problem)
+        if fault := false_id(names):
+            column, found = next(pair for pair in zip(columns, codes, strict=True) if fault[0] in pair[1])
+            raise self.error(int((found == fault[0]).argmax()), column, fault[1])
         return codes, names
 
     def distinct_ids(self, column: str) -> Integers:
@@ -212,12 +239,27 @@ class Table:
             )
         return codes
 
-    def groups(self, columns: Sequence[str]) -> tuple[Integers, list[str]]:
+    def refuse_two_spellings(self, column: str, names: pl.Series) -> None:
+        """Day and day are one group, or two. Among ids, which are many, they are two."""
+        if len(names) <= _FEW_GROUPS and len(twins := names.filter(names.str.to_lowercase().is_duplicated())):
+            raise InputError(
+                Text(
+                    "Column {column:q} of {file} holds {values:list}, which differ only in letter case. Spell each "
+                    "group one way.",
+                    column=column,
+                    file=self.name,
+                    values=twins.to_list(),
+                )
+            )
+
+    def groups(self, columns: Sequence[str], *, any_case: bool = False) -> tuple[Integers, list[str]]:
         """A code for each row and the name of each code. Several columns are crossed, as ``day/rgb``."""
         crossed: Any = None
         names: list[str] = []
         for column in columns:
             [codes], values = encode(self.frame[column])
+            if not any_case:
+                self.refuse_two_spellings(column, values)
             labels = values.head(limits.GROUPS + 1).to_list()
             if len(codes) and codes.min() < 0:
                 codes, labels = np.where(codes < 0, len(labels), codes), [*labels, BLANK]
@@ -236,19 +278,3 @@ class Table:
                     )
                 )
         return crossed, names
-
-
-def _code_for_no_id(names: pl.Series) -> int | None:
-    """Rows whose id is a word such as NA would pass for one person. A column that it fills is a placeholder."""
-    for code in names.is_in(NO_ID_WORDS).arg_true() if len(names) > 1 else ():
-        if names[code] != "NA" or names.str.contains("^[A-Z]{2}$").sum() == 1:  # Among initials, it is one more.
-            return code
-    return None
-
-
-def rows_by_code(codes: Integers, count: int) -> list[Integers]:
-    """The rows of each code, in their order."""
-    if count <= 4:
-        return [np.flatnonzero(codes == code) for code in range(count)]
-    order = codes.astype(np.uint8 if count <= 256 else np.uint16).argsort(kind="stable")
-    return np.split(order, np.bincount(codes, minlength=count).cumsum()[:-1])

@@ -25,6 +25,11 @@ def _names(*tiers: str) -> list[frozenset[str]]:
 
 _DETECTED = "fraud spam anomaly outlier malicious abnormal defect default 欺诈 异常 垃圾邮件 故障 违约"
 _DETECTED_HEADERS = " ".join(f"{word} is_{word} {word}_label 是否{word}" for word in _DETECTED.split())
+_SUBJECTS = "subject subject_id 受试者 人员"
+_PEOPLE = (
+    "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity 用户 用户id "
+    "客户 客户id 患者 说话人"
+)
 
 # For each role, names in tiers: a name of an earlier tier wins over one of a later tier.
 ROLE_NAMES = {
@@ -45,29 +50,29 @@ ROLE_NAMES = {
     "reference": _names(
         "reference reference_id ref ref_id enroll enrol enroll_id enrollment enrolment template template_id gallery "
         "gallery_id model_id bio_ref_key bio_ref_template_id bio_ref_reference_id file_x file1 img1 image1 path1 utt1 "
-        "sample1 参考样本 注册样本 底库样本 样本1"
+        "sample1 图片1 参考样本 注册样本 底库样本 样本1"
     ),
     "probe": _names(
         "probe probe_id probe_key test_id query query_id segment_id probe_template_id file_y file2 img2 image2 path2 "
-        "utt2 sample2 测试样本 探针样本 待测样本 样本2"
+        "utt2 sample2 图片2 测试样本 探针样本 待测样本 样本2"
     ),
     "reference_subject": _names(
         "reference_subject reference_subject_id ref_subject bio_ref_subject_id claimed claimed_id subject1 subject_a "
-        "enroll_subject enroll_speaker reference_speaker reference_identity reference_person reference_user speaker1 "
-        "注册人 注册用户 参考人员 注册人员"
+        "enroll_subject enroll_speaker speaker1 注册人 注册用户 参考人员 注册人员",
+        " ".join(f"reference_{name}" for name in f"{_SUBJECTS} {_PEOPLE}".split()),
     ),
     "probe_subject": _names(
-        "probe_subject probe_subject_id real_id subject2 subject_b test_subject test_speaker probe_speaker "
-        "probe_identity probe_person probe_user speaker2 测试人 测试用户 测试人员"
+        "probe_subject probe_subject_id real_id subject2 subject_b test_subject test_speaker speaker2 测试人 测试用户 "
+        "测试人员",
+        " ".join(f"probe_{name}" for name in f"{_SUBJECTS} {_PEOPLE}".split()),
     ),
-    "subject": _names(
-        "subject subject_id 受试者 人员",
-        "user user_id customer customer_id patient patient_id person person_id speaker speaker_id identity "
-        "用户 用户id 客户 "
-        "客户id 患者 说话人",
-    ),
+    "subject": _names(_SUBJECTS, _PEOPLE),
     "attack_type": _names("attack_type probe_attack_type 攻击类型"),
-    "sample": _names("sample sample_id 样本 样本id", "id file filename path image img utt utterance 文件 文件名"),
+    "sample": _names(
+        "sample sample_id 样本 样本id",
+        "id file filename path image img utt utterance 文件 文件名",
+        "file_path image_path img_path wav wav_path audio 路径 图片 图像 照片 音频",
+    ),
 }
 USUAL_NAMES = frozenset().union(*(tier for tiers in ROLE_NAMES.values() for tier in tiers))
 
@@ -111,6 +116,15 @@ LABEL_WORDS = frozenset().union(*(pair.positive | pair.negative for pair in LABE
 def is_counter(header: str) -> bool:
     """Whether a column of numbers with this header, such as id or No., only numbers things."""
     return bool(re.search(r"^(column_\d+|unnamed.*|no\.)$|(^|[_\s])(id|no|index)$|编号|序号", header, re.IGNORECASE))
+
+
+def numbers_rows(header: str) -> bool:
+    """Whether this header, such as a pandas index's, is never that of an id."""
+    return bool(re.fullmatch(r"|unnamed\d+|index|no|row|序号|行号", plain_name(header)))
+
+
+def is_total(cell: str) -> bool:
+    return bool(re.fullmatch(r"all|(grand)?total|sum|mean|average|总计|合计|总和|均值|平均[值分]?", plain_name(cell)))
 
 
 def speaks_of_detection(*texts: str) -> bool:
