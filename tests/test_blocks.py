@@ -326,6 +326,7 @@ def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
         assert ended and len(client.nthreads()) == 1
         same_figures(result, verdet.evaluate(**options))
         address = cluster.scheduler_address
+        client.close()  # The command has no client of its own making to fall back on.
         same_figures(
             verdet.evaluate("shards", positive="ours", scheduler=address), verdet.evaluate(sharded, positive="ours")
         )

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -97,6 +98,24 @@ def test_completion(shell):
     from verdet.cli.commands import app
 
     assert all(word in app.generate_completion(shell=shell) for word in ("threshold", "max-far"))
+
+
+@pytest.mark.skipif(not shutil.which("bash") or os.name != "posix", reason="needs bash")
+@pytest.mark.parametrize("typed", ["evaluate sco", "check x --policy sco", "evaluate x --key sco", "split sco"])
+def test_bash_completes_file_names(scores, typed):
+    from verdet.cli.commands import app
+
+    script = f"""{app.generate_completion(shell="bash")}
+        COMP_WORDS=(verdet {typed}) COMP_CWORD={len(typed.split())} COMP_LINE="verdet {typed}"
+        _verdet; echo $COMPREPLY"""
+    assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == [scores]
+
+
+def test_no_temporary_file_is_left(scores, tmp_path):
+    Path("temporary").mkdir()
+    environment = os.environ | dict.fromkeys(("TMPDIR", "TEMP"), str(tmp_path / "temporary"))
+    subprocess.run([*COMMAND, "evaluate", "s*.csv", "--block-size", "100"], env=environment, check=True)
+    assert not list(Path("temporary").iterdir())
 
 
 def test_a_full_disk_loses_no_file(cli, scores, monkeypatch):

@@ -244,10 +244,15 @@ def test_bad_input_names_its_cause(content, options, message):
 
 def test_limits(monkeypatch):
     monkeypatch.setattr(limits, "EXPANDED_BYTES", 1 << 20)
+    wide = "label,score" + ",x" * 500 + "\n1,0.5" + ",0" * 500 + "\n"
+    assert len(verdet.read(write("s", wide + "\n" * 9000))) == 1
     cases = {
         "expands": gzip.compress(b"1,0\n" * 2_000_000),
         "line of over": b"1" * (limits.LINE_BYTES + 1),
         "columns; the limit": b"1," * limits.COLUMNS + b"1\n",
+        "row 3: 2 fields": wide + "1,0.5\n" * 9000,
+        "9,002 rows and 502 columns": wide + "\n" * 9000 + wide.partition("\n")[2],
+        "2,000 rows and 2,001 columns": "".join(f'{{"score":1,"k{n}":1}}\n' for n in range(2000)),
     }
     for message, content in cases.items():
         with pytest.raises(InputError, match=message):
@@ -255,6 +260,32 @@ def test_limits(monkeypatch):
     size = limits.GROUPS + 1
     with pytest.raises(InputError, match="groups, the limit"):
         verdet.evaluate({"score": np.ones(size), "label": np.ones(size), "row": np.arange(size)}, by="row")
+
+
+def test_parquet_that_expands_too_far(monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", 1 << 20)
+    pl.DataFrame({"vector": np.zeros((1000, 512), np.float32)}).write_parquet("v.parquet")
+    for options in ({"source": "v.parquet"}, {"embeddings": "v.parquet", "samples": {"subject": [1]}}):
+        with pytest.raises(InputError, match="expands"):
+            verdet.read(**options)
+
+
+def test_nested_json_stays_text():
+    rows = (f'{{"label":1,"score":0.5,"more":{{"u{n}":{"[" * 40}{"]" * 40}}}}}\n' for n in range(3))
+    assert verdet.read(write("s", "".join(rows))).frame["more"][2].startswith('{"u2": [[')
+
+
+@pytest.mark.parametrize("content", [" ", None])
+def test_a_stray_cell_far_from_the_table(content):
+    with xlsxwriter.Workbook("s.xlsx") as book:
+        for name in ("clean", "stray"):
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate([("label", "score"), (1, 0.9), (0, 0.1)]):
+                sheet.write_row(number, 0, row)
+        sheet.write("XFD1048576", content, book.add_format({"bold": True}))
+    assert len(verdet.read("s.xlsx#clean")) == 2
+    with pytest.raises(InputError, match="1,048,576 rows and 16,384 columns") if content else contextlib.nullcontext():
+        assert len(verdet.read("s.xlsx#stray")) == 2
 
 
 def test_two_lists():

@@ -32,6 +32,8 @@ def check_writable(path: FilePath, inputs: Iterable[FilePath] = (), *, folder: b
             if not (target.is_dir() if folder else target.is_file()):
                 wanted = Text("a folder") if folder else Text("a plain file")
                 raise InputError(Text("{file} exists and is not {wanted}.", file=path, wanted=wanted))
+            if not folder:
+                target.open("ab").close()  # It may be read-only, or on Windows open in Excel.
         target = target.resolve()
         home = next(p for p in (target, *target.parents) if p.exists()) if folder else target.parent
         tempfile.TemporaryFile(dir=home).close()

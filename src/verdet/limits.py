@@ -1,5 +1,6 @@
 """Limits on input, set well above real use. docs/limits.md lists them."""
 
+from collections.abc import Sequence
 from zipfile import ZipFile
 
 from verdet.messages import InputError, Text
@@ -7,8 +8,10 @@ from verdet.messages import InputError, Text
 LINE_BYTES = 16 << 20
 COLUMNS = 50_000
 GROUPS = 10_000
+GROUPS_IN_BLOCKS = 500
 EXPANDED_BYTES = 256 << 20
 EXPANSION = 100
+EMPTY_CELLS = 1_000_000
 
 
 def most_expanded(packed_bytes: int) -> int:
@@ -31,9 +34,39 @@ def check_archive(name: str, packed_bytes: int, archive: ZipFile) -> None:
     check_expansion(name, packed_bytes, sum(member.file_size for member in archive.infolist()))
 
 
+def is_too_sparse(size: int, cells: int) -> bool:
+    """An empty cell takes memory, though it may take no room in a file of this many bytes."""
+    return cells > max(EMPTY_CELLS, 4 * size)
+
+
+def check_cells(name: str, size: int, rows: int, columns: int) -> None:
+    check_columns(name, columns)
+    if is_too_sparse(size, rows * columns):
+        raise InputError(
+            Text(
+                "{file} spans {rows:n} rows and {columns:n} columns, nearly all empty, which is past the limit. Remove "
+                "the empty rows, or the stray cells far from the table.",
+                file=name,
+                rows=rows,
+                columns=columns,
+            )
+        )
+
+
 def check_columns(name: str, columns: int) -> None:
     if columns > COLUMNS:
         raise InputError(Text("{file} has {n:n} columns; the limit is {limit:n}.", file=name, n=columns, limit=COLUMNS))
+
+
+def check_block_groups(columns: Sequence[str], groups: int) -> None:
+    if groups > GROUPS_IN_BLOCKS:
+        raise InputError(
+            Text(
+                "{columns:list} makes over {limit:n} groups, the limit for trials in blocks.",
+                columns=columns,
+                limit=GROUPS_IN_BLOCKS,
+            )
+        )
 
 
 def needs_memory(what: str) -> InputError:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from verdet import limits
 from verdet.blocks.embeddings import MAX_CLASSES, Embeddings, prepared_vectors
 from verdet.blocks.kernels import Kernel, TorchKernel, check_device
 from verdet.blocks.running import check_scheduler
@@ -87,10 +88,18 @@ class AllPairs(BlockSource):
             name for name in embeddings.table.columns if name not in (embeddings.id_column, embeddings.subject_column)
         ]
         none = np.zeros(0, np.int64)
-        return Table.of_frame(
-            pl.DataFrame(embeddings.pair_columns(none, none, sided=not self.reader.one_set, among=among)),
-            embeddings.table.name,
-        ).find(wanted, keyword)
+        columns = embeddings.pair_columns(none, none, sided=not self.reader.one_set, among=among)
+        pairs = Table.of_frame(pl.DataFrame(columns), embeddings.table.name)
+        if not pairs.match(wanted) and (own := embeddings.table.match(wanted)):
+            raise InputError(
+                Text(
+                    "Column {column:q} is an id, a measurement, or has over {limit} values, so it cannot describe "
+                    "pairs in blocks.",
+                    column=own,
+                    limit=MAX_CLASSES,
+                )
+            )
+        return pairs.find(wanted, keyword)
 
     def filtered(self, conditions: tuple[str, ...]) -> AllPairs:
         selection, kinds = self._kinds(
@@ -111,6 +120,7 @@ class AllPairs(BlockSource):
     def split(self, columns: Sequence[str]) -> dict[str, BlockSource]:
         selection, kinds = self._kinds(columns)
         codes, names = kinds.groups(columns)
+        limits.check_block_groups(columns, len(names))
         parts = {
             name: self.narrowed(
                 replace(selection, allowed=selection.allowed & (codes == code).reshape(selection.allowed.shape))

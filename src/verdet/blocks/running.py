@@ -73,19 +73,17 @@ def run_tasks(
             width = thread_count() if threads else 1
             pool = futures.ThreadPoolExecutor(width)
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
-            wait, keywords = futures.wait, {}
         else:
-            pool = _connect(scheduler, cleanup)
-            from distributed import wait  # type: ignore[no-redef]
-
+            client = _connect(scheduler, cleanup)
             # Every worker holds a copy, so the work goes on when one is lost.
-            shared = [pool.scatter([item], broadcast=True, hash=False)[0] for item in shared]
-            width, keywords = sum(pool.nthreads().values()), {"pure": False}
+            shared = [client.scatter([item], broadcast=True, hash=False)[0] for item in shared]
+            pool, width = client.get_executor(pure=False), sum(client.nthreads().values())
+            cleanup.callback(pool.shutdown, wait=False)
         waiting, running, done = iter(tasks), set[Any](), 0
         while running := running | {
-            pool.submit(work, *shared, task, **keywords) for task in islice(waiting, 2 * width - len(running))
+            pool.submit(work, *shared, task) for task in islice(waiting, 2 * width - len(running))
         }:
-            finished, running = wait(running, return_when="FIRST_COMPLETED")
+            finished, running = futures.wait(running, return_when="FIRST_COMPLETED")
             for future in finished:
                 yield future.result()
                 done += 1

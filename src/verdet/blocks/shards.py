@@ -21,7 +21,7 @@ from verdet.trials import GENUINE, Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.digests import digest_sums
 from verdet.trials.filters import nothing_left
-from verdet.trials.formats import load_table, naming_faults
+from verdet.trials.formats import checked_parquet, load_table, naming_faults
 from verdet.trials.labels import read_labels
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW
@@ -62,7 +62,7 @@ def _tables(paths: list[str], options: Reading, sources: list[Source] | None = N
 
 def _slices(path: str) -> Iterator[Table]:
     with naming_faults(path):
-        scan = pl.scan_parquet(path, glob=False)
+        scan = checked_parquet(pl.scan_parquet(path, glob=False), path, Path(path).stat().st_size)
         for start in range(0, max(scan.select(pl.len()).collect().item(), 1), _CHUNK_ROWS):
             yield Table.of_frame(scan.slice(start, _CHUNK_ROWS).collect(), path, start + 1)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from verdet import limits
 from verdet.blocks.source import Block, BlockSource
 from verdet.curve import ClassTrials, Floats, Integers, Rule
 from verdet.trials import GENUINE
@@ -151,6 +152,7 @@ class Spilled(BlockSource):
             codes, names = chunk.table.groups(columns) if len(chunk) else (np.zeros(0, int), [])
             for name, own in zip(names, rows_by_code(codes, len(names)), strict=True):
                 if name not in parts:
+                    limits.check_block_groups(columns, len(parts) + 1)
                     parts[name] = Spilled(self.shards, self.partitions, (*self.within, (tuple(columns), name)))
                 parts[name].add(records[own], chunk.kinds[own] == GENUINE)
         for part in parts.values():

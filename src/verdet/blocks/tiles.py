@@ -12,6 +12,7 @@ import numpy as np
 from verdet.blocks.kernels import Kernel
 from verdet.blocks.source import Block
 from verdet.curve import Floats, Integers, Mask
+from verdet.trials.coding import rows_by_code
 from verdet.uncertainty.clusters import Design
 
 _GENUINE_SIDE = 128
@@ -135,7 +136,9 @@ class Tiles:
     def blocks(
         self, task: tuple[int, range], distance: bool, floor: float, selections: Sequence[Selection]
     ) -> Iterator[list[Block]]:
+        """The selections are parts of one split: they have the same classes, and no pair in common."""
         one, others = task
+        part_of: Any = sum(number * selection.allowed for number, selection in enumerate(selections, 1))
         for other in others:
             found = [
                 (rows, columns, *self.kernel.at_least(rows, columns, distance, floor))
@@ -150,10 +153,14 @@ class Tiles:
             elif found:
                 levels, references, probes = joined_pairs([_located(*tile) for tile in found])
                 first, second = self.owners[references], self.owners[probes]
-                impostor = first < second if self.one_set else first != second
+                impostor = (first < second if self.one_set else first != second).nonzero()[0]
+                classes = selections[0].classes
+                parts = rows_by_code(
+                    part_of[classes[references[impostor]], classes[probes[impostor]]], len(selections) + 1
+                )
                 yield [
-                    _some_pairs(levels, first, second, impostor & selection.admits(references, probes), selection)
-                    for selection in selections
+                    Block.of_rows(levels[rows], first[rows], second[rows], selection.cell_sizes)
+                    for rows, selection in zip((impostor[part] for part in parts[1:]), selections, strict=True)
                 ]
 
     def _whole_tile(
@@ -185,8 +192,3 @@ def joined_pairs(parts: list[tuple[Floats, Integers, Integers]]) -> tuple[Floats
     empty = np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, np.int32)
     scores, references, probes = map(np.concatenate, zip(empty, *parts, strict=True))
     return scores, references, probes
-
-
-def _some_pairs(levels: Floats, first: Integers, second: Integers, chosen: Mask, selection: Selection) -> Block:
-    rows = chosen.nonzero()[0]
-    return Block.of_rows(levels[rows], first[rows], second[rows], selection.cell_sizes)

@@ -14,7 +14,7 @@ from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
 from verdet.sources import Source
-from verdet.trials.formats import is_path, naming_faults
+from verdet.trials.formats import checked_parquet, is_path, naming_faults
 
 
 def _only_matrix(name: str, arrays: dict[str, tuple[int, ...]]) -> str:
@@ -36,7 +36,7 @@ def mixed_dimensions(name: str, sizes: list[int]) -> InputError:
 
 
 def _parquet(path: str) -> NDArray[Any]:
-    frame = pl.read_parquet(path, glob=False)
+    frame = checked_parquet(pl.scan_parquet(path, glob=False), path, Path(path).stat().st_size).collect()
     lists = [column for column in frame if column.dtype in (pl.List, pl.Array)]
     if not lists:
         return frame.select(pl.selectors.float()).to_numpy()

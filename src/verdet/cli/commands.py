@@ -20,7 +20,7 @@ from verdet.options import (
     Targets,
     Vectors,
 )
-from verdet.options.values import Options
+from verdet.options.values import FileName, Options
 from verdet.sources import prefetch
 
 app = App(
@@ -40,7 +40,7 @@ _OWN = Parameter(name="*")
 _OUTPUT = Parameter(name="*", group=Group("Output", sort_key=2))
 _READING = Parameter(name="*", group=Group("Reading", sort_key=3))
 _REPORTING = Parameter(name="*", group=Group("Reporting", sort_key=5))
-Scores: TypeAlias = list[str] | None
+Scores: TypeAlias = list[FileName] | None
 TargetOptions: TypeAlias = Annotated[Targets | None, _OWN]
 LimitOptions: TypeAlias = Annotated[Limits | None, _OWN]
 ChoosingOptions: TypeAlias = Annotated[Choosing | None, _OWN]
@@ -72,7 +72,7 @@ def evaluate(
     /,
     *,
     targets: TargetOptions = None,
-    policy: str | None = None,
+    policy: FileName | None = None,
     folds: str | None = None,
     output: OutputOptions = None,
     reading: ReadingOptions = None,
@@ -100,12 +100,12 @@ def threshold(
     /,
     *,
     limits: LimitOptions = None,
-    test: tuple[str, ...] | None = None,
-    save: str | None = None,
-    test_key: str | None = None,
-    test_samples: str | None = None,
+    test: tuple[FileName, ...] | None = None,
+    save: FileName | None = None,
+    test_key: FileName | None = None,
+    test_samples: FileName | None = None,
     choosing: ChoosingOptions = None,
-    policy: str | None = None,
+    policy: FileName | None = None,
     allow_shared_subjects: bool = False,
     output: OutputOptions = None,
     reading: ReadingOptions = None,
@@ -140,10 +140,10 @@ def check(
     scores: Scores = None,
     /,
     *,
-    policy: str | None = None,
-    dev: tuple[str, ...] | None = None,
-    dev_key: str | None = None,
-    dev_samples: str | None = None,
+    policy: FileName | None = None,
+    dev: tuple[FileName, ...] | None = None,
+    dev_key: FileName | None = None,
+    dev_samples: FileName | None = None,
     threshold: float | None = None,
     limits: LimitOptions = None,
     allow_shared_subjects: bool = False,
@@ -182,7 +182,7 @@ def diagnose(
     *,
     threshold: float | None = None,
     far: str | None = None,
-    policy: str | None = None,
+    policy: FileName | None = None,
     output: OutputOptions = None,
     reading: ReadingOptions = None,
     deciding: DecidingOptions = None,
@@ -211,7 +211,7 @@ def compare(
     /,
     *,
     targets: TargetOptions = None,
-    policy: str | None = None,
+    policy: FileName | None = None,
     limits: LimitOptions = None,
     output: OutputOptions = None,
     reading: ReadingOptions = None,
@@ -330,10 +330,10 @@ def plan(
 
 @app.command(sort_key=9)
 def split(
-    scores: Annotated[str, Parameter(name="TABLE")],
+    scores: Annotated[FileName, Parameter(name="TABLE")],
     /,
     *,
-    out: str,
+    out: FileName,
     shares: str | None = None,
     stratify: str | None = None,
     overwrite: bool = False,
@@ -361,10 +361,10 @@ def split(
 
 @app.command(sort_key=10)
 def pairs(
-    scores: Annotated[str, Parameter(name="SAMPLES")],
+    scores: Annotated[FileName, Parameter(name="SAMPLES")],
     /,
     *,
-    out: str,
+    out: FileName,
     impostors: int | None = None,
     genuine: int | None = None,
     max_per_subject: int | None = None,
@@ -404,10 +404,10 @@ def pairs(
 
 @app.command(sort_key=11)
 def demo(
-    folder: str | None = None,
+    folder: FileName | None = None,
     /,
     *,
-    out: str | None = None,
+    out: FileName | None = None,
     story: Literal["door", "voice", "video", "all"] = "all",
     seed: int = 0,
     lang: Literal["en", "zh"] | None = None,

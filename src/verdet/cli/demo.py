@@ -14,8 +14,8 @@ from verdet.cli.made_up import door_lock, video_door, voiceprints
 from verdet.cli.output import console
 from verdet.cli.run import run
 from verdet.files import atomic_path, check_writable, make_folder
-from verdet.messages import InputError, Text
-from verdet.options.values import check_integer
+from verdet.messages import InputError, Text, shell_line
+from verdet.options.values import FileName, check_integer
 from verdet.trials.writing import write_table
 
 _FILES = {
@@ -57,7 +57,7 @@ def _steps(story: str) -> Iterator[tuple[Text, str]]:
         )
 
 
-def tell(folder: str | None, story: str, seed: int, lang: str | None) -> int:
+def tell(folder: FileName | None, story: str, seed: int, lang: str | None) -> int:
     seed, stories = check_integer(seed, "seed", 0), list(_FILES) if story == "all" else [story]
     place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
     check_writable(place, folder=True)
@@ -71,7 +71,7 @@ def tell(folder: str | None, story: str, seed: int, lang: str | None) -> int:
             for remark, command in _steps(told):
                 arguments = [*shlex.split(command), *(["--lang", lang] if lang else [])]
                 terminal.print(Styled(f"\n# {remark}", "bold magenta"))
-                terminal.print(Styled(f"$ verdet {shlex.join(arguments)}", "bold"), soft_wrap=True)
+                terminal.print(Styled(f"$ verdet {shell_line(arguments)}", "bold"), soft_wrap=True)
                 if (status := run(arguments)) not in (0, 3, 4):
                     return status
     terminal.print("\n" + Text("The files are in {folder}.", folder=place), soft_wrap=True)

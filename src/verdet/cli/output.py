@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from verdet import progress
 from verdet.files import check_writable
 from verdet.messages import InputError, Text, Wording
+from verdet.options.values import FileName
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -26,13 +27,13 @@ _PATIENCE = 0.7
 class Printed:
     json: bool = False
     """Print one JSON document and nothing else."""
-    report: str | None = None
+    report: FileName | None = None
     """Write an HTML report to this file."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Drawn(Printed):
-    plots: str | None = None
+    plots: FileName | None = None
     """Write figures into this folder."""
     plot_format: Literal["png", "svg", "pdf"] = "png"
     """png|svg|pdf."""
@@ -42,7 +43,7 @@ class Drawn(Printed):
 class Output(Drawn):
     show_ids: bool = False
     """Let the report name subjects."""
-    curve: str | None = None
+    curve: FileName | None = None
     """Write the curve's points to this CSV file."""
 
 
@@ -95,7 +96,7 @@ def _refuse_bad_outputs(output: Output, inputs: Sequence[str], also: Sequence[st
         raise InputError(Text("Two outputs have the same name: {names:list}.", names=files))
 
 
-def _write_files(result: Result, output: Output) -> list[str]:
+def _write_files(result: Result, output: Output) -> list[FileName]:
     written = []
     if output.curve is not None:
         from verdet.present.frames import save_curve

@@ -1,8 +1,9 @@
 """Running one command line: exit statuses, and errors in place of tracebacks."""
 
+import atexit
+import errno
 import io
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from verdet.cli import INTERRUPTED
 from verdet.cli.commands import app
 from verdet.cli.help import EXAMPLES, print_help
 from verdet.cli.output import console
-from verdet.messages import InputError, Text, Wording
+from verdet.messages import InputError, Text, Wording, shell_line
 from verdet.progress import command_line
 from verdet.sources import drop_prefetched
 
@@ -58,6 +59,8 @@ def run(arguments: Sequence[str]) -> int:
         except BrokenPipeError:
             return PIPE_CLOSED
         except OSError as error:
+            if os.name == "nt" and error.errno == errno.EINVAL and error.filename is None:
+                return PIPE_CLOSED  # As Windows reports it.
             return _complain(Text("The system refused: {cause}.", cause=error))
         except KeyboardInterrupt:
             return INTERRUPTED
@@ -68,7 +71,7 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
     if not arguments or {"--help", "-h"} & set(arguments):
         print_help(app, arguments[0] if arguments and arguments[0] in EXAMPLES else None, console())
         return 0
-    token = command_line.set(shlex.join(["verdet", *arguments]))
+    token = command_line.set(shell_line(["verdet", *arguments]))
     try:
         return app(list(arguments), exit_on_error=False, print_error=False)
     finally:
@@ -87,5 +90,6 @@ def run_and_exit() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    # Every file is closed by now. Leaving at once spares freeing gigabytes, and waiting for threads after Ctrl-C.
+    atexit._run_exitfuncs()  # They remove the temporary folders.
+    # Leaving at once spares freeing gigabytes, and waiting for threads after Ctrl-C.
     os._exit(status)

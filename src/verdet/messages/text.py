@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 import re
+import shlex
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +39,15 @@ _LONGEST_LIST = 12
 def printable(text: str) -> str:
     """Spell out control characters, so that a user's text cannot steer a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shell_line(words: Sequence[str]) -> str:
+    """A command as it would be typed here. cmd.exe knows only double quotes."""
+    if os.name != "nt":
+        return shlex.join(words)
+    return " ".join(
+        word if re.fullmatch(r"[\w%+=:./\\-]+", word) else '"{}"'.format(word.replace('"', '""')) for word in words
+    )
 
 
 def percent(rate: float | None, digits: int = 3) -> str:

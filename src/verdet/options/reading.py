@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from verdet.options.values import Options, check_integer, parse_rate
+from verdet.options.values import FileName, Options, check_integer, parse_rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,17 +48,17 @@ class Reading(Sampled):
     """Column of the reference's subject."""
     probe_subject: str | None = None
     """Column of the probe's subject."""
-    key: str | None = None
+    key: FileName | None = None
     """File of labelled trials, joined on the ids."""
     key_columns: str | None = None
     """Names A,B,... for a key with no header."""
     key_by_row: bool = False
     """Join the key by row order."""
-    metadata: str | None = None
+    metadata: FileName | None = None
     """File of more columns per sample or subject."""
-    genuine_scores: str | None = None
+    genuine_scores: FileName | None = None
     """Plain list of genuine scores."""
-    impostor_scores: str | None = None
+    impostor_scores: FileName | None = None
     """Plain list of impostor scores."""
     matrix: bool = False
     """The file is a reference-by-probe matrix."""
@@ -76,13 +76,13 @@ class Reading(Sampled):
 
 @dataclass(frozen=True, kw_only=True)
 class Vectors(Options):
-    embeddings: tuple[str, ...] = ()
+    embeddings: tuple[FileName, ...] = ()
     """Vectors: .npy, .npz, .safetensors or .parquet."""
-    samples: str | None = None
+    samples: FileName | None = None
     """Table that describes the vectors row by row."""
     metric: Literal["cosine", "dot", "euclidean"] = "cosine"
     """cosine|dot|euclidean."""
-    distractors: str | None = None
+    distractors: FileName | None = None
     """Vectors of more impostors, from outside data."""
     tail: str | float | None = None
     """Work out only the FARs up to this rate."""

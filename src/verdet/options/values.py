@@ -8,11 +8,15 @@ import types
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cache
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from pathlib import Path
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from verdet.messages import InputError, Text
 
 OptionGroup = TypeVar("OptionGroup", bound="Options")
+
+FileName: TypeAlias = str | Path
+"""The command keeps it as typed. ``Path`` is what makes the shell complete file names."""
 
 
 def flag(keyword: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from verdet.findings.causes.breakdown import Breakdown
 from verdet.findings.causes.columns import Categories, sort_columns
 from verdet.findings.causes.ranking import drop_echoes, ranked_causes
 from verdet.findings.causes.scene import Chart, Scene
-from verdet.messages import Finding, Text
+from verdet.messages import Finding, Text, shell_line
 from verdet.options.values import as_tuple, flag, parse_number, parse_rate
 from verdet.studies.call import Call
 from verdet.studies.measure import Gauge, general_findings
@@ -67,7 +66,7 @@ def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
             words.append(flag(name))
         elif given is not False and (isinstance(given, int | float | list | tuple) or is_path(given)):
             words += [word for value in as_tuple(given) for word in (flag(name), str(value))]
-    return shlex.join([*words, *options])
+    return shell_line([*words, *options])
 
 
 def _reversal(finding: Finding, population: Held, command: str) -> Finding:

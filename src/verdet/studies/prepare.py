@@ -139,6 +139,8 @@ def prepare(
     if not isinstance(data, Trials) and not changes:
         from verdet.blocks.pool import Pool
 
+        for column in call.reporting.by:
+            data.column(column, "by")  # Refuse a wrong one before the long work.
         steps = policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
         if policy is not None:
             thresholds = [

@@ -42,6 +42,11 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         data = _single_spaced(data)
     elif not separator.isascii():
         data, separator = data.replace(separator.encode(), b"\x1f"), "\x1f"
+    # With few columns, even empty lines are not too sparse, and need not be counted.
+    if len(layout.names) > 4 and limits.is_too_sparse(len(data), data.count(b"\n") * len(layout.names)):
+        data = data.rstrip(b"\r\n")
+        _check_rows(data, name, separator, layout)
+        limits.check_cells(name, len(data), data.count(b"\n"), len(layout.names))
     body = rows[layout.first_row :]
     types = _plain_columns(body, layout, hints)
     columns = [layout.names.index(name) for name, kind in types.items() if kind == pl.Float64]

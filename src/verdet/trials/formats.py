@@ -1,10 +1,9 @@
 """Any supported file or in-memory frame, as a ``Table``."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from verdet.messages import InputError, Text
 from verdet.sources import Source, as_utf8, cannot_read, load_bytes
 from verdet.trials.delimited import read_delimited
 from verdet.trials.header import Hints, distinct_names
+from verdet.trials.json_rows import read_json
 from verdet.trials.table import Table
 from verdet.trials.workbooks import read_workbook, split_sheet
 
@@ -46,10 +46,7 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     """The content decides the format, whatever the file's name."""
     if data.startswith(b"PAR1"):
         with naming_faults(name):
-            scan = pl.scan_parquet(data)
-            cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
-            limits.check_expansion(name, len(data), cells)
-            return Table.of_frame(scan.collect(), name)
+            return Table.of_frame(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with naming_faults(name):
             return read_workbook(data, name, hints)
@@ -57,8 +54,15 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
         with naming_faults(name):
-            return Table.of_frame(_json(data, name, is_array=start.startswith(b"[")), name)
+            return Table.of_frame(_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name)
     return read_delimited(data, name, hints)
+
+
+def checked_parquet(scan: pl.LazyFrame, name: str, size: int) -> pl.LazyFrame:
+    """Its first rows show what the whole would expand to."""
+    head, rows = scan.head(16).collect(), scan.select(pl.len()).collect().item()
+    limits.check_expansion(name, size, int(head.estimated_size() * rows / max(len(head), 1)))
+    return scan
 
 
 @contextmanager
@@ -70,44 +74,6 @@ def naming_faults(name: str) -> Iterator[None]:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         raise cannot_read(name, error) from None
-
-
-def _json(data: bytes, name: str, is_array: bool) -> pl.DataFrame:
-    frame = None
-    with suppress(pl.exceptions.PolarsError):
-        frame = (
-            pl.read_json(data, infer_schema_length=None) if is_array else pl.read_ndjson(data, infer_schema_length=1000)
-        )
-    # The first rows' types will do if every row fits them, and no later key went unread.
-    if frame is not None and (
-        is_array
-        or (
-            len(frame) > 1
-            and data.count(b'":') == sum(frame.count().row(0)) + data.count(b'":null') + data.count(b'": null')
-        )
-    ):
-        return frame
-    # Python writes NaN and Infinity, which only its own parser takes; and that one names the line of a fault.
-    rows: list[Any] = []
-    for number, line in enumerate([data] if is_array else data.splitlines(), 1):
-        try:
-            rows += json.loads(line) if is_array else [json.loads(line)] if line.strip() else []
-        except ValueError as error:
-            raise InputError(
-                Text(
-                    "{file}, row {row}: not valid JSON ({cause}).",
-                    file=name,
-                    row=getattr(error, "lineno", 1) + number - 1,
-                    cause=getattr(error, "msg", error),
-                )
-            ) from None
-    if len(rows) == 1 and all(isinstance(value, list | dict) for value in rows[0].values()):
-        return _frame(
-            {key: list(value.values()) if isinstance(value, dict) else value for key, value in rows[0].items()}, name
-        )
-    return _frame(
-        {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}, name
-    )
 
 
 def _frame(given: Any, name: str) -> pl.DataFrame:

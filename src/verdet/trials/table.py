@@ -50,8 +50,10 @@ class Table:
     @staticmethod
     def of_cells(frame: pl.DataFrame, name: str, layout: Layout) -> Table:
         """Text cells, without empty rows, repeats of the header, and the unnamed empty columns at the end."""
-        while frame.width > max(layout.needed, 1) and frame[frame.columns[-1]].is_null().all():
-            frame = frame.drop(frame.columns[-1])
+        width, empty = frame.width, frame.null_count().row(0)
+        while width > max(layout.needed, 1) and empty[width - 1] == frame.height:
+            width -= 1
+        frame = frame if width == frame.width else frame[:, :width]
         table = Table.of_frame(frame, name, layout.first_row + 1)
         if frame.to_series(0).has_nulls():
             table = table.where(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())

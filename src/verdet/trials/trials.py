@@ -85,7 +85,7 @@ class Trials:
         if column is None:
             return None
         values = self.table.numbers(column).astype(np.float64, copy=False)
-        bad = ~((values >= 0) & (values < (_MOST_TRIALS if whole else np.inf)))
+        bad = ~((values >= 0) & (values < np.inf))
         if whole:
             bad |= values != np.floor(values)
         if bad.any():
@@ -97,7 +97,7 @@ class Trials:
                 else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
             )
             raise self.table.error(index, column, problem)
-        return values.astype(np.int64) if whole else values
+        return values.clip(max=2 * _MOST_TRIALS).astype(np.int64) if whole else values
 
     def _read_amounts(self) -> None:
         self.weights = self._amounts(self.roles.weight, whole=False)

@@ -1,7 +1,6 @@
 """Writing tables so that a spreadsheet shows their text as text."""
 
 import errno
-import os
 import re
 from pathlib import Path
 
@@ -29,4 +28,4 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         # Excel needs the mark to read Chinese.
         frame.write_csv(path, include_bom=foreign)
     except pl.exceptions.PolarsError as error:
-        raise OSError(errno.EIO, str(error).partition(os.linesep)[0]) from None
+        raise OSError(errno.EIO, str(error).partition("\n")[0]) from None

@@ -104,5 +104,7 @@ def save_plots(result: Result, folder: FilePath, *, plot_format: str = "png", la
     for panel in panels_of(result):
         paths.append(make_folder(folder) / f"{panel.name}.{plot_format}")
         with atomic_path(paths[-1], result.context.files) as draft:
-            render(panel.figure(lang), draft, plot_format)
+            # Matplotlib's PDF writer turns a full disk into an error of its own.
+            render(panel.figure(lang), drawn := io.BytesIO(), plot_format)
+            draft.write_bytes(drawn.getvalue())
     return paths
