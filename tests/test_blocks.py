@@ -364,3 +364,21 @@ def test_shards_with_one_class(sharded):
         (True, False),
         (False, True),
     ]
+
+
+def test_torch_settings_of_a_training_script_are_set_aside_and_put_back(people, monkeypatch):
+    backends = pytest.importorskip("torch").backends
+    given = {"embeddings": people[0], "samples": people[1], "device": "cpu"}
+    plain, seen, whole = verdet.evaluate(**given), set(), kernels.TorchKernel._whole
+
+    def watched(*arguments):
+        seen.update((backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision))
+        return whole(*arguments)
+
+    monkeypatch.setattr(kernels.TorchKernel, "_whole", watched)
+    backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision = "tf32", "bf16"
+    try:
+        same_figures(verdet.evaluate(**given), plain)
+        assert (seen, backends.cuda.matmul.fp32_precision) == ({"ieee"}, "tf32")
+    finally:
+        backends.cuda.matmul.fp32_precision = backends.mkldnn.matmul.fp32_precision = "none"

@@ -212,7 +212,7 @@ class Embeddings:
             return int(rows[0]), Searches.of_matrix(0 - levels if euclidean else levels, self.owners[gallery], mates)
 
         tasks = np.array_split(probes, -(-len(probes) // max(min(512, (1 << 25) // len(self.owners[gallery])), 1)))
-        parts = [part for _, part in sorted(run_tasks(search, (), tasks), key=lambda done: done[0])]
+        parts = [part for _, part in sorted(run_tasks(search, tasks), key=lambda done: done[0])]
         return (
             Searches.joined(parts),
             len(np.unique(self.owners[gallery])),

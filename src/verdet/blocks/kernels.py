@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +15,7 @@ from verdet.curve import Floats, Integers
 from verdet.messages import InputError, Text
 
 _RESCORED_AT_ONCE = 1 << 16
+_TORCH_SETTINGS = threading.Lock()
 
 
 class Kernel:
@@ -66,6 +70,24 @@ def check_device(device: str) -> None:
         )
 
 
+@contextmanager
+def _summing_in_float32() -> Iterator[None]:
+    """The margin, and float32 itself, need this. The settings are global, and a training script often loosens them."""
+    from torch.backends import cuda, mkldnn
+
+    settings = [
+        (cuda.matmul, "fp32_precision", "ieee"),
+        (mkldnn.matmul, "fp32_precision", "ieee"),
+        (cuda.matmul, "allow_fp16_reduced_precision_reduction", False),
+        (cuda.matmul, "allow_fp16_accumulation", False),
+    ]
+    with _TORCH_SETTINGS, ExitStack() as restore:
+        for backend, name, value in settings:
+            restore.callback(setattr, backend, name, getattr(backend, name))
+            setattr(backend, name, value)
+        yield
+
+
 class TorchKernel(Kernel):
     """With ``screen``, multiplies in half precision, and scores in float32 only what may reach the floor."""
 
@@ -80,7 +102,7 @@ class TorchKernel(Kernel):
     def has_fast_bfloat16() -> bool:
         import torch
 
-        return any(getattr(torch.cpu, f"_is_{feature}_supported", bool)() for feature in ("avx512_bf16", "amx_tile"))
+        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_tensors"}
@@ -106,17 +128,9 @@ class TorchKernel(Kernel):
         return (1 + roundoff) ** 3 - 1 + (4 * (size + 2) + 2 * size**0.5) * 2.0**-24
 
     def at_least(self, rows: Any, columns: Any, distance: bool, floor: float) -> tuple[Floats, Integers]:
-        import torch
-
-        matmul = torch.backends.cuda.matmul
-        before = matmul.allow_tf32, matmul.allow_fp16_reduced_precision_reduction
-        # The margin, and float32 itself, hold only if sums are kept in float32.
-        matmul.allow_tf32 = matmul.allow_fp16_reduced_precision_reduction = False
-        try:
-            screens = self.screen and distance == self.euclidean and floor > -np.inf
+        screens = self.screen and distance == self.euclidean and floor > -np.inf
+        with _summing_in_float32():
             scores, positions = self._screened(rows, columns, floor) if screens else self._whole(rows, columns)
-        finally:
-            matmul.allow_tf32, matmul.allow_fp16_reduced_precision_reduction = before
         levels = 0 - scores if distance else scores
         reaching = (levels >= floor).nonzero()[:, 0]
         return levels[reaching].cpu().numpy(), (reaching if positions is None else positions[reaching]).cpu().numpy()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -158,8 +158,8 @@ class Pool:
 def _count(pools: list[Pool]) -> None:
     source, plans = pools[0].source, [(pool.source.selection, pool.plan()) for pool in pools]
     tallies = [Tally(plan) for _, plan in plans]
-    shared = source.reader, plans, pools[0].rule.distance
-    for parts in run_tasks(count_task, shared, source.tasks(), source.scheduler, threads=source.uses_threads):
+    work = partial(count_task, source.reader, plans, pools[0].rule.distance)
+    for parts in run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads):
         for tally, part in zip(tallies, parts, strict=True):
             tally.merge(part)
     for pool, (_, plan), tally in zip(pools, plans, tallies, strict=True):

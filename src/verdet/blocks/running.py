@@ -57,14 +57,13 @@ def check_scheduler(scheduler: Any) -> None:
 
 
 def run_tasks(
-    work: Callable[..., Any],
-    shared: Sequence[Any],
+    work: Callable[[Any], Any],
     tasks: Sequence[Any],
     scheduler: Any = None,
     *,
     threads: bool = True,
 ) -> Iterator[Any]:
-    """``work(*shared, task)`` for each task, in the order in which they finish. Few are in flight at a time."""
+    """``work(task)`` for each task, in the order in which they finish. Few are in flight at a time."""
     with ExitStack() as cleanup:
         pool: Any
         if scheduler is None:
@@ -75,14 +74,13 @@ def run_tasks(
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
         else:
             client = _connect(scheduler, cleanup)
-            # Every worker holds a copy, so the work goes on when one is lost.
-            shared = [client.scatter([item], broadcast=True, hash=False)[0] for item in shared]
+            from verdet.blocks.cluster import on_every_worker
+
+            work = on_every_worker(work, client, cleanup)
             pool, width = client.get_executor(pure=False), sum(client.nthreads().values())
             cleanup.callback(pool.shutdown, wait=False)
         waiting, running, done = iter(tasks), set[Any](), 0
-        while running := running | {
-            pool.submit(work, *shared, task) for task in islice(waiting, 2 * width - len(running))
-        }:
+        while running := running | {pool.submit(work, task) for task in islice(waiting, 2 * width - len(running))}:
             finished, running = futures.wait(running, return_when="FIRST_COMPLETED")
             for future in finished:
                 yield future.result()
