@@ -285,7 +285,6 @@ def video():
 
 
 def fields():
-    import bob.measure
     from llreval.cllr import min_cllr
     from llreval.pav_rocch import PAV, ROCCH
 
@@ -320,13 +319,34 @@ def fields():
         )
     size = 10_000
     matrix, ids = np.random.default_rng(7).standard_normal((size, size)) + 3 * np.eye(size), np.arange(size)
+    ours, peers = best(lambda: verdet.identify(matrix, gallery=ids, probes=ids), 5), _cmc_peers(matrix)
+    for name, theirs in peers.items():
+        row("CMC of 10,000 × 10,000", ours, name, theirs)
+
+
+def _cmc_peers(matrix):
+    """bob's input is made outside its timing. The others need each probe's candidates sorted or ranked first."""
+    import bob.measure
+    import score_analysis
+    from pyeer.cmc_stats import get_cmc_curve
+
+    size = len(matrix)
     listed = [(np.delete(matrix[:, n], n), matrix[n, n : n + 1]) for n in range(size)]
-    row(
-        "CMC of 10,000 × 10,000",
-        best(lambda: verdet.identify(matrix, gallery=ids, probes=ids), 5),
-        "bob.measure, on lists made beforehand",
-        best(lambda: bob.measure.cmc(listed), 3),
-    )
+
+    def with_score_analysis():
+        mates = matrix.diagonal()
+        found = score_analysis.OneToNScores([], matrix.max(0), mates, (matrix >= mates).sum(0), score_class="pos")
+        return found.tpir(rank=np.arange(1, 101))
+
+    def with_pyeer():
+        best_first = np.argsort(-matrix.T)[:, :100].tolist()
+        return get_cmc_curve({n: ([n], [(c, 0) for c in row]) for n, row in enumerate(best_first)}, 100)
+
+    return {
+        "bob.measure": best(lambda: bob.measure.cmc(listed), 5),
+        "score-analysis": best(with_score_analysis, 5),
+        "pyeer": best(with_pyeer, 1),
+    }
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -9,6 +10,7 @@ from helpers import codes, write
 
 import verdet
 from verdet import InputError
+from verdet.trials.matching import matching_rows
 
 
 def lines(text):
@@ -176,3 +178,11 @@ def test_sheets_merged_cells_and_dates():
     assert frame["label"].cast(pl.Int8).to_list() == [1, 1, 0, 0] and set(frame["date"]) == {"2025-01-10"}
     with pytest.raises(InputError, match="is an input"):
         verdet.save_report(verdet.evaluate("b.xlsx#scores", key="b.xlsx#key"), "b.xlsx")
+
+
+def test_matching_tells_close_hashes_apart_and_keeps_copies_in_order(rng):
+    held = rng.choice(np.array([5, 2**40 + 900, 2**40, 2**63, 2**40 + 500], np.uint64), 1500)
+    wanted = rng.permutation(held)
+    rows = matching_rows(wanted, held)
+    assert np.array_equal(held[rows], wanted) and sorted(rows) == list(range(1500))
+    assert (np.diff(rows[wanted == 2**40]) > 0).all()

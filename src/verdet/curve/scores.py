@@ -16,6 +16,7 @@ from verdet.parallel import WORTH_THREADS, in_threads, thread_count
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+_BLOCK = 1 << 17
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -54,8 +55,18 @@ def as_scores(values: Any, *, flat: bool = True) -> Floats:
 
 
 def select(values: NDArray[Any], mask: Mask) -> NDArray[Any]:
-    """``values[mask]``, by whichever of NumPy's two ways is faster for so dense a mask."""
-    return values[mask] if np.count_nonzero(mask) > 0.9 * len(mask) else values.compress(mask)
+    """``values[mask]``, by whichever of NumPy's ways is faster for so long and so dense a mask."""
+    if len(mask) < WORTH_THREADS:
+        return values.compress(mask)
+    count = np.count_nonzero(mask)
+    if count > 0.9 * len(mask):
+        return values[mask]
+    chosen, filled = np.empty(count, values.dtype), 0
+    for start in range(0, len(mask), _BLOCK):
+        rows = mask[start : start + _BLOCK].nonzero()[0]
+        values[start : start + _BLOCK].take(rows, out=chosen[filled : filled + len(rows)], mode="clip")
+        filled += len(rows)
+    return chosen
 
 
 def sort_in_place(*arrays: NDArray[Any]) -> None:

@@ -5,6 +5,7 @@ A mate's rank is 1 plus the number of other subjects whose best score is at leas
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,12 +42,18 @@ class Searches:
         return Searches(mated, mate, np.where(np.isnan(mate), np.inf, rank), top)
 
     @staticmethod
-    def of_matrix(levels: Floats, owners: Integers, mates: Integers) -> Searches:
-        """From a probe-by-gallery matrix, each column's subject, and each probe's subject (-1 for none)."""
+    def of_matrix(
+        levels: Floats, owners: Integers, mates: Integers, check: Callable[[Floats], object] = len
+    ) -> Searches:
+        """From a probe-by-gallery matrix, each column's subject, and each probe's subject (-1 for none).
+
+        ``check`` sees every score, a block at a time, while that block is in the cache.
+        """
         order = owners.argsort(kind="stable")
         starts = run_starts(owners[order])
         column = np.full(max(int(owners.max()), int(mates.max())) + 2, -1)
         if len(starts) < len(owners):
+            check(levels)
             levels = np.fmax.reduceat(levels if (order[1:] > order[:-1]).all() else levels[:, order], starts, axis=1)
             column[owners[order[starts]]] = np.arange(len(starts))
         else:
@@ -58,16 +65,16 @@ class Searches:
             step = max(_BLOCK // levels.shape[1], 1)
 
             def count(at: int) -> Integers:
-                return np.bitwise_count(np.packbits(levels[at : at + step] >= mate[at : at + step, None], axis=1)).sum(
-                    1
-                )
+                check(block := levels[at : at + step])
+                return np.bitwise_count(np.packbits(block >= mate[at : at + step, None], axis=1)).sum(1)
 
             rank = np.concatenate(in_threads(count, range(0, len(levels), step), levels.size))
         else:
             step = min(max(_BLOCK // len(levels), 1), 255)
 
             def count(at: int) -> Integers:
-                return (mate <= levels[:, at : at + step].T).view(np.uint8).sum(0, dtype=np.uint8)
+                check(block := levels[:, at : at + step].T)
+                return (mate <= block).view(np.uint8).sum(0, dtype=np.uint8)
 
             rank = np.sum(in_threads(count, range(0, levels.shape[1], step), levels.size), axis=0)
         top = np.full(len(mates), np.nan)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.curve import Integers, Rule, as_scores
+from verdet.curve import Floats, Integers, Rule, as_scores
 from verdet.curve.searches import Searches
 from verdet.findings import rows
 from verdet.messages import Finding, InputError, Text
@@ -47,20 +47,22 @@ def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Ru
     (owners, mates), _ = encode(references, probes)
     if owners.min() < 0:
         raise InputError(Text("A gallery id is blank."))
-    # A sum shows a NaN as surely as a search does, and a matrix product is the fastest sum.
-    with np.errstate(invalid="ignore", over="ignore"):
-        suspect = missing is None and np.isnan(scores @ np.ones(scores.shape[1], scores.dtype)).any()
-    if suspect and np.isnan(scores.min()):
-        raise InputError(
-            Text(
-                "{n:n} scores are missing. Give --missing reject, to count them as non-matches.",
-                n=np.isnan(scores).sum(),
-            ),
-            "missing-scores",
-        )
+
+    def check(block: Floats) -> None:
+        if missing is None and np.isnan(block.max()):
+            raise InputError(
+                Text(
+                    "{n:n} scores are missing. Give --missing reject, to count them as non-matches.",
+                    n=np.isnan(scores).sum(),
+                ),
+                "missing-scores",
+            )
+
     # Strangers with no id are each a subject of their own.
     strangers = np.where(mates < 0, int(max(owners.max(), mates.max())) + 1 + np.arange(len(mates)), mates)
-    return Probes(Searches.of_matrix(rule.turn(scores.T), owners, mates), len(np.unique(owners)), strangers, None)
+    return Probes(
+        Searches.of_matrix(rule.turn(scores.T), owners, mates, check), len(np.unique(owners)), strangers, None
+    )
 
 
 def _from_trials(call: Call, source: Any, rule: Rule) -> Probes:
@@ -103,14 +105,16 @@ def _from_trials(call: Call, source: Any, rule: Rule) -> Probes:
     return Probes(searches, len(enrolled), people, table.take(example), findings)
 
 
+def _ids(given: Any) -> pl.Series:
+    return as_series(given if len(getattr(given, "shape", ())) == 1 else as_tuple(given))
+
+
 def load_probes(call: Call, source: Any, gallery: Any, probes: Any, rule: Rule) -> Probes:
     keywords = call.keywords
     if gallery is not None or probes is not None:
         missing = keywords.pop("missing", None)
         refuse_unknown(keywords)
-        return _from_matrix(
-            as_scores(source, flat=False), as_series(as_tuple(gallery)), as_series(as_tuple(probes)), rule, missing
-        )
+        return _from_matrix(as_scores(source, flat=False), _ids(gallery), _ids(probes), rule, missing)
     source = sources_of(source, keywords)
     source = source[0] if isinstance(source, list) and len(source) == 1 else source
     if keywords.get("samples") is not None:

@@ -35,15 +35,20 @@ def trial_hashes(table: Table, columns: list[str]) -> Hashes:
 
 def _numbered(hashes: Hashes) -> tuple[Hashes, Integers]:
     """Sorted hashes in which the second copy of a trial differs from the first, and their rows."""
-    order = hashes.argsort()
-    ordered = hashes[order]
-    starts = run_starts(ordered)
-    if len(starts) == len(hashes):
-        return ordered, order
-    runs = np.diff(starts, append=len(hashes))
-    repeated = np.flatnonzero((runs > 1).repeat(runs))
-    order[repeated] = order[repeated][np.lexsort((order[repeated], ordered[repeated]))]
-    ordered += (np.arange(len(hashes)) - starts.repeat(runs)).astype(np.uint64)
+    # A plain sort with the row in the low bits is several times faster than an argsort.
+    low = np.uint64((1 << len(hashes).bit_length()) - 1)
+    packed = np.arange(len(hashes), dtype=np.uint64)
+    packed |= hashes & ~low
+    packed.sort()
+    tied = block_by_block(lambda a, b: a ^ b <= low, bool, packed[1:], packed[:-1])
+    order = np.bitwise_and(packed, low, out=packed).view(np.int64)
+    ordered = hashes.take(order)
+    # Those that agree in the high bits are put right, and the copies among them counted.
+    close = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+    mended = close[ordered[close].argsort(kind="stable")]
+    order[close], ordered[close] = order[mended], ordered[mended]
+    starts = run_starts(ordered[close])
+    ordered[close] += (np.arange(len(close)) - starts.repeat(np.diff(starts, append=len(close)))).astype(np.uint64)
     return ordered, order
 
 
