@@ -20,7 +20,7 @@ FRRS = {"FRR 10%": 0.1, "FRR 1%": 0.01}
 TRUTH = FARS | FRRS | {"EER": ndtr(-MU / 2), "AUC": ndtr(MU / 2**0.5), "FRR at FAR 1%": ndtr(-ndtri(0.01) - MU)}
 SUBJECTS = (10, 30, 100, 1000)
 # All pairs of 1,000 subjects are 8M trials, so they get fewer runs and no bootstrap. Elsewhere it gets a quarter.
-RUNS, LARGE_RUNS = 1000, 150
+RUNS, LARGE_RUNS = 1000, 300
 
 
 def intervals(estimator):

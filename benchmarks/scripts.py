@@ -84,8 +84,8 @@ def split(path):
 def pairs(path):
     table = read(path)
     genuine = table.merge(table, on="subject").query("sample_x < sample_y")
-    first, second = (table.sample(len(table), replace=True, ignore_index=True) for _ in range(2))
-    impostor = first.join(second, lsuffix="_x", rsuffix="_y").query("subject_x != subject_y").drop_duplicates()
+    first, second = (table.sample(8 * len(table), replace=True, ignore_index=True) for _ in range(2))
+    impostor = first.merge(second, left_index=True, right_index=True).query("subject_x != subject_y").drop_duplicates()
     with tempfile.TemporaryFile("w") as file:
         genuine.to_csv(file, index=False)
         impostor.to_csv(file, index=False)

@@ -42,9 +42,10 @@ def searches(size):
     return table.with_columns(reference=pl.format("g{}", "reference"), probe=pl.format("p{}", "probe"))
 
 
-def samples(size):
-    number = pl.int_range(size)
-    return pl.select(sample=pl.format("s{}.jpg", number), subject=pl.format("id{}", number // 2))
+def sample_table(size):
+    """With five samples a subject, and so two genuine pairs for each."""
+    number = pl.int_range(size // 10)
+    return pl.select(sample=pl.format("s{}.jpg", number), subject=pl.format("id{}", number // 5))
 
 
 def jobs(size):
@@ -59,8 +60,8 @@ def jobs(size):
         "split": (verdet.split, with_subjects, {"out": FOLDER / "sets", "overwrite": True}),
         "pairs": (
             verdet.pairs,
-            samples,
-            {"out": FOLDER / "pairs.csv", "overwrite": True, "genuine": size // 2, "impostors": size},
+            sample_table,
+            {"out": FOLDER / "pairs.csv", "overwrite": True, "genuine": size // 5, "impostors": size // 5 * 4},
         ),
         "counts": (verdet.counts, None, {"tp": 95, "fn": 5, "fp": 2, "tn": 98}),
         "plan": (verdet.plan, None, {"max_far": 0.001}),

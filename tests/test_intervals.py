@@ -11,6 +11,8 @@ from pytest import approx
 from scipy import stats
 
 import verdet
+from verdet.curve import ClassTrials, Rule
+from verdet.uncertainty import Evidence, lump_masses
 
 
 def rate(side, cells):
@@ -258,3 +260,20 @@ def test_no_interval_has_zero_width_when_every_trial_failed():
     result = verdet.evaluate(two_classes([np.nan] * 3, [np.nan] * 3), missing="reject", terms="detection")
     assert (result.average_precision.value, result.average_precision.high) == (0, None)
     assert "Average precision 0.0000 at" in repr(result)
+
+
+@pytest.mark.parametrize("most", [0, 150, 10**6])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_lump_masses_follow_their_formula(rng, monkeypatch, most, weighted):
+    monkeypatch.setattr(lump_masses, "_MOST_MULTIPLIED", most)
+    first, second = rng.integers(8, size=(2, 600))
+    lumps = rng.choice(4, 600, p=[0.55, 0.05, 0.3, 0.1])
+    trials = ClassTrials(rng.random(600), first, second, rng.random(600) if weighted else None)
+    clusters = Evidence.of_trials(trials, trials, Rule()).clusters[1]
+    draws = np.append(rng.poisson(2, 8) + 1, 1)
+    one, other = draws[first], np.where(first == second, 1, draws[second])
+    multiplied = np.isin(lumps, {0: [], 150: [1, 3], 10**6: range(4)}[most])
+    expected = np.bincount(
+        lumps, np.where(multiplied, one * other, one + other - 1) * (clusters.amounts if weighted else 1)
+    )
+    assert lump_masses.LumpMasses(clusters, lumps, 4)(draws[:, None])[0] == pytest.approx(expected, rel=1e-5)

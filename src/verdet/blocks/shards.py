@@ -25,6 +25,7 @@ from verdet.trials.formats import checked_parquet, load_table, naming_faults
 from verdet.trials.labels import read_labels
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW
+from verdet.trials.trials import Uninferred
 
 ROWS_IN_MEMORY = 10_000_000
 _CHUNK_ROWS = 2_000_000
@@ -65,11 +66,6 @@ def _slices(path: str) -> Iterator[Table]:
         scan = checked_parquet(pl.scan_parquet(path, glob=False), path, Path(path).stat().st_size)
         for start in range(0, max(scan.select(pl.len()).collect().item(), 1), _CHUNK_ROWS):
             yield Table.of_frame(scan.slice(start, _CHUNK_ROWS).collect(), path, start + 1)
-
-
-class _Chunk(Trials):
-    # Components of the genuine pairs would end at the chunk's edge.
-    infers_subjects = False
 
 
 class Shards:
@@ -137,7 +133,8 @@ class Shards:
     def chunks(self, *, first_time: bool) -> Iterator[tuple[Trials, Any]]:
         for table in _tables(self.paths, self.options, self.sources if first_time else None):
             try:
-                chunk = _Chunk(table, self.remembered, **self.keywords)
+                # Components of the genuine pairs would end at the chunk's edge.
+                chunk = Uninferred(table, self.remembered, **self.keywords)
             except InputError as error:
                 if error.code != "no-rows":
                     raise

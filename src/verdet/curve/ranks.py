@@ -103,5 +103,7 @@ class RankTable:
 
 def reached(grid: Floats, values: Floats) -> Integers:
     """How many of the distinct ascending levels each value is at or above. NaN reaches none."""
-    by_place = np.append(0, np.arange(1, 2 * len(grid) + 2) // 2).astype(np.int32)
-    return RankTable(grid, len(values)).look_up(values, by_place)
+    # A level of -inf would share the table's first bin with most values, and send them all to the search.
+    always = int(grid[0] == -np.inf) if len(grid) else 0
+    by_place = np.append(0, always + np.arange(1, 2 * (len(grid) - always) + 2) // 2).astype(np.int32)
+    return RankTable(grid[always:], len(values)).look_up(values, by_place)

@@ -69,7 +69,7 @@ def sources_of(source: Any, options: dict[str, Any]) -> Any:
     return source
 
 
-def load(source: Any, options: dict[str, Any], remembered: Reading | None = None) -> Data:
+def load(source: Any, options: dict[str, Any], remembered: Reading | None = None, kind: type[Trials] = Trials) -> Data:
     options = dict(options)
     source = sources_of(source, options)
     vectors = build(Vectors, options)
@@ -98,7 +98,7 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
         from verdet.blocks.shards import read_shards
 
         return read_shards(str(source), paths, vectors, options, remembered)
-    return Trials(source, remembered, **options)
+    return kind(source, remembered, **options)
 
 
 def in_memory(data: Data, what: str) -> Trials:

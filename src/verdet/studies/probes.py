@@ -22,6 +22,7 @@ from verdet.trials.assembly import hints_of
 from verdet.trials.coding import encode
 from verdet.trials.formats import as_series
 from verdet.trials.layouts import read_matrix
+from verdet.trials.trials import Uninferred
 
 
 @dataclass
@@ -66,7 +67,7 @@ def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Ru
 
 
 def _from_trials(call: Call, source: Any, rule: Rule) -> Probes:
-    trials = in_memory(load(source, call.keywords), "verdet identify")
+    trials = in_memory(load(source, call.keywords, kind=Uninferred), "verdet identify")
     record(call, trials)
     roles, table = trials.roles, trials.table
     gallery = roles.reference_subject or roles.reference

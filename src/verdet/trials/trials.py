@@ -234,3 +234,9 @@ class Trials:
         masks = (self.kinds == kind if among is None else among & (self.kinds == kind) for kind in (GENUINE, IMPOSTOR))
         genuine, impostor = in_threads(lambda mask: self.of_class(mask, rule), masks, len(self))
         return genuine, impostor
+
+
+class Uninferred(Trials):
+    """Trials that have subjects only where the file names them."""
+
+    infers_subjects = False

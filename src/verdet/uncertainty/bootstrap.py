@@ -8,25 +8,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers
 from verdet.curve.ranks import reached
-from verdet.curve.scores import cumulative, run_starts
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
 from verdet.uncertainty.bounds import Bounds, Side
 from verdet.uncertainty.clusters import amounts_of, count_cells
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.lump_masses import LumpMasses
 
 _GRID = 20
 _WINDOW_TAIL = 5e-4
 _BATCH = 50
-# Past this many trials, w_i w_j is taken as w_i + w_j - 1 in the largest lumps. What that leaves out is a third copy
-# of the variance within cells, so the replicates still vary at least as much as new data would.
-_MOST_MULTIPLIED = 100_000
 
 Statistic = Callable[[Floats, Floats], Floats]
 
@@ -182,41 +178,9 @@ class Resampler:
         return [self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]
 
     def _subject_lumps(self, system: Evidence, side: int, grid: Floats) -> Floats:
-        """A trial weighs w_i, or w_i w_j if it has two subjects."""
-        from scipy.sparse import csr_array
-
-        trials, size, width = self._trials(system, side), len(grid) + 1, system.subjects + 1
-        assert trials.first is not None
-        lumps, amounts, first = (self._lumps(system, side, grid).astype(np.int64), amounts_of(trials), trials.first)
-        second = first if trials.second is None else trials.second
-        second = np.where(first == second, width - 1, second)
-        sizes = np.bincount(lumps, minlength=size)
-        ordered = np.sort(sizes)
-        # With one subject to a trial, the sum is exact.
-        huge = sizes > ordered[ordered.cumsum() <= _MOST_MULTIPLIED * (trials.second is not None)].max(initial=0)
-        linear: Any = csr_array((size, width))
-        if huge.any():
-            for subject in (first, second):
-                keys, sums = count_cells(lumps * width + subject, amounts)
-                linear += csr_array((sums * huge[keys // width], np.divmod(keys, width)), (size, width))
-            linear = linear.toarray() if 20 * linear.nnz > size * width else linear
-            small = (~huge[lumps]).nonzero()[0]
-            lumps, first, second = lumps[small], first[small], second[small]
-            amounts = None if amounts is None else amounts[small]
-        keys, sums = count_cells((lumps * width + first) * width + second, amounts)
-        row_keys, columns = np.divmod(keys, width)
-        starts = run_starts(row_keys)
-        partners = csr_array((sums.astype(np.float32), columns, np.append(starts, len(keys))), (len(starts), width))
-        row_lumps, row_subjects = np.divmod(row_keys[starts], width)
-        edges = cumulative(np.bincount(row_lumps, minlength=size))
-        adder = csr_array((np.ones(len(starts), np.float32), np.arange(len(starts)), edges), (size, len(starts)))
-
-        def batch(start: int) -> Floats:
-            weights = self._draws(start).astype(np.float32)
-            products = partners @ weights
-            products *= weights[row_subjects]
-            return np.maximum(adder @ products + linear @ (weights - 0.5), 0).T
-
+        assert system.clusters is not None
+        masses = LumpMasses(system.clusters[side], self._lumps(system, side, grid), len(grid) + 1)
+        starts = range(0, self.replicates + 1, _BATCH)
         return np.concatenate(
-            in_threads(batch, range(0, self.replicates + 1, _BATCH), len(keys) * self.replicates // 100)
+            in_threads(lambda start: masses(self._draws(start)), starts, masses.products * self.replicates // 100)
         )
