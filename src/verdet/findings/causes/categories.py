@@ -9,7 +9,7 @@ import numpy as np
 from verdet.findings.causes.breakdown import MOST_BARS, MOST_TESTED, Breakdown
 from verdet.findings.causes.channels import channel_mismatch, sides_within
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Scene
+from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Scene, confound_advice
 from verdet.messages import InputError, Text
 from verdet.options import Deciding
 from verdet.policy.fitting import fit_steps
@@ -126,12 +126,7 @@ def confounds(breakdown: Breakdown) -> Iterator[Cause]:
             "ones.",
             **values,
         ),
-        Text("{FAR} is unknown in those conditions. Add {impostor} trials there.")
-        if narrow
-        else Text(
-            "The system may be telling conditions apart, not people. Collect {impostor} trials in the same conditions "
-            "as {genuine} ones."
-        ),
+        Text("{FAR} is unknown in those conditions. Add {impostor} trials there.") if narrow else confound_advice(),
         ["--by", breakdown.name] if after is None or narrow else breakdown.leaving_out(codes),
         {"values": values["values"], "distance": distance, "chart": chart, **scene.change(after)},
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from verdet.curve import Floats, Mask, Rule
 from verdet.curve.scores import cumulative, run_starts
-from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene, ranks
+from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene, confound_advice, ranks
 from verdet.messages import Text
 from verdet.messages.names import class_name, errors_name
 
@@ -69,10 +69,7 @@ def numeric_confound(scene: Scene, name: str, values: Floats) -> Iterator[Cause]
                 g=medians[0],
                 i=medians[1],
             ),
-            Text(
-                "The system may be telling conditions apart, not people. Collect {impostor} trials in the same "
-                "conditions as {genuine} ones."
-            ),
+            confound_advice(),
             details={
                 "chart": Chart(
                     [Text("{Genuine}"), Text("{Impostor}")],

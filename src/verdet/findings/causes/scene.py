@@ -54,6 +54,13 @@ class Cause:
         return Finding(self.code, "warning", self.message, self.advice, self.column, details)
 
 
+def confound_advice() -> Text:
+    return Text(
+        "Unless that column follows from the class, as an outcome does, the system may be telling conditions apart. "
+        "Collect {impostor} trials in the same conditions as {genuine} ones."
+    )
+
+
 def ranks(values: Floats) -> Floats:
     """Each value's place from 0 to 1, ties sharing theirs. NaN is lowest."""
     ranked = pl.Series(np.where(np.isnan(values), -np.inf, values)).rank("average").to_numpy()
