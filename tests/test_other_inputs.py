@@ -34,6 +34,13 @@ KEY = "one,other,label / a1,b2,0 / a1,a2,1 / b1,a2,0 / b1,b2,1"
         (SCORES.replace(" / ", " / x,").replace("one", "site,one"), KEY),
         (SCORES, numbered("one,other / a1,a2 / b1,b2")),
         ("id,txn,score / 1,a,.9 / 2,b,.8 / 3,c,.2 / 4,d,.1", "id,txn,label / 1,c,0 / 2,a,1 / 3,d,0 / 4,b,1"),
+        *(
+            (f"{name},score,rank / 1,.1,4 / 2,.2,3 / 3,.8,2 / 4,.9,1", f"{name},{key}")
+            for name in ("id", "index", "序号")
+            for key in ("label / 1,0 / 2,0 / 3,1 / 4,1", "label,site / 1,0,x / 2,0,y / 3,1,x / 4,1,y")
+        ),
+        ("id,sum,score / 1,5,.1 / 2,6,.2 / 3,7,.8 / 4,5,.9", "id,sum,label / 1,5,0 / 2,6,0 / 3,7,1 / 4,5,1"),
+        ("id,score / 1,.1 / 2,.2 / 3,.8 / 4,.9", "txn,label / 4,1 / 1,0 / 3,1 / 2,0"),
         ("id,score / 1,.9 / 2,.8 / 3,.2 / 4,.1", "id,site,label / 1,x,1 / 2,x,1 / 3,y,0 / 4,x,0"),
         ("id,site,score / 1,x,.9 / 2,x,.8 / 3,y,.2 / 4,x,.1", "id,site,label / 4,x,0 / 2,x,1 / 3,y,0 / 1,x,1"),
         ("id,site,score / 1,x,.9 / 2,x,.8 / 3,y,.2 / 4,x,.1", "id,site,label / 1,x,1 / 2,x,1 / 3,y,0 / 4,x,0"),
@@ -186,3 +193,18 @@ def test_matching_tells_close_hashes_apart_and_keeps_copies_in_order(rng):
     rows = matching_rows(wanted, held)
     assert np.array_equal(held[rows], wanted) and sorted(rows) == list(range(1500))
     assert (np.diff(rows[wanted == 2**40]) > 0).all()
+
+
+def test_categorical_ids_join():
+    scores = pl.DataFrame({"id": pl.Series(["a", "b"], dtype=pl.Categorical), "score": [0.1, 0.9]})
+    assert verdet.read(scores, key={"id": ["b", "a"], "label": [1, 0]}).score.tolist() == [0.9, 0.1]
+
+
+def test_what_only_looks_like_a_fault():
+    failed = verdet.read(write("m", lines(",1,2,3 / 1,,.2,.1 / 2,,.9,.3 / 3,,.1,.8")), matrix=True, missing="drop")
+    assert failed.score[failed.kinds == 1].tolist() == [0.9, 0.8]
+    assert verdet.read(write("s", lines("# scores / 1,114 / 0,20 / 0,35"))).score.tolist() == [114, 20, 35]
+    assert len(verdet.read(impostor_scores=write("i", lines("0 / 0.031245 / 0.123456 / 0.221177")))) == 4
+    assert len(verdet.read(write("s", lines("subject,label,score / 99999,1,.5 / 1e+05,0,.1"))).subjects.names) == 2
+    with pytest.raises(InputError, match="decimal commas or two columns"):
+        verdet.read(genuine_scores=write("g", lines("# genuine scores / 1,85 / 2,90 / 3,77")))

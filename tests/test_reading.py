@@ -70,7 +70,8 @@ AS_SAVED = {
     "spaces and decimal commas": text(" ").replace(".", ","),
     "row names from R": text(" ", rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),
     "row names from R, between commas": text(rows=[(f'"{n}"', *row) for n, row in enumerate(ROWS, 1)]),
-    "bare row names": text("\t", rows=[(str(2 * n), *row) for n, row in enumerate(ROWS, 1)]),
+    "numbered rows that end in a separator": "trial;subject;label;score\n"
+    + text(";", None, [(f'"{n}"', *r, "") for n, r in enumerate(ROWS)]),
     "a repeated header": text(rows=ROWS[:2]) + text(rows=ROWS[2:]),
     "all quoted": '"' + text('","', ending='"\n"')[:-1],
     "title": "Door test, 2025\n\n" + text(),
@@ -190,6 +191,7 @@ def test_a_late_float_among_integers():
         (zipped({"a.csv": text(), "b.csv": text()}), {}, "holds the files 'a.csv', 'b.csv'"),
         (text().replace("8,0", "NA,0"), {}, "row 6.*'NA' stands for no id"),
         ("subject1,subject2,score\na,a,0.9\na,nan,0.1\nnan,nan,0.2\n", {}, "row 4.*'nan' stands for no id"),
+        ("label score\n1 1 0.2\n2 0 0.1\n3 0 0.5\n", {}, "header lacks a name"),
         ("run,label,score\n1,1,0,85\n2,0,0,25\n3,0,1,5\n", {}, "row 2: 4 fields"),
         ("id\tscore\tlabel\n1\t0.5\t1\t0\n2\t0.4\t0\t1\n3\t0.1\t0\t1\n", {}, "row 2: 4 fields"),
         (bytes(range(256)), {}, "not a table"),

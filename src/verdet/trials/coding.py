@@ -140,7 +140,7 @@ def false_id(names: pl.Series) -> tuple[int, Text] | None:
                 "{id:q} stands for no id. Fill it in or remove the row; if it is a real id, spell it otherwise.",
                 id=names[code],
             )
-    cut_short = names.str.contains(r"^\d(\.\d+)?[eE]\+\d\d$")
+    cut_short = names.str.contains(r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$")
     if len(names) > 1 and names.head(100).str.contains(r"^\d{15}000$").all():
         cut_short = ~cut_short
     for code in cut_short.arg_true():

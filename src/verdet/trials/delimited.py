@@ -32,8 +32,7 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
     try:
         separator = find_separator(lines, hints)
         rows = split_lines(lines, separator)
-        # Between commas, one field too many may be the far side of a decimal comma.
-        layout = find_layout(rows, name, hints, row_names=separator != "," or lines[-1].startswith('"'))
+        layout = find_layout(rows, name, hints, row_names=any(re.match(r'"\d+"', line) for line in lines[-3:]))
     except csv.Error as error:
         raise cannot_read(name, error) from None
     if layout.first_row:
@@ -213,7 +212,8 @@ def _check_rows(data: bytes, name: str, separator: str, layout: Layout) -> None:
             raise InputError(
                 Text(
                     "{file}, row {row}: {found:field|fields} where {width:n} are expected: {line:q}. Mend or remove "
-                    "the row. If the file is cut off, save it again; if the separator is wrong, give --separator.",
+                    "the row. If the file is cut off, save it again; if the separator is wrong, give --separator; if "
+                    "the header lacks a name, as above R's row names, add one.",
                     file=name,
                     row=number,
                     found=len(row),

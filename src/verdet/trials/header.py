@@ -191,7 +191,7 @@ class _Head:
 
 
 def find_layout(rows: Sequence[Row], name: str, hints: Hints, *, row_names: bool = False) -> Layout:
-    """``row_names`` allows for R, which numbers the rows in a column that the header leaves out."""
+    """``row_names`` allows for R, which quotes the number of each row in a column that the header leaves out."""
     limits.check_columns(name, max(map(len, rows), default=0))
     head = _Head(rows, hints)
     if not head.filled:
@@ -229,16 +229,18 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints, *, row_names: bool
 
 
 def _are_numbered(rows: Sequence[Row]) -> bool:
-    """Whether the rows start with distinct whole numbers, which their header does not claim as an id."""
-    header, numbers = rows[0], [row[0] for row in rows[1:] if any(row)]
-    return all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers) > 2 and not is_counter(header[0])
+    """Whether the rows start with distinct whole numbers, and have one more cell than their header."""
+    header, below = rows[0], [row for row in rows[1:] if any(row)]
+    numbers = [row[0] for row in below]
+    numbered = all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers) > 2
+    return numbered and not is_counter(header[0]) and all(filled_width(row) > len(header) for row in below)
 
 
 def _may_start_with_zero(scores: Sequence[str]) -> bool:
-    """A list may well, unless the rest are long decimals, or lie far from it."""
+    """A list may well, unless the rest lie far from it, or are long decimals in no order."""
     values = pl.Series(scores, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list() or [0]
     far_off = min(map(abs, values)) > 2 * (max(values) - min(values))
-    return not far_off and 2 * sum(len(score) > 5 for score in scores) <= len(scores)
+    return not far_off and (values == sorted(values) or 2 * sum(len(score) > 6 for score in scores) <= len(scores))
 
 
 def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> None:

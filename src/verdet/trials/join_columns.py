@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from itertools import combinations, permutations
 
 import numpy as np
@@ -17,6 +16,8 @@ from verdet.trials.roles import (
 )
 from verdet.trials.table import Table
 from verdet.trials.vocabulary import plain_name
+
+Way = tuple[list[str], list[str]]
 
 
 def trial_name(table: Table, columns: list[str], index: int) -> str:
@@ -40,10 +41,10 @@ def id_columns(table: Table, roles: Roles) -> list[str]:
 
 
 def _counters(table: Table) -> list[str]:
-    """Columns that number the rows. One named id may also be real, so they are joined on, but last."""
+    """Columns that number the rows, and so may or may not be ids."""
 
     def counts_up(column: str) -> bool:
-        numbers = table.frame[column].head(1000).cast(pl.Int64, strict=False)
+        numbers = as_text(table.frame[column].head(1000)).cast(pl.Int64, strict=False)
         return not numbers.has_nulls() and bool((numbers.diff().drop_nulls() == 1).all())
 
     return [
@@ -53,15 +54,27 @@ def _counters(table: Table) -> list[str]:
     ]
 
 
-def join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> tuple[list[str], list[str]]:
-    """The id columns on each side: of the possible ways to join, the one that matches most trials."""
+def _ways(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> list[tuple[Way, list[str]]]:
+    """The possible ways to join, the likeliest first, each with the other columns that must then agree."""
+    counters = {*_counters(scores), *_counters(key)}
+    numbered = [column for column in scores.columns if column in counters and column in key.columns]
+    ours, theirs = ([column for column in side if column not in numbered] for side in (ours, theirs))
     size = min(len(ours), len(theirs), 2)
     sizes = [2, 1] if size == 2 and max(len(ours), len(theirs)) > 2 else [size] * bool(size)
     ways = [(list(a), list(b)) for n in sizes for a in combinations(ours, n) for b in permutations(theirs, n)]
     ways.sort(key=lambda way: (-len(way[0]), way[0] != way[1]))
+    # A column named id in both files is tried first, and a bare index last.
     shared = [column for column in ours if column in theirs]
-    numbered = [([a], [b]) for a in _counters(scores) or ours for b in _counters(key) or theirs if a == b]
-    ways += [way for way in numbered if way not in ways and not scores.is_row_counter(way[0][0])]
+    first, last = (
+        [(([column], [column]), shared) for column in numbered if scores.is_row_counter(column) == bare]
+        for bare in (False, True)
+    )
+    return [*first, *((way, []) for way in ways), *last]
+
+
+def join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> Way:
+    """The id columns on each side: the first way to join that matches nearly all trials, or else the best."""
+    ways = _ways(scores, ours, key, theirs)
     if not ways:
         raise InputError(
             Text(
@@ -70,24 +83,16 @@ def join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) 
                 key=key.name,
             )
         )
-    if len(ways) == 1 or (len(ways) == 2 and len(ours) == 2 and ours == theirs and scores.header is not None):
-        return ways[0]
-    head = key.take(np.arange(min(len(key), 2000)))
-
-    @cache
-    def matched(number: int) -> int:
-        # Where row numbers are the ids, the columns that both files have must agree too.
-        own, other = (
-            [*side, *shared * (side[0] not in ids)] for side, ids in zip(ways[number], (ours, theirs), strict=True)
-        )
-        if len(own) != len(other):
-            own, other = ways[number]
-        held = pl.Series(trial_hashes(scores, own))
-        return held.filter(held.is_in(pl.Series(trial_hashes(head, other)).implode())).n_unique()
-
-    numbers = range(len(ways))
-    best = next((number for number in numbers if matched(number) >= 0.9 * len(head)), None)
-    return ways[max(numbers, key=matched) if best is None else best]
+    named_alike = len(ways) == len(ours) == 2 and ours == theirs and scores.header is not None
+    if named_alike or len(ways) == 1:
+        return ways[0][0]
+    head, matches = key.take(np.arange(min(len(key), 2000))), []
+    for (own, other), agreeing in ways:
+        held, wanted = pl.Series(trial_hashes(scores, own + agreeing)), pl.Series(trial_hashes(head, other + agreeing))
+        matches.append(held.filter(held.is_in(wanted.implode())).n_unique())
+        if matches[-1] >= 0.9 * len(head):
+            break
+    return ways[int(np.argmax(matches))][0]
 
 
 def require_one_label(key: Table, columns: list[str], label: str) -> None:

@@ -54,13 +54,13 @@ def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
     key = load_table(
         options.key, replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None), "key"
     )
-    if not any(str(column).isdecimal() for column in (options.label, options.reference, options.probe)):
-        key = key.without_row_counters(2)
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
     roles = replace(named_roles(key, own), score=())
     if roles.label is None and (len(key.columns) > 2 or not roles.samples):
         roles = replace(roles, label=label_by_values(key, roles, own))
+    if roles.label is None:
+        key = key.without_row_counters(2)
     if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
         raise _unclear_label(key)
     return key, roles

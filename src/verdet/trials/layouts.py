@@ -75,7 +75,9 @@ def _no_edges(table: Table) -> InputError:
 
 def _has_ids_second(table: Table) -> bool:
     second = table.columns[1]
-    return not table.is_numeric(second) or plain_name(second) in USUAL_NAMES
+    cells = table.frame[second]
+    names = not table.is_numeric(second) and cells.drop_nulls().n_unique() == len(table) > 1
+    return names or plain_name(second) in USUAL_NAMES
 
 
 def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options: Reading) -> None:

@@ -65,7 +65,9 @@ def _commas_are_decimal(lines: list[str], hints: Hints) -> bool:
     later = filled[max(len(filled) // 3, 1) :] or filled
     if any("," in _DECIMAL_BETWEEN_SPACES.sub("", line) for line in later):
         return False
-    return all(len(line.split()) > 1 for line in later) or ("," not in filled[0] and hints.knows(filled[0]))
+    return all(len(line.split()) > 1 for line in later) or (
+        not re.search("[#,]", filled[0]) and hints.knows(filled[0]) and all(lines[lines.index(filled[0]) :][:2])
+    )
 
 
 def find_separator(lines: list[str], hints: Hints) -> str:
