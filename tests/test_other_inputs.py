@@ -40,6 +40,8 @@ KEY = "one,other,label / a1,b2,0 / a1,a2,1 / b1,a2,0 / b1,b2,1"
             for key in ("label / 1,0 / 2,0 / 3,1 / 4,1", "label,site / 1,0,x / 2,0,y / 3,1,x / 4,1,y")
         ),
         ("id,sum,score / 1,5,.1 / 2,6,.2 / 3,7,.8 / 4,5,.9", "id,sum,label / 1,5,0 / 2,6,0 / 3,7,1 / 4,5,1"),
+        ("txn,flag,score / a,0,.1 / b,0,.2 / c,1,.8 / d,1,.9", "txn,site,label / d,x,1 / a,x,0 / c,y,1 / b,y,0"),
+        ("no,sum,score / 1,5,.1 / 2,6,.2 / 3,7,.8 / 4,5,.9", "no,sum,label / 1,5,0 / 2,6,0 / 3,7,1 / 4,5,1"),
         ("id,score / 1,.1 / 2,.2 / 3,.8 / 4,.9", "txn,label / 4,1 / 1,0 / 3,1 / 2,0"),
         ("id,score / 1,.9 / 2,.8 / 3,.2 / 4,.1", "id,site,label / 1,x,1 / 2,x,1 / 3,y,0 / 4,x,0"),
         ("id,site,score / 1,x,.9 / 2,x,.8 / 3,y,.2 / 4,x,.1", "id,site,label / 4,x,0 / 2,x,1 / 3,y,0 / 1,x,1"),
@@ -55,6 +57,7 @@ def test_row_numbers_do_not_spoil_a_join(scores, key):
     ("key", "message"),
     [
         ("one,label / a1,0 / a1,1 / b1,0 / b1,1", "k, row 3.*another label"),
+        (KEY.replace(",0", ",x").replace(",1", ",y"), "Column 'label' of k holds"),
         (KEY.replace("b1,a2,0", "b1,a2,"), "k, row 4, column 'label': the label is blank"),
     ],
 )
@@ -208,3 +211,11 @@ def test_what_only_looks_like_a_fault():
     assert len(verdet.read(write("s", lines("subject,label,score / 99999,1,.5 / 1e+05,0,.1"))).subjects.names) == 2
     with pytest.raises(InputError, match="decimal commas or two columns"):
         verdet.read(genuine_scores=write("g", lines("# genuine scores / 1,85 / 2,90 / 3,77")))
+
+
+def test_a_comma_after_a_space_and_a_number():
+    with pytest.raises(InputError, match="--separator comma or space"):
+        verdet.read(genuine_scores=write("g", lines("Take 1,85 / Take 2,90 / Take 3,77")))
+    assert verdet.read(genuine_scores="g", separator="comma").score.tolist() == [85, 90, 77]
+    for content in ("a 0,5 / b 1,5", "id score / a 0,5 / b 12,5"):
+        assert verdet.read(genuine_scores=write("g", lines(content))).score[0] == 0.5

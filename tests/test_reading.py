@@ -130,6 +130,13 @@ def test_spaces_and_decimal_commas_with_no_header():
     assert_clean(verdet.read(write("scores", text(" ", None).replace(".", ","))), subjects=False)
 
 
+@pytest.mark.parametrize("name", ["Loë Gïlü", "Müller", "Zoë", "Søren", "张三", "李四 王五"])
+@pytest.mark.parametrize("rows", [3, 3000])
+def test_utf8_is_not_taken_for_another_encoding(name, rows):
+    content = f"subject,label,score\n{name},1,−0.5\n" + "a,0,0.3\n" * rows
+    assert name in verdet.read(write("s", content)).subjects.names
+
+
 def test_initials_may_be_na():
     assert len(verdet.read(write("s", "subject,label,score\nNA,1,0.5\nJB,0,0.2\nNan,1,0.3\n")).subjects.names) == 3
 

@@ -134,7 +134,9 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
     import charset_normalizer
 
     try:
-        text = data.decode(encoding) if encoding else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
+        # Left to rank them, the library takes some valid UTF-8 for GBK or Windows-1252.
+        readings = () if encoding else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
+        text = data.decode(encoding) if encoding else min(readings, key=lambda r: r.encoding != "utf_8", default=None)
         if text is not None:
             return str(text).replace("\ufeff", "").encode()
     except (LookupError, UnicodeError) as error:

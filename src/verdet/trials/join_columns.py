@@ -15,9 +15,10 @@ from verdet.trials.roles import (
     usual_column,
 )
 from verdet.trials.table import Table
-from verdet.trials.vocabulary import plain_name
+from verdet.trials.vocabulary import ROLE_NAMES, plain_name
 
 Way = tuple[list[str], list[str]]
+_SIDES = frozenset().union(*ROLE_NAMES["reference"], *ROLE_NAMES["probe"])
 
 
 def trial_name(table: Table, columns: list[str], index: int) -> str:
@@ -63,8 +64,10 @@ def _ways(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> list
     sizes = [2, 1] if size == 2 and max(len(ours), len(theirs)) > 2 else [size] * bool(size)
     ways = [(list(a), list(b)) for n in sizes for a in combinations(ours, n) for b in permutations(theirs, n)]
     ways.sort(key=lambda way: (-len(way[0]), way[0] != way[1]))
-    # A column named id in both files is tried first, and a bare index last.
     shared = [column for column in ours if column in theirs]
+    if sizes == [2] and len(shared) == 1 and scores.header is not None and not set(map(plain_name, shared)) & _SIDES:
+        ways.append((shared, shared))
+    # A column named id in both files is tried first, and a bare index last.
     first, last = (
         [(([column], [column]), shared) for column in numbered if scores.is_row_counter(column) == bare]
         for bare in (False, True)
@@ -90,7 +93,8 @@ def join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) 
     for (own, other), agreeing in ways:
         held, wanted = pl.Series(trial_hashes(scores, own + agreeing)), pl.Series(trial_hashes(head, other + agreeing))
         matches.append(held.filter(held.is_in(wanted.implode())).n_unique())
-        if matches[-1] >= 0.9 * len(head):
+        # One column that nearly tells trials apart, such as a time, yields to an index that does.
+        if matches[-1] >= (0.9 if len(own) == 2 or not ways[-1][1] else 1) * len(head):
             break
     return ways[int(np.argmax(matches))][0]
 

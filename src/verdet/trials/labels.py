@@ -99,7 +99,7 @@ def _assign(table: Table, column: str, values: _Values, seen: set[str], options:
                 "Column {column:q} of {file} holds {values:list}. Say which of them is the class of interest, which a "
                 "high score should point to, as in --positive {example:q}.",
                 column=column,
-                file=table.name,
+                file=table.file_of(column),
                 values=shown,
                 example=shown[0],
             )
@@ -181,7 +181,7 @@ def read_decisions(table: Table, column: str, positive: list[str]) -> Floats:
             Text(
                 "Column {column:q} of {file} holds {values:list}. A decision is accept/reject, 1/0 or true/false.",
                 column=column,
-                file=table.name,
+                file=table.file_of(column),
                 values=values.spelled(seen),
             )
         )

@@ -6,6 +6,7 @@ import re
 
 from verdet.messages import InputError, Text
 from verdet.trials.header import HEAD_ROWS, Hints, usual_width
+from verdet.trials.vocabulary import LABEL_WORDS, plain_label
 from verdet.trials.writing import FORMULA
 
 HEAD_BYTES = 1 << 18
@@ -65,9 +66,23 @@ def _commas_are_decimal(lines: list[str], hints: Hints) -> bool:
     later = filled[max(len(filled) // 3, 1) :] or filled
     if any("," in _DECIMAL_BETWEEN_SPACES.sub("", line) for line in later):
         return False
-    return all(len(line.split()) > 1 for line in later) or (
-        not re.search("[#,]", filled[0]) and hints.knows(filled[0]) and all(lines[lines.index(filled[0]) :][:2])
-    )
+    words = [line.split() for line in later]
+    if all(len(cells) == 1 for cells in words):
+        title = filled[0]
+        return not re.search("[#,]", title) and hints.knows(title) and all(lines[lines.index(title) :][:2])
+    ids_first = all(len(cells) == 2 and plain_label(cells[0]) not in LABEL_WORDS for cells in words)
+    if (
+        ids_first
+        and not any(map(hints.knows, filled[0].split()[1:]))
+        and (unclear := [line for line in later if re.search(r"\s([2-9]|\d\d+),", line)])
+    ):
+        raise InputError(
+            Text(
+                "The comma in {line:q} could part two cells, or mark decimals. Give --separator comma or space.",
+                line=unclear[0],
+            )
+        )
+    return all(len(cells) > 1 for cells in words)
 
 
 def find_separator(lines: list[str], hints: Hints) -> str:

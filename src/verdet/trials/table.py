@@ -151,6 +151,9 @@ class Table:
             )
         return found
 
+    def file_of(self, column: str) -> str:
+        return self.key[0].name if self.key is not None and column in self.key[0].columns else self.name
+
     def row_number(self, index: int) -> int:
         return int(self.frame[ROW][int(index)])
 
@@ -249,7 +252,7 @@ class Table:
                     "Column {column:q} of {file} holds {values:list}, which differ only in letter case. Spell each "
                     "group one way.",
                     column=column,
-                    file=self.name,
+                    file=self.file_of(column),
                     values=twins.to_list(),
                 )
             )
