@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from verdet.studies.mix import Mix
 from verdet.studies.result import Record
 from verdet.studies.search import Search
-from verdet.studies.verdicts import (
-    Requirement,
-)
+from verdet.studies.verdicts import Requirement
 from verdet.uncertainty import Point
 from verdet.uncertainty.bounds import SIDES, Bounds
 from verdet.uncertainty.clusters import Spread

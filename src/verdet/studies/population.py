@@ -6,7 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ import polars as pl
 from verdet.curve import Curve, Floats, Rule
 from verdet.findings import rows, subjects
 from verdet.messages import Finding
+from verdet.parallel import Outcome
 from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
@@ -27,7 +28,8 @@ from verdet.uncertainty.sizes import resolved_fars
 if TYPE_CHECKING:
     from verdet.blocks.pool import Pool
 
-Outcome = TypeVar("Outcome")
+# A log's decisions are read as the scores 1 and 0.
+DECISION_THRESHOLD = 0.5
 
 
 class ByClass(Record, frozen=True):
@@ -252,6 +254,3 @@ def default_points(population: Population) -> list[tuple[str, float]]:
         return [("threshold", DECISION_THRESHOLD)]
     decades = resolved_fars(population.curve.impostor.total)
     return [("far", far) for far in decades if far <= (population.evidence.tail or 1)]
-
-
-DECISION_THRESHOLD = 0.5

@@ -10,9 +10,7 @@ from verdet.messages.names import class_name, rate_name
 from verdet.policy import Policy
 from verdet.studies.measure import Gauge
 from verdet.studies.mix import empty_class
-from verdet.studies.prepare import (
-    contradiction,
-)
+from verdet.studies.prepare import contradiction
 from verdet.studies.result import Record
 from verdet.uncertainty import Point, Rate
 from verdet.uncertainty.bounds import SIDES

@@ -10,10 +10,7 @@ import polars as pl
 from verdet.messages import InputError, Text
 from verdet.trials.coding import as_text
 from verdet.trials.matching import trial_hashes
-from verdet.trials.roles import (
-    Roles,
-    usual_column,
-)
+from verdet.trials.roles import Roles, usual_column
 from verdet.trials.table import Table
 from verdet.trials.vocabulary import ROLE_NAMES, plain_name
 

@@ -14,19 +14,8 @@ from verdet.options import Reading
 from verdet.trials.formats import load_table
 from verdet.trials.header import Hints
 from verdet.trials.join_columns import id_columns, join_columns, require_one_label, trial_name
-from verdet.trials.matching import (
-    matching_rows,
-    require_equal_rows,
-    trial_hashes,
-)
-from verdet.trials.roles import (
-    Roles,
-    label_by_values,
-    named_roles,
-    score_by_values,
-    unclear,
-    with_known_layout,
-)
+from verdet.trials.matching import matching_rows, require_equal_rows, trial_hashes
+from verdet.trials.roles import Roles, label_by_values, named_roles, score_by_values, unclear, with_known_layout
 from verdet.trials.table import ROW, Table
 
 

@@ -10,12 +10,7 @@ from verdet.messages.names import rate_name
 from verdet.policy import Steps
 from verdet.policy.steps import Logical
 from verdet.present.document import Block, Cell, Grid, Line
-from verdet.present.views.cells import (
-    estimate_cell,
-    number,
-    rate_cell,
-    target_label,
-)
+from verdet.present.views.cells import estimate_cell, number, rate_cell, target_label
 from verdet.studies.fusion import Fusion, System
 from verdet.studies.groups import Group
 from verdet.studies.outside import Distractors
