@@ -197,3 +197,11 @@ def test_metrics_work_in_model_selection(rng):
     )
     search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=tar, error_score="raise")
     assert search.fit(features, np.array(["a", "b"])[labels]).best_score_ > 0.85
+
+
+def test_many_weighted_scores_equal_repeated_ones(rng):
+    labels, weights = rng.random(300_000) < 0.1, rng.integers(1, 4, 300_000)
+    scores = np.where(rng.random(300_000) < 0.01, np.nan, (rng.standard_normal(300_000) + labels).round(3))
+    weighted = Curve.from_labels(labels, scores, weights=weights, missing="reject")
+    repeated = Curve.from_labels(labels.repeat(weights), scores.repeat(weights), missing="reject")
+    assert (weighted.auc(), weighted.eer()) == pytest.approx((repeated.auc(), repeated.eer()), rel=1e-12)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verdet.messages import InputError, Text
-from verdet.parallel import WORTH_THREADS, in_threads, thread_count
+from verdet.parallel import WORTH_THREADS, block_by_block, in_threads, thread_count
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
@@ -81,6 +81,20 @@ def sort_in_place(*arrays: NDArray[Any]) -> None:
             longest.partition(len(longest) // 2)
             pieces = sorted([*pieces, *np.split(longest, [len(longest) // 2])], key=len)
     in_threads(np.ndarray.sort, pieces[::-1], total)
+
+
+def _ascending(values: Floats) -> Integers:
+    """An argsort, of the lower and the upper half on a thread each."""
+    if len(values) < WORTH_THREADS:
+        return values.argsort()
+    sample = np.sort(values[:: len(values) // 1000])
+    low = values < sample[len(sample) // 2]
+
+    def half(mask: Mask) -> Integers:
+        rows = mask.nonzero()[0]
+        return rows.take(values.take(rows).argsort())
+
+    return np.concatenate(in_threads(half, (low, ~low), len(values)))
 
 
 def run_starts(ordered: NDArray[Any]) -> Integers:
@@ -162,15 +176,15 @@ class ClassScores:
     def of_weighted(trials: ClassTrials) -> ClassScores:
         # NumPy's fast argsort gives up on an array that holds NaN.
         failed = np.isnan(trials.levels)
-        order = np.where(failed, -np.inf, trials.levels).argsort()
+        order = _ascending(np.where(failed, -np.inf, trials.levels) if failed.any() else trials.levels)
         order = order[~failed[order]] if failed.any() else order
-        levels = trials.levels[order].astype(np.float64, copy=False)
+        levels = block_by_block(trials.levels.take, np.float64, order)
         edges = np.append(run_starts(levels), len(levels))
 
         def below(amounts: Integers | None) -> Any:
             if amounts is None:
                 return (edges + np.count_nonzero(failed)).data
-            return cumulative(amounts[order], amounts[failed].sum())[edges].data
+            return cumulative(block_by_block(amounts.take, np.int64, order), amounts[failed].sum())[edges].data
 
         masses = None if trials.weights is None else below(trials.masses())
         return ClassScores(levels[edges[:-1]], below(trials.counts), masses, trials.unit)

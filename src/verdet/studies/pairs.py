@@ -15,8 +15,7 @@ from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import as_tuple, check_integer, refuse_unknown
 from verdet.studies.call import Call
-from verdet.studies.population import ByClass
-from verdet.studies.result import Result
+from verdet.studies.result import ByClass, Result
 from verdet.trials.assembly import hints_of
 from verdet.trials.filters import apply_filters
 from verdet.trials.samples import describe_samples, load_descriptions

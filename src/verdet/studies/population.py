@@ -18,7 +18,7 @@ from verdet.parallel import Outcome
 from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
-from verdet.studies.result import Record
+from verdet.studies.result import ByClass, Record
 from verdet.trials import ATTACK, GENUINE, Trials
 from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import trials_digest
@@ -30,11 +30,6 @@ if TYPE_CHECKING:
 
 # A log's decisions are read as the scores 1 and 0.
 DECISION_THRESHOLD = 0.5
-
-
-class ByClass(Record, frozen=True):
-    genuine: float | None
-    impostor: float | None
 
 
 class TrialCounts(Record, frozen=True):

@@ -22,6 +22,11 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     """Part of a result. A field with a default appears in the JSON only where it applies."""
 
 
+class ByClass(Record, frozen=True):
+    genuine: float | None
+    impostor: float | None
+
+
 class Input(Record, frozen=True):
     name: str
     sha256: str

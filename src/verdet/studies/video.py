@@ -10,8 +10,8 @@ import numpy as np
 
 from verdet.curve import Curve, Floats, Integers, Rule
 from verdet.policy.steps import AttemptRule
-from verdet.studies.population import ByClass, Held
-from verdet.studies.result import Record
+from verdet.studies.population import Held
+from verdet.studies.result import ByClass, Record
 from verdet.trials import GENUINE, IMPOSTOR
 
 _MOST_STATES = 20_000
