@@ -241,6 +241,7 @@ def test_a_late_float_among_integers():
         (text(), {"where": "score"}, "COL=VALUE"),
         (text(), {"encoding": "nonsense"}, "unknown encoding"),
         (text(), {"wrong_keyword": 1}, "wrong_keyword"),
+        ("label;score;w\n1;0,9;950\n0;0,2;1.401\n", {"weight": "w"}, "row 3.*could mark thousands"),
         ("label,score,w\n1,2,-1\n", {"weight": "w"}, "row 2.*weight"),
         ("label,score,w\n1,2,\n", {"weight": "w"}, "row 2.*weight"),
         ("label,score,n\n1,2,1.5\n", {"count": "n"}, "whole number"),

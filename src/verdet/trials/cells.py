@@ -54,6 +54,18 @@ def parse_numbers(cells: pl.Series, markers: tuple[str, ...] = ()) -> pl.Series:
     return numbers
 
 
+def refuse_thousands_points(cells: pl.Series) -> None:
+    """In a file with decimal commas, 1.401 may be over a thousand, unless its column shows otherwise."""
+    marked = cells.str.contains_any([".", ","]).fill_null(False)
+    if marked.any() and cells.filter(marked).str.contains(r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$").all():
+        problem = Text(
+            "the point in {value:q} could mark thousands, since other columns have decimal commas. Save the numbers "
+            "without thousands marks, and with one decimal mark.",
+            value=cells[_first(marked)],
+        )
+        raise CellError(_first(marked), problem)
+
+
 def _is_plain(cells: pl.Series) -> bool:
     return not cells.str.contains_any([",", "%"]).any()
 

@@ -59,7 +59,8 @@ def read_delimited(data: bytes, name: str, hints: Hints) -> Table:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars(' "').replace("", None))
     if b"'" in data:
         frame = frame.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
-    table = Table.of_cells(frame, name, layout)
+    commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in body[:20] for cell in row[:200])
+    table = replace(Table.of_cells(frame, name, layout), has_decimal_commas=commas)
     _refuse_spills(table, separator, layout, quoted=b'"' in data)
     last = layout.names[max(layout.needed, 1) - 1]
     if last not in table.columns or not table.frame[last].has_nulls():

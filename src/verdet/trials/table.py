@@ -18,7 +18,7 @@ from verdet.curve import Floats, Integers, as_scores
 from verdet.messages import InputError, Text
 from verdet.options.values import flag
 from verdet.sources import Source
-from verdet.trials.cells import CellError, parse_numbers, parse_times
+from verdet.trials.cells import CellError, parse_numbers, parse_times, refuse_thousands_points
 from verdet.trials.coding import as_text, encode, false_id
 from verdet.trials.header import Layout
 from verdet.trials.vocabulary import is_total, numbers_rows, plain_name
@@ -39,6 +39,7 @@ class Table:
     """Where several files were joined end to end: the row number before each one's first, and its name."""
     key: tuple[Table, pl.Series] | None = None
     """A key that lent some of the columns, and the row number here of each of its rows."""
+    has_decimal_commas: bool = False
 
     @staticmethod
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
@@ -191,6 +192,8 @@ class Table:
         cells = self.frame[column]
         if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)):
             with self._located(column, fix or Text("Mend or remove the row.")):
+                if self.has_decimal_commas and cells.dtype == pl.String:
+                    refuse_thousands_points(cells)
                 cells = parse_numbers(as_text(cells), markers)
         elif not cells.dtype.is_float() and (cells.has_nulls() or cells.dtype not in (pl.Int64, pl.UInt64)):
             cells = cells.cast(pl.Float64)
