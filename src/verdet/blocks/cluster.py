@@ -1,4 +1,4 @@
-"""Giving every Dask worker what all the tasks share."""
+"""What running tasks on Dask needs beyond running them on threads."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from distributed import WorkerPlugin, get_worker
+from distributed import WorkerPlugin, get_worker, wait
 
 
 class _Work(WorkerPlugin):  # type: ignore[misc]
@@ -24,3 +24,9 @@ def on_every_worker(work: Callable[[Any], Any], client: Any, cleanup: ExitStack)
     client.register_plugin(_Work(work), name)
     cleanup.callback(client.unregister_worker_plugin, name)
     return partial(_run, name)
+
+
+def wait_on(client: Any, running: set[Any], return_when: str) -> Any:
+    """Not through ``Client.get_executor``, whose futures can fail when a worker is lost."""
+    with client.as_current():
+        return wait(running, return_when=return_when)

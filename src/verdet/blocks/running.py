@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -65,23 +66,25 @@ def run_tasks(
 ) -> Iterator[Any]:
     """``work(task)`` for each task, in the order in which they finish. Few are in flight at a time."""
     with ExitStack() as cleanup:
-        pool: Any
+        submit: Any
+        wait: Any
         if scheduler is None:
             # One kernel on one thread for each tile, so that the scores do not depend on the thread count.
             cleanup.enter_context(threadpool_limits(1, "blas"))
             width = thread_count() if threads else 1
             pool = futures.ThreadPoolExecutor(width)
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
+            submit, wait = pool.submit, futures.wait
         else:
             client = _connect(scheduler, cleanup)
-            from verdet.blocks.cluster import on_every_worker
+            from verdet.blocks.cluster import on_every_worker, wait_on
 
             work = on_every_worker(work, client, cleanup)
-            pool, width = client.get_executor(pure=False), sum(client.nthreads().values())
-            cleanup.callback(pool.shutdown, wait=False)
+            submit, wait = partial(client.submit, pure=False), partial(wait_on, client)
+            width = sum(client.nthreads().values())
         waiting, running, done = iter(tasks), set[Any](), 0
-        while running := running | {pool.submit(work, task) for task in islice(waiting, 2 * width - len(running))}:
-            finished, running = futures.wait(running, return_when="FIRST_COMPLETED")
+        while running := running | {submit(work, task) for task in islice(waiting, 2 * width - len(running))}:
+            finished, running = wait(running, return_when="FIRST_COMPLETED")
             for future in finished:
                 yield future.result()
                 done += 1
