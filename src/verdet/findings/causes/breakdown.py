@@ -29,6 +29,7 @@ class Breakdown:
         )
         """The impostor trials that each category's rows stand for."""
         self.errors = self.sums([sample.wrong for sample in scene.classes])
+        self.rates = self.errors / np.maximum(self.sizes, 1)
         self.shares = self.sizes / np.maximum(self.sizes.sum(1, keepdims=True), 1)
 
     def sums(self, values: list[Any]) -> Floats:

@@ -21,7 +21,7 @@ def reversed_groups(breakdown: Breakdown) -> Iterator[Cause]:
     scene = breakdown.scene
     if not scene.curve.has_both:
         return
-    rates = breakdown.errors / np.maximum(breakdown.sizes, 1)
+    rates = breakdown.rates
     flipped = []
     for code in np.argsort(-rates.sum(0), kind="stable")[: 5 * MOST_TESTED].tolist():
         members = breakdown.column.codes == code
@@ -198,7 +198,7 @@ def weak_groups(breakdown: Breakdown) -> Iterator[Cause]:
         for values in (sample.badness, sample.wrong.astype(float))
         for code in breakdown.rises(side, values)
     }
-    rates = breakdown.errors / np.maximum(breakdown.sizes, 1)
+    rates = breakdown.rates
     others = (breakdown.errors.sum(1, keepdims=True) - breakdown.errors) / np.maximum(
         breakdown.sizes.sum(1, keepdims=True) - breakdown.sizes, 1
     )

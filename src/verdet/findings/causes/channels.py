@@ -35,7 +35,7 @@ def channel_mismatch(scene: Scene, columns: tuple[str, ...], differ: Mask) -> It
     if scene.explained(after) < LEAST_EXPLAINED:
         return
     breakdown = Breakdown(scene, columns[-1], Categories(differ.astype(np.int8), [Text("Same"), Text("Different")]))
-    rates = breakdown.errors[0] / np.maximum(breakdown.sizes[0], 1)
+    rates = breakdown.rates[0]
     yield Cause(
         "channel-mismatch",
         columns[-1],

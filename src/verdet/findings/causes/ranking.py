@@ -26,7 +26,7 @@ def _column_causes(scene: Scene) -> list[Cause]:
             ordinal = all(map(str.isdecimal, column.names)) and len(column.names) > 3
             if ordinal and all(cause.code == "weak-group" for cause in found[name]):
                 values = np.array(column.names, float)[column.codes]
-                found[name] = categories.prefer_repair([*quality.low_quality(scene, (name,), values)], found[name])
+                found[name] = categories.prefer_repair(quality.low_quality(scene, (name,), values), found[name])
         else:
             found[name] = [*quality.numeric_confound(scene, name, column.values)] or categories.prefer_repair(
                 [*quality.numeric_shift(scene, name, column.values)], quality.low_quality(scene, (name,), column.values)
