@@ -15,21 +15,18 @@ settings.load_profile("seeded")
 REFERENCE = Path(os.environ.get("VERDET_REFERENCE", Path(__file__).parents[2] / "shared"))
 
 
-def _reference(name):
-    if not (REFERENCE / name).exists():
-        pytest.skip(f"{name} is not part of this project; set VERDET_REFERENCE to the folder that holds it")
-    return REFERENCE / name
-
-
 @pytest.fixture
 def data():
     """Other people's public score files, read in place."""
-    return _reference("data")
+    if not (REFERENCE / "data").exists():
+        pytest.skip("other people's data is not part of this project; set VERDET_REFERENCE to the folder above it")
+    return REFERENCE / "data"
 
 
 @pytest.fixture
 def edge_cases():
-    return {case["name"]: case for case in json.loads(_reference("edge_cases.json").read_text("utf-8"))["cases"]}
+    cases = json.loads((Path(__file__).parent / "fixtures" / "edge-cases.json").read_text("utf-8"))["cases"]
+    return {case["name"]: case for case in cases}
 
 
 @pytest.fixture

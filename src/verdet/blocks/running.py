@@ -12,6 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from verdet import progress
+from verdet.blocks.cluster import on_every_worker, wait_on
 from verdet.messages import InputError, Text
 from verdet.parallel import thread_count
 
@@ -77,8 +78,6 @@ def run_tasks(
             submit, wait = pool.submit, futures.wait
         else:
             client = _connect(scheduler, cleanup)
-            from verdet.blocks.cluster import on_every_worker, wait_on
-
             work = on_every_worker(work, client, cleanup)
             submit, wait = partial(client.submit, pure=False), partial(wait_on, client)
             width = sum(client.nthreads().values())
