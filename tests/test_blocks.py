@@ -101,16 +101,16 @@ def test_counts_stay_exact_when_impostors_are_lumped(people, monkeypatch, ties):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-@pytest.mark.parametrize("path", ["memory", "blocks", "torch", "screened"])
+@pytest.mark.parametrize("path", ["memory", "blocks", "torch", "torch-screened"])
 def test_metrics_on_every_path(people, monkeypatch, metric, path):
-    if path in ("torch", "screened"):
+    if "torch" in path:
         pytest.importorskip("torch")
         monkeypatch.setattr(kernels.TorchKernel, "has_fast_bfloat16", staticmethod(lambda: True))
     options = {
         "memory": {},
         "blocks": {"block_size": 10},
         "torch": {"device": "cpu"},
-        "screened": {"device": "cpu", "tail": 0.01},
+        "torch-screened": {"device": "cpu", "tail": 0.01},
     }[path]
     vectors, samples = people
     result = verdet.evaluate(embeddings=vectors, samples=samples, metric=metric, far=[0.002, 0.01, 0.2], **options)
@@ -119,7 +119,7 @@ def test_metrics_on_every_path(people, monkeypatch, metric, path):
     )
     counts = [[(point.fp, point.fn, point.far.high) for point in r.points] for r in (result, expected)]
     assert counts[0][:2] == counts[1][:2]
-    if path == "screened":
+    if path == "torch-screened":
         assert result.auc.value is None and result.eer.value is None and "--tail" in result.points[2].reason
         assert result.points[1].frr.low <= expected.points[1].frr.low
     else:
@@ -382,3 +382,123 @@ def test_torch_settings_of_a_training_script_are_set_aside_and_put_back(people, 
         assert (seen, backends.cuda.matmul.fp32_precision) == ({"ieee"}, "tf32")
     finally:
         backends.cuda.matmul.fp32_precision = backends.mkldnn.matmul.fp32_precision = "none"
+
+
+def test_identical_vectors_are_at_distance_zero_on_every_path(rng, euclidean_path):
+    vectors = rng.normal(0, 3, (60, 128)).astype(np.float32)
+    vectors[1::2][:20] = vectors[::2][:20]
+    vectors[41] = vectors[40] + np.float32(1e-3)
+    samples = {"subject": np.arange(60)}
+    result = verdet.evaluate(
+        embeddings=vectors, samples=samples, metric="euclidean", threshold=[0, 0.0112, 0.0114], **euclidean_path
+    )
+    assert [point.fp for point in result.points] == [20, 20, 21]
+
+
+@pytest.fixture(params=["memory", "blocks", "torch", "torch-screened"])
+def euclidean_path(request, monkeypatch):
+    if "torch" in request.param:
+        pytest.importorskip("torch")
+        monkeypatch.setattr(kernels.TorchKernel, "has_fast_bfloat16", staticmethod(lambda: True))
+    options = {
+        "blocks": {"block_size": 10},
+        "torch": {"device": "cpu"},
+        "torch-screened": {"device": "cpu", "tail": 0.1},
+    }
+    return options.get(request.param, {})
+
+
+@pytest.mark.parametrize("where", ["status!=bad", "quality>0.5", "status=ok", ["subject!=x", "sample!=none"]])
+@pytest.mark.parametrize("way", [{}, {"block_size": 1}, {"key": True}])
+def test_where_keeps_or_drops_samples(where, way):
+    vectors = np.array([[1, 0], [1, 0.1], [0, 1], [0.1, 1], [1, 0.05], [np.nan, np.nan]])
+    samples = pl.DataFrame(
+        {
+            "sample": ["a1", "a2", "b1", "b2", "x1", "x2"],
+            "subject": list("aabbxx"),
+            "status": ["ok"] * 4 + ["bad"] * 2,
+            "quality": [0.9, 0.8, 0.9, 0.7, 0.1, 0.2],
+        }
+    )
+    way = {"key": verdet.pairs(samples).frame["reference", "probe", "label"]} if "key" in way else way
+    result = verdet.evaluate(embeddings=vectors, samples=samples, where=where, **way)
+    assert (result.trials.genuine, result.trials.impostor, result.eer.value) == (2, 4, 0)
+    assert result.run.columns["filtered"] == 9
+
+
+def without_intervals(document):
+    """Past the worst impostors, which keep their subjects, blocks interpolate the design effect."""
+    if isinstance(document, list):
+        return [without_intervals(item) for item in document]
+    if not isinstance(document, dict):
+        return document
+    bounds = ("low", "high", "at_least", "at_most", "precision_low", "precision_high", "p", "p_adjusted", "method")
+    return {key: without_intervals(value) for key, value in document.items() if key not in (*bounds, "findings")}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_every_figure_in_blocks_is_its_value_in_memory(people, monkeypatch, seed):
+    rng = np.random.default_rng([3, seed])
+    monkeypatch.setattr(kernels.Kernel, "side", 64)
+    monkeypatch.setattr(pool, "TAIL_ROWS", 200)
+    monkeypatch.setattr(pool, "_PILOT_LEVELS", 30)
+    vectors, samples = people
+    # Divided by a power of two, the products stay exact and can be read as log-likelihood ratios.
+    vectors = vectors / 64 * np.where(rng.random((len(vectors), 1)) < 0.02 * (seed % 4 == 3), np.nan, 1)
+    options = {
+        "far": [float(rng.choice([0.3, 0.05])), 0.002],
+        "frr": float(rng.uniform(0.02, 0.3)),
+        "threshold": float(rng.normal(0, 1)),
+        "eer_method": rng.choice(["interpolated", "nearest", "fvc", "hull"]).item(),
+        "ties": rng.choice(["accept", "reject"]).item(),
+        "distance": bool(rng.random() < 0.2),
+        "missing": rng.choice(["reject", "drop"]).item(),
+        "by": ["device"] * (rng.random() < 0.5),
+        "dcf": [0.01, 0.4],
+        "cllr": True,
+        "prevalence": 0.01,
+    }
+    if seed % 2:
+        source = {"embeddings": vectors, "samples": samples, "metric": "dot"}
+    else:
+        Path("shards").mkdir()
+        for number, part in enumerate(pl.DataFrame(brute_force(vectors, samples)).iter_slices(20_000)):
+            part.write_parquet(f"shards/{number}.parquet")
+        source = {"trials": "shards"}
+    in_memory, in_blocks = (verdet.evaluate(**source, **options, block_size=size) for size in (None, 10))
+    ours, theirs = (without_intervals(figures(result)) for result in (in_blocks, in_memory))
+    if seed % 2:  # Tiles are not scored again only to centre a threshold in its gap, so it may stand elsewhere in it.
+        for point in [*in_blocks.points, in_blocks.eer.point]:
+            counts = in_memory.curve.at_threshold(point.threshold)
+            assert (counts.fp, counts.fn) == (point.fp, point.fn)
+        for document in (ours, theirs):
+            for key in ("points", "groups", "group_tests"):
+                document.pop(key, None)
+            for part in (document["eer"]["point"], *document["dcf"]):
+                del part["threshold"]
+    assert ours == close(theirs)
+    assert set(codes(in_blocks)) - {"dominant-subjects"} == set(codes(in_memory)) - {"dominant-subjects"}
+
+    exact, lumped = in_memory.curve, in_blocks.curve
+    assert lumped.impostor.rows < len(np.unique(exact.impostor.levels))
+    rate, level = float(rng.uniform(0.1, 0.9)), float(rng.normal(-1, 1))
+    for name, *arguments in (("at_far", rate), ("at_frr", rate / 10), ("at_threshold", level), ("at_eer",)):
+        assert getattr(lumped, name)(*arguments) == getattr(exact, name)(*arguments)
+    summaries = [(name,) for name in ("auc", "average_precision", "ks", "cllr", "min_cllr")]
+    for name, *arguments in (*summaries, ("partial_auc", rate), ("min_dcf", rate), ("eer", "nearest"), ("eer", "fvc")):
+        assert getattr(lumped, name)(*arguments) == close(getattr(exact, name)(*arguments))
+    with pytest.raises(InputError, match="fit in memory"):
+        lumped.points()
+
+
+def test_a_tail_has_no_whole_curve(people):
+    vectors, samples = people
+    options = {"embeddings": vectors, "samples": samples, "tail": 0.01}
+    result = verdet.evaluate(**options, cllr=True, dcf=0.01)
+    assert (result.calibration.cllr.value, result.dcf[0].min) == (None, None)
+    with pytest.raises(InputError, match="no whole curve"):
+        result.curve.eer()
+    traffic = {"by": "device", "traffic": "a=0.3,b=0.3,a+b=0.4"}
+    for more in ({}, traffic):
+        beyond = verdet.check(**options, **more, threshold=0, max_far=0.9)
+        assert (beyond.verdict, beyond.test.far.value) == ("inconclusive", None) and "INCONCLUSIVE" in repr(beyond)

@@ -150,17 +150,19 @@ def test_a_closed_pipe(scores, more):
 
 
 @POSIX
-def test_ctrl_c_leaves_nothing_half_written(scores):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_nothing_half_written(scores, name):
+    number = getattr(signal, name)
     running = subprocess.Popen(
         [*COMMAND, "evaluate", scores, "--report", "r.html"],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     while running.poll() is None and not any(Path().glob(".verdet-*")):
         time.sleep(0.005)
     time.sleep(0.05)
-    running.send_signal(signal.SIGINT)
-    assert (running.communicate()[1], running.returncode, files()) == (b"", 130, [scores])
+    running.send_signal(number)
+    assert (running.communicate()[1], running.returncode, files()) == (b"", 128 + number, [scores])
 
 
 def test_only_what_is_needed_is_imported(scores):

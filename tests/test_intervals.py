@@ -6,6 +6,7 @@ import coverage_study
 import model
 import numpy as np
 import pytest
+import summaries_study
 from helpers import codes, figures, two_classes
 from pytest import approx
 from scipy import stats
@@ -277,3 +278,13 @@ def test_lump_masses_follow_their_formula(rng, monkeypatch, most, weighted):
         lumps, np.where(multiplied, one * other, one + other - 1) * (clusters.amounts if weighted else 1)
     )
     assert lump_masses.LumpMasses(clusters, lumps, 4)(draws[:, None])[0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [("independent", (100, 400), 2.5), ("weighted", (100, 10_000), 4.0), ("sparse", ("strong", 100), 2.5)],
+    ids=lambda setting: setting[0],
+)
+def test_summaries_of_a_curve_hold_the_truth_and_are_not_too_wide(setting):
+    for name, (coverage, width) in summaries_study.measure(setting, runs=100).items():
+        assert coverage >= 0.9 and 0.8 < width < 4, name

@@ -14,6 +14,7 @@ from helpers import two_classes
 from matplotlib.figure import Figure
 
 import verdet
+from verdet.cli import made_up
 from verdet.messages.text import catalogue
 
 HOSTILE = ["<script>alert(1)</script>", "$x^$", "[red]a[/red]", "../x", "=1+1", "\x1b[31m", "_hidden", "{FAR}", "红外"]
@@ -213,3 +214,27 @@ def test_the_explorer_in_a_browser(browser, choice, lang):
         and plain.locator("#det svg").is_visible()
         and not plain.locator("#slider").is_visible()
     )
+
+
+def test_a_sentence_on_groups_speaks_for_every_threshold():
+    result = verdet.evaluate(made_up.door_lock(0), by="light")
+    text = " ".join(repr(result).split())
+    differing = sorted(test.threshold for test in result.group_tests if test.frr.p < 1e-5)
+    assert len(differing) == 3 and f"FRR differs by 'light' at thresholds {', '.join(map(str, differing))} (" in text
+    assert "No evidence that FRR" not in text and "No evidence that FAR differs by 'light' at thresholds 0.3" in text
+
+
+def test_weighted_rates_stand_apart_from_the_counts():
+    table = {
+        "score": [0.9] * 10 + [0.1] * 10 + [0.9] * 80 + [0.1] * 900,
+        "is_fraud": [1] * 20 + [0] * 980,
+        "amount": [1000] * 10 + [10] * 990,
+    }
+    for result in (
+        verdet.evaluate(table, weight="amount", threshold=0.5),
+        verdet.check(table, weight="amount", threshold=0.5, max_fpr=0.2),
+    ):
+        text = " ".join(repr(result).split())
+        assert "0.99% weighted" in text and "10 of 20 90 of 1,000" in text and "(10/20)" not in text
+    assert result.to_dict()["test"]["frr"]["weighted"]
+    assert "weighted" not in verdet.evaluate(table, threshold=0.5).to_json()

@@ -248,3 +248,11 @@ def test_a_stream_refuses_a_change_of_scenario():
     stream.push(9, light="d")
     with pytest.raises(InputError, match="scenario changed"):
         stream.push(9, light="n")
+
+
+def test_weights_and_counts_go_with_attempts():
+    frames = {"score": [0.9, 0.8, 0.1, 0.2, 0.7], "label": [1, 1, 0, 0, 0], "a": [1, 1, 2, 2, 3], "t": [0, 1, 0, 1, 0]}
+    amounts = {"w": [1.5, 1.5, 1.5, 1.5, 3], "c": [2, 2, 2, 2, 1]}
+    rule = {"attempt": "a", "frame": "t", "min_matches": 1}
+    [point] = verdet.evaluate(frames | amounts, weight="w", count="c", threshold=0.5, **rule).points
+    assert (point.tp, point.fp, point.tn, point.far.value) == (2, 1, 2, 0.5)

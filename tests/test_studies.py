@@ -102,7 +102,7 @@ def test_compare_shows_drift_at_the_shipped_threshold(rng):
     policy = verdet.choose_threshold(model.independent(rng, 500, 5000), max_far=0.02, max_frr=0.1).policy
     full = with_ids(model.independent(rng, 500, 5000))
     quantized = full.with_columns(pl.col("score") + 0.6)
-    result = verdet.compare(full, quantized, policy=policy)
+    result = verdet.compare(full, quantized, policy=policy, independent=True)
     drift = result.differences[0].drift["impostor"]
     assert [system.verdict for system in result.shipped] == ["pass", "fail"]
     assert (drift.mean, drift.newly_rejected, drift.newly_accepted) == (
@@ -198,7 +198,7 @@ def test_decision_logs():
         result.auc.value,
         result.eer.value,
     ) == (1, 0, None, None, None)
-    assert verdet.check(log, decision="opened", max_far=0.01, max_frr=0.05).verdict == "pass"
+    assert verdet.check(log, decision="opened", max_far=0.01, max_frr=0.05, independent=True).verdict == "pass"
     for call in (
         lambda: verdet.evaluate(log, decision="opened", far=0.1),
         lambda: verdet.choose_threshold(log, decision="opened", max_far=0.1),

@@ -17,7 +17,7 @@ import verdet
 from verdet import InputError, Policy, check, choose_threshold
 
 FIXTURES = Path(__file__).with_name("fixtures")
-LIMITS = {"max_far": 0.02, "max_frr": 0.1}
+LIMITS = {"max_far": 0.02, "max_frr": 0.1, "independent": True}
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_range_and_pick_match_a_scan_of_every_threshold(rng, subjects, options):
         choice.curve.at_threshold(end) for end in sorted((choice.range.low, choice.range.high), reverse=bool(options))
     ]
     assert (choice.status, list(map(errors, ends))) == ("found", [errors(inside[0]), errors(inside[-1])])
-    worst = [max(point.far.high / 0.03, point.frr.high / 0.15) for point in inside]
+    worst = [sorted((point.far.high / 0.03, point.frr.high / 0.15), reverse=True) for point in inside]
     tied = [point for point, value in zip(inside, worst, strict=True) if value == min(worst)]
     assert errors(choice.dev) == errors(tied[(len(tied) - 1) // 2])
     for pick, end in (("lenient", 0), ("strict", -1)):
@@ -88,7 +88,7 @@ def test_unproven_and_infeasible(dev, cli):
 )
 def test_verdicts(cli, false_accepts, verdict, status):
     pl.DataFrame(two_classes([1.0], np.arange(1000) < false_accepts)).write_csv("test.csv")
-    ran = cli("check", "test.csv", "--threshold", 0.5, "--max-far", "1%", "--json")
+    ran = cli("check", "test.csv", "--threshold", 0.5, "--max-far", "1%", "--independent", "--json")
     assert (ran.json["verdict"], ran.status) == (verdict, status)
     assert cli("check", "test.csv", "--threshold", 0.5).status == 2
 
@@ -132,7 +132,8 @@ def test_format_version_1_still_opens():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "Upgrade verdet"),
+        ('"format_version": 1', '"format_version": 3', "Upgrade verdet"),
+        ('"format_version": 1', '"format_version": 2', "damaged"),
         ('"rule": ">="', '"rule": "<="', "damaged"),
         ('"threshold": 0.5', '"threshold": null', "damaged"),
         ('"threshold": 0.5', '"threshold": NaN', "damaged"),
@@ -182,7 +183,7 @@ def test_a_policy_replays_how_labels_were_read(dev, test):
 @pytest.mark.parametrize(
     "disguise",
     [
-        lambda t: t.reverse().rename({"score": "similarity"}),
+        lambda t: t.reverse().rename({"score": "Score"}),
         lambda t: t.with_columns(pl.col("score").round(6)),
         lambda t: t.with_columns(pl.col("score").round(3)),
         lambda t: t.with_columns(pl.col("score").cast(pl.Float32)),

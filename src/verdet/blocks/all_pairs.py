@@ -26,6 +26,7 @@ from verdet.sources import Source
 from verdet.trials import Table, Trials
 from verdet.trials.coding import encode
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
+from verdet.trials.remembered import Remembered, StoredReading
 from verdet.trials.table import ROW
 from verdet.uncertainty.clusters import Design
 
@@ -49,7 +50,7 @@ class AllPairs(BlockSource):
         self.selection = Selection(
             roles, np.array([[True]] if tiles.one_set else [[False, True], [False, False]]), tiles.owners, tiles.one_set
         )
-        self.left_out = {}
+        self.left_out, self.given, self.metric = {}, embeddings.given, options.metric
 
     def narrowed(self, selection: Selection) -> AllPairs:
         other = copy.copy(self)
@@ -158,7 +159,11 @@ class AllPairs(BlockSource):
         return self.embeddings.digest(len(self.genuine().levels) + self.impostors()[0])
 
     def described(self) -> dict[str, Any]:
-        return {"score": [self.embeddings.options.metric], "subject": self.embeddings.subject_column}
+        embeddings = self.embeddings
+        return {"score": [self.metric], "subject": embeddings.subject_column, "filtered": embeddings.pairs_left_out}
+
+    def reading(self) -> StoredReading:
+        return self.embeddings.stored_reading()
 
 
 def _tiles(embeddings: Embeddings, vectors: Floats, owners: Integers, references: int | None) -> Tiles:
@@ -196,7 +201,9 @@ def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
     return pairs, source
 
 
-def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> Trials | AllPairs:
+def read_embeddings(
+    given: Any, options: Vectors, keywords: dict[str, Any], remembered: Remembered | None
+) -> Trials | AllPairs:
     """Pairs that fit in memory become ordinary trials; the rest are counted in blocks."""
     keywords = dict(keywords)
     reading, deciding = build(Reading, keywords), build(Deciding, keywords).given()
@@ -204,7 +211,8 @@ def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> T
     if options.device is not None:
         check_device(options.device)
     check_scheduler(options.scheduler)
-    embeddings = Embeddings(given, options, reading)
+    embeddings = Embeddings(given, options, reading, remembered)
+    reading = embeddings.reading
     deciding |= {"distance": True} if options.metric == "euclidean" else {}
     in_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))
     listed = embeddings.listed_pairs() if reading.key is not None else None
@@ -223,7 +231,7 @@ def read_embeddings(given: Any, options: Vectors, keywords: dict[str, Any]) -> T
             deciding,
             embeddings.subject_names,
         )
-        data = data.filtered(reading.where) if reading.where else data
+        data = data.filtered(embeddings.pair_conditions) if embeddings.pair_conditions else data
         data = data.without_failed() if reading.missing == "drop" and embeddings.failed.any() else data
     if isinstance(data, Trials) and listed is None:
         data.vector_digest = embeddings.digest(len(data))

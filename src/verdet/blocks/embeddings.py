@@ -13,7 +13,7 @@ import polars as pl
 from verdet.blocks.kernels import Kernel
 from verdet.blocks.running import run_tasks
 from verdet.blocks.vectors import load_vectors
-from verdet.curve import Floats, Integers
+from verdet.curve import Floats, Integers, Mask
 from verdet.curve.searches import Searches
 from verdet.messages import InputError, Text
 from verdet.options import Reading, Vectors
@@ -21,8 +21,10 @@ from verdet.options.values import refuse_unknown
 from verdet.trials import Table, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.coding import encode
+from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.join_columns import id_columns
 from verdet.trials.keys import load_key
+from verdet.trials.remembered import Remembered, Role, StoredReading
 from verdet.trials.samples import describe_samples, for_rows, load_descriptions
 from verdet.trials.table import BLANK
 from verdet.trials.vocabulary import plain_label
@@ -46,6 +48,7 @@ _APPLY = {
     "columns",
     "where",
     "missing",
+    "independent",
     "encoding",
     "separator",
     "sheet",
@@ -71,10 +74,28 @@ def prepared_vectors(vectors: Any, order: Integers, metric: str, centre: Any = N
     return prepared
 
 
+def _references(roles: Integers | None) -> int | None:
+    return None if roles is None else int(np.count_nonzero(roles == 0))
+
+
+def _pair_count(samples: int, references: int | None) -> int:
+    return samples * (samples - 1) // 2 if references is None else references * (samples - references)
+
+
+def _is_about_samples(table: Table, condition: str) -> bool:
+    """Not so for ``probe_device=ir`` or ``sex=f+m``, which describe a pair."""
+    name, sign, value = parse_condition(condition)
+    if (column := table.match(name)) is None:
+        return False
+    if "+" not in value or sign not in ("=", "==", "!=") or table.is_numeric(column):
+        return True
+    return bool(rows_meeting(table, (f"{name}={value}",)).any())
+
+
 class Embeddings:
     """Samples in the order of their tiles."""
 
-    def __init__(self, given: Any, options: Vectors, reading: Reading) -> None:
+    def __init__(self, given: Any, options: Vectors, reading: Reading, remembered: Remembered | None = None) -> None:
         refuse_unknown(dict.fromkeys(reading.given().keys() - _APPLY))
         vectors, source = load_vectors(given, "embeddings")
         table = load_descriptions(options.samples, hints_of(reading), "samples")
@@ -88,11 +109,20 @@ class Embeddings:
                     m=len(table),
                 )
             )
+        self.given = reading
+        if remembered is not None:
+            reading = remembered.with_sample_table(table, remembered.with_missing(reading))
         self.options, self.reading, self.name, self.sources = (options, reading, source.name, (source, *table.sources))
         table, self.id_column, self.subject_column = describe_samples(
             table, reading, None, needs_subjects=reading.key is None
         )
         ids = np.arange(len(table)) if self.id_column is None else table.distinct_ids(self.id_column)
+        rows, wanted = np.arange(len(table)), self._meet_conditions(table)
+        self.pairs_left_out = 0
+        if reading.key is None and not wanted.all():
+            self.pairs_left_out = _pair_count(len(table), _references(self._roles(table)))
+            rows = wanted.nonzero()[0]
+            table, ids, wanted = table.take(rows), ids[rows], wanted[rows]
         ([owners], self.subject_names) = (
             table.ids(self.subject_column)
             if self.subject_column
@@ -101,12 +131,14 @@ class Embeddings:
         roles = self._roles(table)
         order = np.lexsort((ids, owners, np.zeros(len(table)) if roles is None else roles))
         self.table, self.owners = table.take(order), owners[order]
-        self.references = None if roles is None else int(np.count_nonzero(roles == 0))
+        self.references = _references(roles)
+        self.pairs_left_out = max(self.pairs_left_out - self.pair_count, 0)
+        wanted, order = wanted[order], rows[order]
         # Distances are worked out from products, which lose digits far from the origin.
         head = np.nan_to_num(np.asarray(vectors[order[:: 1 + len(order) // 1000]], np.float64), posinf=0, neginf=0)
         self.centre = np.median(head, 0) if options.metric == "euclidean" else None
         self.vectors = prepared_vectors(vectors, order, options.metric, self.centre)
-        self.failed = np.isnan(self.vectors[:, 0])
+        self.failed = np.isnan(self.vectors[:, 0]) & wanted
         if self.failed.any() and reading.missing is None:
             problem = Text(
                 "its vector is zero or not finite, as for {n:sample|samples} in all. Say what that means: --missing "
@@ -115,6 +147,30 @@ class Embeddings:
             )
             raise self.table.error(int(self.failed.argmax()), self.table.columns[0], problem, "missing-scores")
         self.kernel = Kernel(self.vectors, options.metric == "euclidean")
+
+    def _meet_conditions(self, table: Table) -> Mask:
+        """The samples that meet each ``--where`` on a column of theirs. The other conditions are left for pairs."""
+        own = tuple(condition for condition in self.reading.where if _is_about_samples(table, condition))
+        self.pair_conditions = tuple(condition for condition in self.reading.where if condition not in own)
+        wanted = rows_meeting(table, own)
+        if own and np.count_nonzero(wanted) < 2:
+            raise nothing_left(table.name, own)
+        if self.reading.key is not None:
+            # A key's trials must all be scored, so there the condition goes to both sides of each pair.
+            for name, sign, value in map(parse_condition, own):
+                suffix = self._suffix(table.find(name, "where"))
+                self.pair_conditions += (f"reference{suffix}{sign}{value}", f"probe{suffix}{sign}{value}")
+        return wanted
+
+    def _suffix(self, name: str) -> str:
+        """What follows ``reference`` and ``probe`` in the names that a sample column has among pairs."""
+        return {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
+
+    def stored_reading(self) -> StoredReading:
+        reading = self.reading
+        named = self.subject_column is not None and reading.subject_pattern is None
+        columns: dict[Role, str] = {"subject": self.subject_column} if named else {}
+        return StoredReading(False, columns, reading.subject_pattern, reading.independent, reading.missing, [])
 
     def _roles(self, table: Table) -> Integers | None:
         """0 for a reference and 1 for a probe, if a column named role says so."""
@@ -135,8 +191,7 @@ class Embeddings:
 
     @property
     def pair_count(self) -> int:
-        size = len(self.owners)
-        return size * (size - 1) // 2 if self.references is None else self.references * (size - self.references)
+        return _pair_count(len(self.owners), self.references)
 
     def digest(self, pairs: int) -> str:
         lengths = np.sort(np.nan_to_num(self.vectors[:, :8]).sum(1))
@@ -149,7 +204,9 @@ class Embeddings:
         columns: dict[str, pl.Series] = {}
         for name in self.table.columns if among is None else among:
             cells = self.table.frame[name]
-            own = {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
+            own = self._suffix(name)
+            if own == "_subject" and name != self.subject_column:
+                continue  # It would take the place of the column that the user named as the subjects.
             if sided:
                 columns |= {f"reference{own}": for_rows(cells, references), f"probe{own}": for_rows(cells, probes)}
             [codes], values = encode(cells)
@@ -169,13 +226,25 @@ class Embeddings:
         table = replace(Table.of_frame(pl.DataFrame(columns), self.name), sources=self.sources)
         own = {
             name: getattr(self.reading, name)
-            for name in ("where", "missing", *(("key", "key_columns", "positive", "negative", "label") if key else ()))
+            for name in (
+                "independent",
+                "missing",
+                *(("key", "key_columns", "positive", "negative", "label") if key is not None else ()),
+            )
         }
         sides = (
             {"reference_subject": "reference_subject", "probe_subject": "probe_subject"} if self.subject_column else {}
         )
         ids = {"reference": "reference", "probe": "probe"} if self.id_column else {}
-        return Trials(table, score="score", **sides, **ids, **own, **keywords)
+        trials = Trials(table, score="score", where=self.pair_conditions, **sides, **ids, **own, **keywords)
+        trials.has_columns, trials.metric, trials.subject_pattern = (
+            False,
+            self.options.metric,
+            self.reading.subject_pattern,
+        )
+        trials.sample_subjects = self.stored_reading().columns.get("subject")
+        trials.left_out["filtered"] += self.pairs_left_out
+        return trials
 
     def listed_pairs(self) -> tuple[Integers, Integers] | None:
         """The samples of each trial of the key; ``None`` if it only lists the genuine ones."""
@@ -198,7 +267,9 @@ class Embeddings:
 
     def searches(self) -> tuple[Searches, int, Integers, Table]:
         """Each probe against the gallery; with no roles, each sample against all the others."""
-        refuse_unknown(dict.fromkeys(self.reading.given().keys() & {"where", "key"}))
+        refuse_unknown(dict.fromkeys(self.reading.given().keys() & {"key"}))
+        if self.pair_conditions:
+            refuse_unknown({"where": self.pair_conditions})
         split, euclidean = self.references, self.kernel.euclidean
         gallery, start = slice(0, split), split or 0
         probes = np.arange(start, len(self.owners))[~self.failed[start:] | (self.reading.missing != "drop")]

@@ -14,7 +14,8 @@ from verdet.blocks.running import missing_extra
 from verdet.curve import Floats, Integers
 from verdet.messages import InputError, Text
 
-_RESCORED_AT_ONCE = 1 << 16
+# Above this share of |a|², a squared distance from a float32 product is good to about one part in 10,000.
+_NEAR = 2.0**-8
 _TORCH_SETTINGS = threading.Lock()
 
 
@@ -22,29 +23,44 @@ class Kernel:
     """Dot products, or Euclidean distances. For cosines the vectors come with length 1."""
 
     side = 1024
+    pairs_at_once = 4096
 
     def __init__(self, vectors: Floats, euclidean: bool) -> None:
         self.vectors, self.euclidean = vectors, euclidean
         self.squares = np.einsum("ij,ij->i", vectors, vectors)
 
     def scores(self, rows: Any, columns: Any) -> Floats:
-        products = self.vectors[rows] @ self.vectors[columns].T
-        return self._finish(products, self.squares[rows][:, None], self.squares[columns], np)
+        return self._tile(self.vectors, self.squares, rows, columns, np)
 
     def pair_scores(self, first: Integers, second: Integers) -> Floats:
-        blocks = (slice(at, at + 4096) for at in range(0, len(first), 4096))
-        products = np.concatenate(
-            [np.einsum("ij,ij->i", self.vectors[first[b]], self.vectors[second[b]]) for b in blocks]
-        )
-        return self._finish(products, self.squares[first], self.squares[second], np)
+        return self._listed(self.vectors, self.vectors, first, second, np)
 
-    def _finish(self, products: Any, first: Any, second: Any, library: Any) -> Any:
+    def _tile(self, vectors: Any, squares: Any, rows: Any, columns: Any, library: Any) -> Any:
+        """Every row against every column. ``library`` is NumPy or PyTorch."""
+        first, second = vectors[rows], vectors[columns]
+        scores = first @ second.T
         if self.euclidean:
-            products *= -2
-            products += first
-            products += second
-            library.sqrt(library.clip(products, 0, None, out=products), out=products)
-        return products
+            # |a - b|² = |a|² + |b|² - 2 a·b cancels where a and b are close, so those are subtracted directly.
+            own = squares[rows][:, None]
+            scores *= -2
+            scores += own
+            scores += squares[columns]
+            near = library.argwhere((scores < _NEAR * own).ravel())[:, 0]
+            library.sqrt(library.clip(scores, 0, None, out=scores), out=scores)
+            down, across = near // len(second), near % len(second)
+            scores[down, across] = self._listed(first, second, down, across, library)
+        return scores
+
+    def _listed(self, first: Any, second: Any, rows: Any, columns: Any, library: Any) -> Any:
+        """Each of these rows against its own column."""
+        parts, step = [], self.pairs_at_once
+        for at in range(0, max(len(rows), 1), step):
+            a, b = first[rows[at : at + step]], second[columns[at : at + step]]
+            if self.euclidean:
+                a = b = a - b
+            parts.append(library.einsum("ij,ij->i", a, b))
+        sums = library.concatenate(parts)
+        return library.sqrt(sums) if self.euclidean else sums
 
     def at_least(self, rows: Any, columns: Any, distance: bool, floor: float) -> tuple[Floats, Integers]:
         """The tile's levels that reach the floor, and their flat positions in ascending order."""
@@ -94,7 +110,7 @@ class TorchKernel(Kernel):
     def __init__(self, vectors: Floats, euclidean: bool, device: str, screen: bool) -> None:
         super().__init__(vectors, euclidean)
         self.device, self.on_gpu = device, device.startswith("cuda")
-        self.side = 16384 if self.on_gpu else 2048
+        self.side, self.pairs_at_once = (16384, 1 << 16) if self.on_gpu else (2048, 4096)
         self.screen = screen and (self.on_gpu or self.has_fast_bfloat16())
         self.longest = float(np.sqrt(np.nanmax(self.squares))) or 1.0
 
@@ -139,7 +155,7 @@ class TorchKernel(Kernel):
         import torch
 
         full, squares, _ = self._tensors
-        return self._finish(full[rows] @ full[columns].T, squares[rows][:, None], squares[columns], torch).ravel(), None
+        return self._tile(full, squares, rows, columns, torch).ravel(), None
 
     def _screened(self, rows: Any, columns: Any, floor: float) -> tuple[Any, Any]:
         import torch
@@ -153,7 +169,5 @@ class TorchKernel(Kernel):
             # A number is compared in the products' own precision, so it is lowered by its own rounding.
             needed = floor / scale - self.margin - 2.0**-8 * abs(floor / scale - self.margin)
         pairs = (products >= needed).nonzero()
-        first, second = full[rows], full[columns]
-        exact = torch.cat([(first[part[:, 0]] * second[part[:, 1]]).sum(1) for part in pairs.split(_RESCORED_AT_ONCE)])
-        scores = self._finish(exact, squares[rows][pairs[:, 0]], squares[columns][pairs[:, 1]], torch)
+        scores = self._listed(full[rows], full[columns], pairs[:, 0], pairs[:, 1], torch)
         return scores, pairs[:, 0] * products.shape[1] + pairs[:, 1]

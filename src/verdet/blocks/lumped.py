@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from verdet.blocks.source import BlockSource
+from verdet.blocks.block_curve import BlockCurve
 from verdet.blocks.tally import Counting, Tally
 from verdet.curve import ClassScores, ClassTrials, Curve, Floats
 from verdet.curve.scores import cumulative
+from verdet.messages import InputError, Text
 from verdet.uncertainty import Evidence
 from verdet.uncertainty.clusters import Clusters, Design, Spread, SubjectErrors, Tail, cell_keys
+
+if TYPE_CHECKING:
+    from verdet.blocks.pool import Pool
 
 
 class LumpedScores(ClassScores):
     """A lump stands just below the level above it. No lump spans a genuine score, so every cut's counts are exact."""
 
-    __slots__ = ("bottoms", "needed", "wanted")
+    __slots__ = ("bottoms", "needed", "pool", "wanted")
 
-    def __init__(self, plan: Counting, tally: Tally, total: int, failed: int) -> None:
+    def __init__(self, pool: Pool, plan: Counting, tally: Tally) -> None:
+        self.pool, (total, failed) = pool, pool.source.impostors()
         places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
         places[0] += total - failed - places.sum()
         places[plan.kept] = 0
@@ -46,6 +52,14 @@ class LumpedScores(ClassScores):
         bottoms, tops = self.bottoms
         rows = slice(tops.searchsorted(low), bottoms.searchsorted(high, "right"))
         return [] if low == -math.inf else list(zip(bottoms[rows].tolist(), tops[rows].tolist(), strict=True))
+
+    def mean(self, function: Callable[[Floats], Floats]) -> float:
+        return self.pool.impostor_mean(function) if self.bottoms.size else super().mean(function)
+
+    @property
+    def lowest(self) -> float:
+        """Within the lowest lump, as far as a sample of the scores shows."""
+        return min(self.items[0], *self.pool.sampled_curve.impostor.items[:1], math.inf)
 
     def require(self, low: float, high: float) -> None:
         self.needed.update(self._lumps(low, high))
@@ -104,9 +118,9 @@ class LumpedClusters(Clusters):
 
 
 class LumpedEvidence(Evidence):
-    def __init__(self, source: BlockSource, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
+    def __init__(self, pool: Pool, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
         """``whole`` is the curve of the genuine trials alone."""
-        self.lumped = LumpedScores(plan, tally, *source.impostors())
+        source, self.lumped = pool.source, LumpedScores(pool, plan, tally)
         super().__init__(Curve.of_classes(whole.genuine, self.lumped, whole.rule), None, plan.subjects)
         self.source, self.genuine, self.plan, self.tally, self.tail = (source, genuine, plan, tally, source.tail)
         tally.kept = []
@@ -118,6 +132,12 @@ class LumpedEvidence(Evidence):
         impostor = LumpedClusters(self.lumped, self.plan, self.tally, self.source.design()[0])
         self.tally.tail = []
         return Clusters(self.genuine, self.curve.genuine, self.subjects, genuine=True), impostor
+
+    @property
+    def exact_curve(self) -> Curve:
+        if self.tail is not None:
+            raise InputError(Text("With --tail only the low {FAR}s were counted, so there is no whole curve."))
+        return BlockCurve(self.lumped.pool.anew(self)) if self.lumped.bottoms.size else self.curve
 
     def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
         design, failed = self.source.design()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from verdet.blocks.lumped import LumpedEvidence
 from verdet.blocks.running import run_tasks
 from verdet.blocks.source import BlockSource
-from verdet.blocks.tally import Counting, Tally, count_task
+from verdet.blocks.tally import Counting, Tally, count_task, sum_task
 from verdet.curve import ClassScores, ClassTrials, Curve, Floats, Rule
 from verdet.curve.ranks import RankTable
+from verdet.limits import needs_memory
+from verdet.messages import Text
 from verdet.uncertainty.sizes import resolved_fars
 
 TAIL_ROWS = 400_000
@@ -42,6 +45,7 @@ class Pool:
         self.family, self.parts = [self], dict[tuple[str, ...], dict[str, Pool]]()
         self._evidence: LumpedEvidence | None = None
         self._passes = 0
+        self._means: dict[Callable[[Floats], Floats], float] = {}
         self._kept: list[Stretch] = []
 
     @staticmethod
@@ -71,15 +75,42 @@ class Pool:
             self.parts[tuple(columns)] = parts
         return self.parts[tuple(columns)]
 
-    def refine(self) -> bool:
+    def anew(self, evidence: LumpedEvidence) -> Pool:
+        """A pool of its own for questions that come after a study, starting from what that counted."""
+        other = Pool(self.source, self.rule, self.fars, self.stretches, self.tail_rows)
+        other._evidence = evidence
+        return other
+
+    def begin_question(self) -> None:
+        """Forget what earlier figures asked for."""
+        self.evidence.lumped.needed.clear()
+        self.evidence.lumped.wanted.clear()
+        self._passes = 0
+
+    def refine(self, *, thorough: bool = False) -> bool:
+        """Plan another pass if a figure needed lumped scores. ``thorough`` also fetches those beside a threshold."""
         again = [part.refine() for parts in self.parts.values() for part in parts.values()]
-        if self._evidence is not None and self._passes < _MOST_PASSES:
+        if self._evidence is not None:
             lumped = self._evidence.lumped
-            missed = lumped.needed | (lumped.wanted if self.source.passes_are_cheap else set())
+            fetches_wanted = (thorough or self.source.passes_are_cheap) and self._passes < _MOST_PASSES
+            missed = lumped.needed | (lumped.wanted if fetches_wanted else set())
             if missed := {stretch for stretch in missed if stretch[1] >= self._lowest}:
+                if self._passes >= 2 * _MOST_PASSES:
+                    raise needs_memory(Text("An exact answer"))
+                # The lowest lump may hold most impostors. It is first parted into others, not fetched whole.
+                missed = {(-math.inf, -math.inf) if low <= -sys.float_info.max else (low, high) for low, high in missed}
                 self.stretches, self._evidence = self.stretches + sorted(missed), None
                 return True
         return any(again)
+
+    def impostor_mean(self, function: Callable[[Floats], Floats]) -> float:
+        """Of a function of the level, over every scored impostor. It takes a pass of its own."""
+        if function not in self._means:
+            source, (total, failed) = self.source, self.source.impostors()
+            work = partial(sum_task, source.reader, source.selection, self.rule.distance, function)
+            sums = run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads)
+            self._means[function] = math.fsum(sums) / (total - failed)
+        return self._means[function]
 
     @cached_property
     def _genuine(self) -> tuple[ClassTrials, Curve]:
@@ -91,6 +122,12 @@ class Pool:
     def _pilot(self) -> Floats:
         levels = self.rule.turn(self.source.pilot())
         return np.sort(levels[~np.isnan(levels)])
+
+    @cached_property
+    def sampled_curve(self) -> Curve:
+        """Of all the genuine trials and a sample of the impostors."""
+        sampled = ClassScores.of_sorted(self._pilot.astype(np.float64))
+        return Curve.of_classes(self._genuine[1].genuine, sampled, self.rule)
 
     def _level_at(self, far: float) -> float:
         """Roughly the level with this share of impostors above it."""
@@ -109,8 +146,7 @@ class Pool:
     def plan(self) -> Counting:
         source, genuine, pilot = self.source, self._genuine[1].genuine, self._pilot
         total = max(source.impostors()[0], 1)
-        sampled = ClassScores.of_sorted(pilot.astype(np.float64))
-        eer = Curve.of_classes(genuine, sampled, self.rule).eer() or 0
+        sampled, eer = self.sampled_curve.impostor, self.sampled_curve.eer() or 0
         fars = [far for far in self.fars or resolved_fars(total) if far <= (source.tail or 1)]
         tail = max(self._level_at(self.tail_rows / total), self._lowest)
         bands = [
@@ -163,5 +199,5 @@ def _count(pools: list[Pool]) -> None:
         for tally, part in zip(tallies, parts, strict=True):
             tally.merge(part)
     for pool, (_, plan), tally in zip(pools, plans, tallies, strict=True):
-        pool._evidence = LumpedEvidence(pool.source, *pool._genuine, plan, tally)
+        pool._evidence = LumpedEvidence(pool, *pool._genuine, plan, tally)
         pool._passes += 1

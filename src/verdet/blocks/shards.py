@@ -22,7 +22,10 @@ from verdet.trials.assembly import hints_of
 from verdet.trials.digests import digest_sums
 from verdet.trials.filters import nothing_left
 from verdet.trials.formats import checked_parquet, load_table, naming_faults
+from verdet.trials.header import Hints
+from verdet.trials.identity import Samples
 from verdet.trials.labels import read_labels
+from verdet.trials.remembered import Remembered
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW
 from verdet.trials.trials import Uninferred
@@ -32,14 +35,14 @@ _CHUNK_ROWS = 2_000_000
 _PARTITION_BYTES = 12 << 20
 
 
-def _tables(paths: list[str], options: Reading, sources: list[Source] | None = None) -> Iterator[Table]:
+def _tables(paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
     """Each shard, a Parquet one in slices. All must have the first one's columns."""
     columns: list[str] = []
     for done, path in enumerate(paths):
         progress.report(Text("Reading shards"), done / len(paths))
         with naming_faults(path), Path(path).open("rb") as file:
             is_parquet = file.read(4) == b"PAR1"
-        for table in _slices(path) if is_parquet else [load_table(path, hints_of(options), allow_empty=True)]:
+        for table in _slices(path) if is_parquet else [load_table(path, hints, allow_empty=True)]:
             columns = columns or table.columns
             if set(table.columns) != set(columns):
                 raise InputError(
@@ -74,11 +77,12 @@ class Shards:
     first: Trials
 
     def __init__(
-        self, name: str, paths: list[str], keywords: dict[str, Any], remembered: Reading | None, scheduler: Any
+        self, name: str, paths: list[str], keywords: dict[str, Any], remembered: Remembered | None, scheduler: Any
     ) -> None:
         self.name, self.paths, self.remembered, self.scheduler = name, paths, remembered, scheduler
         self.deciding, self.keywords = build(Deciding, dict(keywords)).given(), dict(keywords)
         self.options = build(Reading, dict(keywords))
+        self.hints = hints_of(self.options, remembered)
         self.sources: list[Source] = []
         self.names: pl.Series | None = None
         self.left_out: dict[str, int] = {}
@@ -88,7 +92,7 @@ class Shards:
             # One chunk may hold a single label, so the other must be named for it.
             seen = [
                 table.text(settle_roles(table, self.options).label or ROW).unique()
-                for table in _tables(paths, self.options)
+                for table in _tables(paths, self.hints)
             ]
             self.keywords |= self._read_labels(pl.concat(seen).unique().drop_nulls())
 
@@ -131,7 +135,7 @@ class Shards:
         return records
 
     def chunks(self, *, first_time: bool) -> Iterator[tuple[Trials, Any]]:
-        for table in _tables(self.paths, self.options, self.sources if first_time else None):
+        for table in _tables(self.paths, self.hints, self.sources if first_time else None):
             try:
                 # Components of the genuine pairs would end at the chunk's edge.
                 chunk = Uninferred(table, self.remembered, **self.keywords)
@@ -147,6 +151,17 @@ class Shards:
                 self._note(chunk)
             yield chunk, records
 
+    def samples_recur(self) -> bool:
+        """Whether a sample is in two trials of a class. Only hashes of the ids are held, and only until one recurs."""
+        parts: list[list[Samples]] = [[], []]
+        for chunk, _ in self.chunks(first_time=False):
+            if chunk.recurring_id() is not None:
+                return True
+            for kind, seen in enumerate(parts if chunk.samples else ()):
+                assert chunk.samples is not None
+                seen.append(chunk.samples.take(chunk.kinds == kind))
+        return any(Samples.joined(seen).recur() for seen in parts if seen)
+
     def _note(self, chunk: Trials) -> None:
         self.digest_sums, self.rows = (self.digest_sums + digest_sums(chunk.score, chunk.kinds), self.rows + len(chunk))
         self.left_out |= {cause: self.left_out.get(cause, 0) + rows for cause, rows in chunk.left_out.items()}
@@ -158,7 +173,7 @@ class Shards:
 
 
 def read_shards(
-    name: str, paths: list[str], options: Vectors, keywords: dict[str, Any], remembered: Reading | None
+    name: str, paths: list[str], options: Vectors, keywords: dict[str, Any], remembered: Remembered | None
 ) -> Trials | Spilled:
     """Shards that fit in memory become ordinary trials; the rest are counted in blocks."""
     reading = build(Reading, dict(keywords))
@@ -166,7 +181,7 @@ def read_shards(
     tables: list[Table] = []
     sources: list[Source] = []
     most = 0 if options.scheduler is not None else options.block_size or ROWS_IN_MEMORY
-    for table in _tables(paths, reading, sources):
+    for table in _tables(paths, hints_of(reading, remembered), sources):
         tables.append(table)
         if sum(map(len, tables)) > most:
             break

@@ -5,13 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
 
 from verdet.curve import ClassTrials, Floats, Integers
+from verdet.options import Reading
 from verdet.sources import Source
+from verdet.trials.identity import recurs
+from verdet.trials.remembered import StoredReading
 from verdet.uncertainty.clusters import Design
 
 
@@ -56,11 +59,15 @@ class BlockSource(ABC):
     reader: Reader
     selection: Any = None
     """Which of its reader's trials belong to this source."""
+    given: Reading
+    """The reading options, as the user gave them."""
     terms = "biometric"
+    metric: Literal["cosine", "dot", "euclidean"] | None = None
     distractors: BlockSource | None = None
     scheduler: Any = None
     tail: float | None = None
     has_sample_ids = False
+    has_one_owner = False
     passes_are_cheap = False
     uses_threads = True
 
@@ -94,6 +101,17 @@ class BlockSource(ABC):
 
     @abstractmethod
     def described(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def reading(self) -> StoredReading: ...
+
+    def ids_recur(self) -> bool:
+        """Whether a subject is in two trials of a class."""
+        if self.subject_names is None:
+            return False
+        genuine = self.genuine()
+        assert genuine.first is not None
+        return recurs(genuine.first, genuine.second) or bool(self.design()[0].subject_sizes.max(initial=0) > 1)
 
     def __repr__(self) -> str:
         return f"<Trials in blocks: {len(self.genuine().levels):,} genuine, {self.impostors()[0]:,} impostor>"

@@ -17,6 +17,7 @@ from verdet.curve import ClassTrials, Floats, Integers, Rule
 from verdet.trials import GENUINE
 from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import digest_of
+from verdet.trials.remembered import StoredReading
 from verdet.uncertainty.clusters import Design, cell_keys, count_cells, subject_sums
 
 if TYPE_CHECKING:
@@ -97,7 +98,8 @@ class Spilled(BlockSource):
     def finish(self) -> None:
         shards = self.shards
         self.has_sample_ids = shards.first.samples is not None
-        self.sources, self.terms = tuple(shards.sources), shards.first.terms
+        self.has_one_owner = shards.first.subjects is not None and shards.first.subjects.second is None
+        self.sources, self.terms, self.given = tuple(shards.sources), shards.first.terms, shards.options
         self.subject_names = None if shards.names is None else shards.names.sort()
         self.reader = _Records(
             None if shards.names is None else (shards.names.rank("ordinal") - 1).cast(pl.Int32).to_numpy()
@@ -161,6 +163,12 @@ class Spilled(BlockSource):
 
     def digest(self) -> str:
         return digest_of([self.shards.digest_sums])
+
+    def reading(self) -> StoredReading:
+        return self.shards.first.reading()
+
+    def ids_recur(self) -> bool:
+        return super().ids_recur() or (self.has_sample_ids and self.shards.samples_recur())
 
     def described(self) -> dict[str, Any]:
         return self.shards.first.described() | {"filtered": self.left_out.get("filtered", 0)} | self.shards.labels

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,3 +127,9 @@ def count_task(reader: Reader, plans: Sequence[tuple[Any, Counting]], distance: 
             if len(block.levels):
                 tally.add(block, plan)
     return tallies
+
+
+def sum_task(reader: Reader, selection: Any, distance: bool, function: Callable[[Floats], Floats], task: Any) -> float:
+    """One task's sum of a function of the impostors' levels."""
+    blocks = reader.blocks(task, distance, -math.inf, [selection])
+    return math.fsum(float(function(block.levels.astype(np.float64)).sum()) for [block] in blocks)

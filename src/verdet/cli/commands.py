@@ -12,6 +12,7 @@ from verdet.options import (
     Deciding,
     Estimating,
     Limits,
+    RateLimits,
     Reading,
     Recording,
     Reporting,
@@ -33,6 +34,7 @@ app = App(
     group_arguments=Group("Input", sort_key=0),
     group_parameters=Group("Options", sort_key=1),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 app.register_install_completion_command(add_to_startup=False)
 
@@ -213,6 +215,10 @@ def compare(
     targets: TargetOptions = None,
     policy: FileName | None = None,
     limits: LimitOptions = None,
+    dev: tuple[FileName, ...] | None = None,
+    dev_key: FileName | None = None,
+    dev_samples: FileName | None = None,
+    allow_shared_subjects: bool = False,
     output: OutputOptions = None,
     reading: ReadingOptions = None,
     deciding: DecidingOptions = None,
@@ -227,6 +233,14 @@ def compare(
         A file for each system, or one with --score repeated.
     policy
         What ships: shows the decisions that flip.
+    dev
+        The data that chose it, to rule out leaks.
+    dev_key
+        Its key, where --key is the test data's.
+    dev_samples
+        Its sample table, where it holds embeddings.
+    allow_shared_subjects
+        The population is fixed, so subjects may recur.
     """
     return _run("compare", locals(), scores)
 
@@ -282,6 +296,8 @@ def counts(
     fn: int | None = None,
     fp: int | None = None,
     tn: int | None = None,
+    limits: Annotated[RateLimits | None, _OWN] = None,
+    independent: bool = False,
     prevalence: str | None = None,
     output: Annotated[Drawn | None, _OUTPUT] = None,
     reporting: Annotated[Estimating | None, _REPORTING] = None,
@@ -298,6 +314,8 @@ def counts(
         Impostor trials accepted.
     tn
         Impostor trials rejected.
+    independent
+        No person, device or recording is in two trials of a class.
     prevalence
         Real share of positives, for precision.
     """
@@ -307,7 +325,7 @@ def counts(
 @app.command(sort_key=8)
 def plan(
     *,
-    limits: LimitOptions = None,
+    limits: Annotated[RateLimits | None, _OWN] = None,
     expected_far: str | None = None,
     expected_frr: str | None = None,
     power: str | None = None,

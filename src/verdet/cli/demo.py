@@ -13,7 +13,7 @@ from rich.text import Text as Styled
 from verdet.cli.made_up import door_lock, video_door, voiceprints
 from verdet.cli.output import console
 from verdet.cli.run import run
-from verdet.files import atomic_path, check_writable, make_folder
+from verdet.files import TABLE, atomic_path, check_folder, make_folder
 from verdet.messages import InputError, Text, shell_line
 from verdet.options.values import FileName, check_integer
 from verdet.trials.writing import write_table
@@ -60,13 +60,13 @@ def _steps(story: str) -> Iterator[tuple[Text, str]]:
 def tell(folder: FileName | None, story: str, seed: int, lang: str | None) -> int:
     seed, stories = check_integer(seed, "seed", 0), list(_FILES) if story == "all" else [story]
     place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
-    check_writable(place, folder=True)
+    check_folder(place)
     if taken := [name for told in stories for name in _FILES[told] if (place / name).exists()]:
         raise InputError(Text("{folder} already holds {names:list}. Choose another folder.", folder=place, names=taken))
     terminal = console()
     with contextlib.chdir(make_folder(place)):
         for told in stories:
-            with atomic_path(_FILES[told][0]) as draft:
+            with atomic_path(_FILES[told][0], TABLE, overwrite=False) as draft:
                 write_table(_MAKERS[told](seed), draft)
             for remark, command in _steps(told):
                 arguments = [*shlex.split(command), *(["--lang", lang] if lang else [])]

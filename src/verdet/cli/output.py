@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from verdet import progress
-from verdet.files import check_writable
+from verdet.files import POLICY, REPORT, TABLE, check_folder, check_writable
 from verdet.messages import InputError, Text, Wording
 from verdet.options.values import FileName
 
@@ -86,12 +86,14 @@ def showing_progress() -> Iterator[None]:
         yield
 
 
-def _refuse_bad_outputs(output: Output, inputs: Sequence[str], also: Sequence[str]) -> None:
-    files = [path for path in (output.report, output.curve, *also) if path is not None]
-    for path in files:
-        check_writable(path, inputs)
+def _refuse_bad_outputs(output: Output, inputs: Sequence[str], save: str | None) -> None:
+    files = []
+    for path, suffixes in ((output.report, REPORT), (output.curve, TABLE), (save, POLICY)):
+        if path is not None:
+            check_writable(path, suffixes, inputs)
+            files.append(path)
     if output.plots is not None:
-        check_writable(output.plots, inputs, folder=True)
+        check_folder(output.plots, inputs)
     if len({Path(path).resolve() for path in files}) < len(files):
         raise InputError(Text("Two outputs have the same name: {names:list}.", names=files))
 
@@ -129,10 +131,10 @@ def deliver(study: Callable[..., Result], asked: Printed | None, options: dict[s
         for name in (value if isinstance(value, list | tuple) else [value])
         if isinstance(name, str)
     ]
-    _refuse_bad_outputs(output, inputs, saved)
+    _refuse_bad_outputs(output, inputs, options.get("save"))
     with showing_progress():
         result = study(*sources, **options)
-        written = saved * (getattr(result, "policy", None) is not None) + _write_files(result, output)
+        written = _write_files(result, output)
     if output.json:
         sys.stdout.flush()
         sys.stdout.buffer.write(result.to_json().encode() + b"\n")
@@ -141,6 +143,12 @@ def deliver(study: Callable[..., Result], asked: Printed | None, options: dict[s
 
     terminal = console()
     show(result, terminal)
+    if saved and getattr(result, "verdict", None) == "fail":
+        terminal.print(
+            "\n" + Text("The policy failed its test, so {file} was not written.", file=saved[0]), soft_wrap=True
+        )
+    elif getattr(result, "policy", None) is not None:
+        written = saved + written
     if written:
         terminal.print("\n" + Wording.current()(Text("Wrote {files:join}.", files=written)), soft_wrap=True)
     return result.exit_status

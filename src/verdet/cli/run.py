@@ -4,6 +4,7 @@ import atexit
 import errno
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,6 +23,18 @@ from verdet.sources import drop_prefetched
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141
+
+
+class _Stopped(KeyboardInterrupt):
+    """A request to end, which unwinds as Ctrl-C does, so that drafts and temporary folders are removed."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # A second request must not cut the cleaning short.
+    raise _Stopped(number)
 
 
 def _language(arguments: Sequence[str]) -> str:
@@ -62,6 +75,8 @@ def run(arguments: Sequence[str]) -> int:
             if os.name == "nt" and error.errno == errno.EINVAL and error.filename is None:
                 return PIPE_CLOSED  # As Windows reports it.
             return _complain(Text("The system refused: {cause}.", cause=error))
+        except _Stopped as stop:
+            return 128 + stop.number
         except KeyboardInterrupt:
             return INTERRUPTED
     return status or 0
@@ -86,6 +101,9 @@ def run_and_exit() -> NoReturn:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored.
+            signal.signal(number, _stop)
     status = run(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

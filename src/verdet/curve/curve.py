@@ -151,6 +151,7 @@ class Curve(Cuts):
         cut = self.cut_at_far(parse_rate(far, "far"))
         if cut is None or (self.rule.accepts_ties and cut > self.strictest):
             return None
+        self.impostor.require(*self.gap(cut))
         return self.counts(cut if self.rule.accepts_ties else max(cut, self.most_lenient))
 
     def at_frr(self, frr: float | str) -> Counts | None:

@@ -19,6 +19,8 @@ from verdet.messages import InputError, Text
 Cut: TypeAlias = tuple[int, int]
 """A place for a threshold: the genuine and the impostor rows below it. A greater cut is stricter."""
 
+_JUST_PAST = 1e-6
+
 
 @dataclass(frozen=True, slots=True)
 class Counts:
@@ -147,7 +149,18 @@ class Cuts:
         rejected, accepted = self.impostor.empty_stretch(*self.gap(cut))
         if rejected == accepted:
             return float(self.rule.turn(accepted))
-        return self.rule.threshold_between(rejected, accepted, self._narrowest)
+        step = 0.0
+        if math.isinf(rejected) != math.isinf(accepted):
+            step = self._last_step(rejected, upward=True) if math.isinf(accepted) else self._last_step(accepted)
+        return self.rule.threshold_between(rejected, accepted, self._narrowest, step)
+
+    def _last_step(self, last: float, *, upward: bool = False) -> float:
+        """The gap between the last finite level and the one before it; a tiny one if there is no other."""
+        before = self.gap(self.cut_at(last))[0] if upward else self.gap(self.cut_above(last))[1]
+        if math.isinf(before):
+            return (abs(last) or 1.0) * max(_JUST_PAST, 2 * float(np.finfo(self._narrowest).eps))
+        self.impostor.empty_stretch(min(before, last), max(before, last))  # In blocks, a lump there may hide a score.
+        return abs(last - before)
 
     def counts(self, cut: Cut, threshold: float | None = None) -> Counts:
         genuine, impostor = self.genuine, self.impostor

@@ -31,11 +31,15 @@ def min_cllr(far: Floats, frr: Floats) -> float:
     return float(np.sum(genuine * np.log2(1 + impostor / genuine) + impostor * np.log2(1 + genuine / impostor)) / 2)
 
 
+def genuine_cost(levels: Floats) -> Floats:
+    """log₂(1 + e^-s), what a genuine trial adds to Cllr."""
+    return np.logaddexp(0, -levels) / np.log(2)
+
+
+def impostor_cost(levels: Floats) -> Floats:
+    return np.logaddexp(0, levels) / np.log(2)
+
+
 def cllr(genuine: ClassScores, impostor: ClassScores) -> float:
     """(mean log₂(1 + e^-s) over genuine + mean log₂(1 + e^s) over impostor scores) / 2."""
-
-    def mean_cost(scores: ClassScores, sign: int) -> float:
-        costs = np.logaddexp(0, sign * scores.levels)
-        return float(np.average(costs, weights=None if scores.is_plain else np.diff(np.asarray(scores.masses))))
-
-    return (mean_cost(genuine, -1) + mean_cost(impostor, 1)) / (2 * float(np.log(2)))
+    return (genuine.mean(genuine_cost) + impostor.mean(impostor_cost)) / 2

@@ -53,30 +53,45 @@ class Rule(NamedTuple):
             threshold = narrow
         return COMPARISONS[rule.symbol](scores, threshold)
 
-    def threshold_between(self, rejected: float, accepted: float, narrowest: type[np.floating]) -> float:
+    def threshold_between(self, rejected: float, accepted: float, narrowest: type[np.floating], step: float) -> float:
         """A short number that separates two neighbouring levels, in the user's units.
 
-        It also separates them after being rounded to the ``narrowest`` type that may hold the scores.
+        Where one of them is infinite, it lies within ``step`` of the other. It also separates them after
+        being rounded to the ``narrowest`` type that may hold the scores.
         """
-        end = accepted if self.accepts_ties else rejected
         low, high = rejected, accepted
+        if low == -math.inf and high == math.inf:
+            return 0.0
         if low == -math.inf:
-            low = -1.0 if high == math.inf else max(high - max(1.0, abs(high)), -_LARGEST)
-        if high == math.inf:
-            high = min(low + max(1.0, abs(low)), _LARGEST)
-        middle, reach = low / 2 + high / 2, high / 4 - low / 4
-        level = end
-        if reach > 0:
-            places = -math.floor(math.log10(reach)) - 2
-            for digits in range(max(places, -307), places + 4):
-                if abs(round(middle, digits) - middle) <= reach:
-                    level = round(middle, digits)
-                    break
-        if not rejected < level < accepted:
+            low = max(min(high - step, _next(high, -math.inf, narrowest, step)), -_LARGEST)
+        elif high == math.inf:
+            high = min(max(low + step, _next(low, math.inf, narrowest, step)), _LARGEST)
+        level = _short_number(low, high)
+        with np.errstate(over="ignore"):
+            below, narrow, above = (float(narrowest(value)) for value in (low, level, high))
+        # The end of the gap that the tie rule puts on the right side, as it was saved and as it may have been.
+        end = high if self.accepts_ties else low
+        if -math.inf < below < above < math.inf and not below < narrow < above:
+            narrow_end = min(high, above) if self.accepts_ties else max(low, below)
+            level = narrow_end if low < narrow_end < high else end
+        elif not low < level < high:
             level = end
-        elif reach < abs(middle) * (1e-3 if narrowest is np.float16 else 2e-7) or reach < 1e-7:
-            with np.errstate(over="ignore"):
-                below, narrow, above = (float(narrowest(value)) for value in (rejected, level, accepted))
-            if (below, above) == (rejected, accepted) and not below < narrow < above:
-                level = end
         return float(self.turn(level)) + 0.0
+
+
+def _next(level: float, toward: float, narrowest: type[np.floating], step: float) -> float:
+    """The nearest other value of the narrowest type, if scores ``step`` apart can be of it; else of float64."""
+    with np.errstate(over="ignore"):
+        beside = float(np.nextafter(narrowest(level), narrowest(toward)))
+    return beside if 0 < abs(beside - level) <= 4 * step else math.nextafter(level, toward)
+
+
+def _short_number(low: float, high: float) -> float:
+    """The number with the fewest digits in the middle half of a gap."""
+    middle, reach = low / 2 + high / 2, high / 4 - low / 4
+    if reach > 0:
+        places = -math.floor(math.log10(reach)) - 2
+        for digits in range(max(places, -307), places + 4):
+            if abs(round(middle, digits) - middle) <= reach:
+                return round(middle, digits)
+    return middle

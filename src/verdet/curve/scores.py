@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -218,6 +218,15 @@ class ClassScores:
         if not isinstance(self.counts, range):
             ranks = np.asarray(self.counts).searchsorted(ranks + self.failed, "right") - 1
         return np.unique(self.levels[ranks])
+
+    def mean(self, function: Callable[[Floats], Floats]) -> float:
+        """Of a function of the level, over the scored trials and by their weight."""
+        weights = None if self.is_plain else np.diff(np.asarray(self.masses))
+        return float(np.average(function(self.levels), weights=weights))
+
+    @property
+    def lowest(self) -> float:
+        return self.items[0]
 
     def require(self, low: float, high: float) -> None:
         """Told of levels between which a figure needs the scores one by one. Only lumped scores listen."""

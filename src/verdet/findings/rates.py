@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from verdet.curve import Curve
-from verdet.messages import Finding, Text
+from verdet.messages import Finding, InputError, Text
 from verdet.messages.names import rate_name
 from verdet.uncertainty import Point, Rate
 from verdet.uncertainty.estimator import FEW_ERRORS
@@ -40,6 +40,23 @@ def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) ->
             "distance": {"genuine": sizes["g"], "impostor": sizes["i"]},
             "positive": {"genuine": sizes["i"], "impostor": sizes["g"]},
         },
+    )
+
+
+def reversal_error(file: str, scenario: str | None, curve: Curve, auc: float, is_decision_log: bool) -> InputError:
+    direction = Text("leave out --distance") if curve.rule.distance else Text("give --distance")
+    fix = Text(
+        "If they point the other way, {direction}; if the labels are swapped, give --positive.", direction=direction
+    )
+    return InputError(
+        Text(
+            "{where} has an AUC of {auc:.4f}, surely below 0.5: its scores are reversed, so there is no verdict and no "
+            "policy. {fix}",
+            where=file if scenario is None else Text("Scenario {name:q} of {file}", name=scenario, file=file),
+            auc=auc,
+            fix=Text("Check which class is which, and what the decisions mean.") if is_decision_log else fix,
+        ),
+        "reversed-scores",
     )
 
 
@@ -86,7 +103,7 @@ def few_errors(points: Sequence[Point], confidence: float, *, asked: bool) -> It
         else:
             message = Text(
                 "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:~}.",
-                rate=rate_name(side),
+                rate=Text("The weighted {rate}", rate=rate_name(side)) if rate.weighted else rate_name(side),
                 value=rate.value,
                 k=rate.errors,
                 n=rate.total,

@@ -26,7 +26,10 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
             "no-subject-ids",
             "note",
             Text("With no subject ids, intervals assume independent trials."),
-            Text("If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject."),
+            Text(
+                "If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject. If "
+                "no one does, give --independent."
+            ),
         )
         return
     if subjects.are_fragments:
@@ -53,7 +56,7 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
             "few-subjects",
             "warning",
             Text("With {n:subject|subjects}, an interval says almost nothing about other people.", n=count),
-            Text("Test more people. If the ids are only placeholders, give --interval exact."),
+            Text("Test more people. If the ids are only placeholders, remove their column."),
             details={"subjects": count},
         )
 

@@ -1,7 +1,17 @@
 """Every option, declared once. A field is both a Python keyword and a command-line option."""
 
 from verdet.options.reading import Reading, Sampled, Vectors
-from verdet.options.studies import Choosing, Deciding, Estimating, Limits, Recording, Reporting, Stating, Targets
+from verdet.options.studies import (
+    Choosing,
+    Deciding,
+    Estimating,
+    Limits,
+    RateLimits,
+    Recording,
+    Reporting,
+    Stating,
+    Targets,
+)
 from verdet.options.values import build, parse_rate
 
 __all__ = [
@@ -9,6 +19,7 @@ __all__ = [
     "Deciding",
     "Estimating",
     "Limits",
+    "RateLimits",
     "Reading",
     "Recording",
     "Reporting",

@@ -48,6 +48,8 @@ class Reading(Sampled):
     """Column of the reference's subject."""
     probe_subject: str | None = None
     """Column of the probe's subject."""
+    independent: bool = False
+    """No person, device or recording is in two trials of a class."""
     key: FileName | None = None
     """File of labelled trials, joined on the ids."""
     key_columns: str | None = None

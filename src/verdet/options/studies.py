@@ -8,6 +8,7 @@ from verdet.messages import InputError, Text
 from verdet.options.values import (
     Options,
     check_integer,
+    parse_limit,
     parse_number,
     parse_pairs,
     parse_rate,
@@ -216,7 +217,7 @@ class Targets(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits(Options):
+class RateLimits(Options):
     max_far: str | float | None = None
     """Highest FAR allowed, such as 0.1%."""
     max_frr: str | float | None = None
@@ -225,12 +226,10 @@ class Limits(Options):
     """As --max-far, in detection terms."""
     min_tpr: str | float | None = None
     """Lowest TPR allowed."""
-    max_attack_rate: str | float | None = None
-    """Highest share accepted of any type of attack."""
 
     def __post_init__(self) -> None:
         for keyword, value in self.given().items():
-            self._set(keyword, parse_rate(value, keyword))
+            (parse_rate if keyword == "min_tpr" else parse_limit)(value, keyword)
         for one, other in (("max_far", "max_fpr"), ("max_frr", "min_tpr")):
             if {one, other} <= self.given().keys():
                 names = {"one": one.replace("_", "-"), "other": other.replace("_", "-")}
@@ -239,12 +238,19 @@ class Limits(Options):
     @property
     def rates(self) -> dict[str, float]:
         """The limits that were given, under "far", "frr" and "attack"."""
-        limits = {
-            "far": self.max_fpr if self.max_far is None else self.max_far,
-            "frr": self.max_frr if self.min_tpr is None else _complement(float(self.min_tpr)),
-            "attack": self.max_attack_rate,
+        names = {"max_far": "far", "max_fpr": "far", "max_frr": "frr", "min_tpr": "frr", "max_attack_rate": "attack"}
+        rates = {keyword: parse_rate(value, keyword) for keyword, value in self.given().items()}
+        return {
+            name: _complement(rates[keyword]) if keyword == "min_tpr" else rates[keyword]
+            for keyword, name in names.items()
+            if keyword in rates
         }
-        return {name: float(limit) for name, limit in limits.items() if limit is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(RateLimits):
+    max_attack_rate: str | float | None = None
+    """Highest share accepted of any type of attack."""
 
 
 @dataclass(frozen=True, kw_only=True)

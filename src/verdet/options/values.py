@@ -45,6 +45,8 @@ def parse_rate(value: Any, keyword: str, *, ends: bool = True) -> float:
     if 0 < rate < 1 or (ends and rate in (0, 1)):
         return rate
     span = Text("from 0 to 1") if ends else Text("above 0 and below 1")
+    if 1 < rate < 100 and not _names_its_unit(value):
+        raise _percent_meant(rate, keyword, span)
     raise InputError(
         Text(
             "{option} must be a rate {span}, written like 0.001, 1e-3, 0.1% or 1/1000; got {value:q}.",
@@ -53,6 +55,29 @@ def parse_rate(value: Any, keyword: str, *, ends: bool = True) -> float:
             value=value,
         )
     )
+
+
+def _names_its_unit(value: Any) -> bool:
+    return isinstance(value, str) and any(sign in value for sign in "%％/")
+
+
+def _percent_meant(number: float, keyword: str, span: Text) -> InputError:
+    return InputError(
+        Text(
+            "{option} must be a rate {span}, and {number:g} is {number:.0%}; did you mean {number:g}%?",
+            option=flag(keyword),
+            span=span,
+            number=number,
+        )
+    )
+
+
+def parse_limit(value: Any, keyword: str) -> float:
+    """The highest rate allowed. A bare 1 would allow everything, and is nearly always meant as 1%."""
+    rate = parse_rate(value, keyword)
+    if rate == 1 and not _names_its_unit(value):
+        raise _percent_meant(rate, keyword, Text("below 1"))
+    return rate
 
 
 def parse_number(value: Any, keyword: str) -> float:
@@ -185,3 +210,15 @@ def build(group: type[OptionGroup], keywords: dict[str, Any]) -> OptionGroup:
 def refuse_unknown(keywords: Mapping[str, Any]) -> None:
     if keywords:
         raise InputError(Text("These options do not apply here: {names:list}.", names=list(keywords)))
+
+
+def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
+    return InputError(
+        Text(
+            "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new "
+            "policy.",
+            option=flag(keyword),
+            given=given,
+            stored=Text("no such setting") if stored in (None, False, [], ()) else stored,
+        )
+    )

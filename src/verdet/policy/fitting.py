@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 from msgspec.structs import replace
 from scipy.special import expit, log_expit
 
@@ -17,6 +16,7 @@ from verdet.policy.inputs import TableInputs
 from verdet.policy.logical import fit_logical
 from verdet.policy.steps import AttemptRule, Gate, Linear, Logical, Normalize, Score, Steps
 from verdet.trials import GENUINE, IMPOSTOR, Trials
+from verdet.trials.coding import row_hashes
 
 FOLDS = 5
 LEAST_TO_NORMALIZE = 100
@@ -89,12 +89,9 @@ class _Fitter:
             self.column = trials.table.find(options.normalize_by, "normalize_by")
             self.groups, self.names = trials.table.groups([self.column])
         # An order that is random, yet the same however the rows were ordered.
-        keys = pl.DataFrame([*self.scores, trials.kinds, self.groups], orient="col")
-        self.order = (
-            keys.hash_rows(seed).to_numpy().argsort()
-            if trials.subjects is None or options.fuse == "logistic" or options.calibrate
-            else None
-        )
+        needs_order = trials.subjects is None or options.fuse == "logistic" or options.calibrate
+        keys = [*self.scores, trials.kinds, self.groups, self.amounts]
+        self.order = row_hashes(keys, seed).argsort() if needs_order else None
         self.folds = self._folds(seed)
 
     def _folds(self, seed: int) -> list[Integers]:
@@ -142,7 +139,8 @@ class _Fitter:
         mass = np.maximum(np.bincount(groups, amounts, count), 1e-300)
         means = np.bincount(groups, amounts * scores, count) / mass
         deviations = np.sqrt(np.bincount(groups, amounts * (scores - means[groups]) ** 2, count) / mass)
-        sizes = mass if self.trials.weights is None else np.bincount(groups, None, count).astype(np.float64)
+        repeats = None if self.trials.counts is None else self.trials.counts[usable]
+        sizes = np.bincount(groups, repeats, count).astype(np.float64)
         return sizes, means, np.where(deviations > 1e-12 * np.abs(means), deviations, 0)
 
     def _normalize(self, rows: Mask, whole: Normalize | None) -> Normalize:

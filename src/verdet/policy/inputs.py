@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
 from verdet.trials.coding import WHOLE_FLOAT
 from verdet.trials.table import BLANK, Table
@@ -38,12 +39,24 @@ class TableInputs:
     def __init__(self, table: Table) -> None:
         self.table = table
 
+    def column(self, name: str) -> str:
+        if (found := self.table.same_column(name)) is None:
+            raise InputError(
+                Text(
+                    "{file} has no column {name:q}, which the policy reads. Its columns are {columns:list}.",
+                    file=self.table.name,
+                    name=name,
+                    columns=self.table.columns,
+                )
+            )
+        return found
+
     def number(self, column: str) -> Any:
-        return self.table.numbers(self.table.find(column, "quality"))
+        return self.table.numbers(self.column(column))
 
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         """What ``known`` holds for each row's group, with the rows along the last axis."""
-        codes, names = self.table.groups([self.table.find(column, "policy") for column in columns], any_case=True)
+        codes, names = self.table.groups([self.column(column) for column in columns], any_case=True)
         return np.array([known[known_name(name, columns, known)] for name in names], np.float64).T[..., codes]
 
 
@@ -60,7 +73,10 @@ class RowInputs:
             raise InputError(Text("This policy needs the trial's {column:q} too.", column=column)) from None
 
     def number(self, column: str) -> Any:
-        return as_float(self.value(column, "quality"))
+        value = self.value(column, "quality")
+        if hasattr(value, "dtype") and as_array(value).size == 1 and as_array(value).dtype.kind == "f":
+            return as_array(value).ravel()[0]  # It keeps its precision, as a column of such values does.
+        return as_float(value)
 
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         if len(columns) == 1 or "scenario" in self.values:

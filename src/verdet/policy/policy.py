@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from verdet.curve import as_scores
 from verdet.curve.rule import COMPARISONS
-from verdet.files import FilePath, atomic_path
+from verdet.files import POLICY, FilePath, atomic_path
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.policy.attempts import Attempts, Frames
@@ -21,13 +23,13 @@ from verdet.policy.steps import Steps, Stored
 from verdet.policy.stream import Stream
 from verdet.sources import cannot_read
 from verdet.trials import Table, Trials
+from verdet.trials.assembly import hints_of
+from verdet.trials.cells import marked_numbers, without_markers
 from verdet.trials.formats import as_series, is_path, load_table
-from verdet.trials.header import Hints
-from verdet.trials.roles import usual_column
-from verdet.trials.vocabulary import plain_name
+from verdet.trials.remembered import Remembered, StoredReading
 from verdet.uncertainty import Point
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 << 20
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -44,6 +46,8 @@ class Scenarios(Stored, frozen=True):
     budget: Literal["each", "shared"]
     traffic: dict[str, Share] | None
     impostor_traffic: dict[str, Share] | None
+    attack_types: dict[str, list[str]] | UnsetType = UNSET
+    """Under a limit on attacks, the types that each scenario was held to. Attacks with no type are ``""``."""
 
 
 class Labelling(Stored, frozen=True):
@@ -51,6 +55,13 @@ class Labelling(Stored, frozen=True):
     positive: list[str]
     negative: list[str]
     attack: list[str]
+
+
+class Witnesses(Stored, frozen=True):
+    """Some scores of one class that stood alone in the dev data. Each one's nearest neighbour was past ``reach``."""
+
+    scores: list[float]
+    reach: Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Origin(Stored, frozen=True):
@@ -67,6 +78,10 @@ class Origin(Stored, frozen=True):
     confidence: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     labels: Labelling
     dev: Point
+    witnesses: list[Witnesses] | UnsetType = UNSET
+    """Of the genuine trials, the impostors and the attacks."""
+    earlier_digests: list[str] | UnsetType = UNSET
+    """Of the data that fitted steps which this policy took over."""
 
 
 class _Versioned(msgspec.Struct):
@@ -95,10 +110,16 @@ class Policy(Stored, frozen=True, dict=True):
     origin: Origin
     metric: Literal["cosine", "dot", "euclidean"] | None = None
     """How the scores were made, if from embeddings."""
+    reading: StoredReading | UnsetType = UNSET
+    """How the dev data was read. Format 1 has only the scores and labels."""
+    verdict: Literal["pass", "fail", "inconclusive"] | UnsetType | None = UNSET
+    """Of the test data that it was chosen with; ``None`` if there was none."""
 
     def save(self, path: FilePath) -> None:
         """Write the policy as JSON. An existing file is replaced whole or not at all."""
-        with atomic_path(path) as draft:
+        if self.verdict == "fail":
+            raise InputError(Text("This policy failed its test, so it is not saved."))
+        with atomic_path(path, POLICY) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(self, enc_hook=str.__str__), indent=2) + b"\n")
 
     @staticmethod
@@ -141,7 +162,7 @@ class Policy(Stored, frozen=True, dict=True):
         )
 
     def _fault(self) -> str | None:
-        if self.format_version < 1:
+        if self.format_version < 1 or (self.format_version == 1) != (self.reading is UNSET):
             return "format_version"
         scenarios = self.scenarios
         thresholds = {self.threshold} if scenarios is None else set(scenarios.thresholds.values())
@@ -156,40 +177,46 @@ class Policy(Stored, frozen=True, dict=True):
                 return "traffic"
         return "rule" if self.rule != self.steps.rule.symbol else self.steps.fault()
 
-    @property
-    def reading(self) -> Reading:
-        """How the dev data's columns and labels were read."""
-        labels: Any = self.origin.labels
-        scores: Any = [score.column for score in self.steps.scores]
-        return Reading(
-            score=scores, label=labels.column, positive=labels.positive, negative=labels.negative, attack=labels.attack
-        )
+    @cached_property
+    def remembered(self) -> Remembered:
+        """How the dev data was read, to read other data the same way."""
+        labels, scores = self.origin.labels, [score.column for score in self.steps.scores]
+        stored = self.reading or StoredReading(self.metric is None, {}, None, False, None, [])
+        return Remembered(scores, labels.column, labels.positive, labels.negative, labels.attack, stored)
+
+    @cached_property
+    def _markers(self) -> tuple[str, ...]:
+        return tuple(self.remembered.stored.missing_values)
 
     def decide(self, scores: Any, /, **columns: Any) -> Any:
         """Accept (``True``) or reject: one score, an array of them, or each row of a table.
 
-        Other columns that the policy reads come in the table, or as keywords. A missing score is rejected.
+        Other columns that the policy reads come in the table, or as keywords. A missing score is rejected,
+        and so is a marker that stood for one in the dev data.
         With an attempt rule there is one answer for each attempt, in the order of their first rows.
         """
         if isinstance(scores, float | int | np.number) or scores is None:
             return self._decide_one(scores, columns)
         if isinstance(scores, Trials):
-            return self._decide_table(scores.table, self.match_scores(scores))
+            named = bool(scores.given.score) or not scores.has_columns or len(scores.scores) > 1
+            if named or scores.table.header is None:
+                given = [without_markers(own, self._markers) for own in self.match_scores(scores)]
+                return self._decide_table(scores.table, given)
+            scores = scores.table
         if isinstance(scores, Mapping) and all(np.ndim(value) == 0 for value in scores.values()):
             row = RowInputs({**scores, **columns})
-            return self._decide_one([row.value(score.column, "score") for score in self.steps.scores], row.values)
+            return self._decide_one([row.value(score.column, score.column) for score in self.steps.scores], row.values)
         if not (isinstance(scores, Mapping) or is_path(scores) or hasattr(scores, "columns")):
             array = as_scores(scores, flat=len(self.steps.scores) > 1 or bool(columns))
             if self._is_bare:
-                return self.steps.rule.accepts(array, self.threshold)
+                return self.steps.rule.accepts(without_markers(array, self._markers), self.threshold)
             if not len(array):
                 return np.zeros(0, bool)
             scores = {self.steps.scores[0].column: array}
-        table = load_table(scores, Hints(names=frozenset(plain_name(score.column) for score in self.steps.scores)))
+        table = load_table(scores, hints_of(Reading(), self.remembered))
         table = table.with_columns(self._keyword_columns(columns, len(table)))
-        return self._decide_table(
-            table, [table.numbers(self._score_column(table, s.column)) for s in self.steps.scores]
-        )
+        names = [TableInputs(table).column(score.column) for score in self.steps.scores]
+        return self._decide_table(table, [table.numbers(name, self._markers) for name in names])
 
     def stream(self) -> Stream:
         """An object that takes an attempt's frames one at a time, and says when to open."""
@@ -207,6 +234,13 @@ class Policy(Stored, frozen=True, dict=True):
         return (
             [trials.scores[name] for name in names] if set(names) == set(trials.scores) else [*trials.scores.values()]
         )
+
+    @property
+    def fixed(self) -> float | Scenarios:
+        """The scenarios if there are any, else the one threshold."""
+        fixed = self.scenarios or self.threshold
+        assert fixed is not None
+        return fixed
 
     def thresholds_for(self, table: Table) -> Any:
         scenarios = self._deciding_scenarios
@@ -232,15 +266,19 @@ class Policy(Stored, frozen=True, dict=True):
             COMPARISONS[self.rule],
         )
         count, plain = len(steps.scores), not steps.changes_scores and scenarios is None
+        numbers, words = marked_numbers(self._markers), {marker.strip().lower() for marker in self._markers}
+
+        def number(given: Any) -> float:
+            if isinstance(given, str) and given.strip().lower() in words:
+                return math.nan
+            return math.nan if (value := as_float(given)) in numbers else value
 
         def judge(given: Any, columns: Mapping[str, Any]) -> bool | None:
             if type(given) is float:
-                scores = [given]
+                scores = [math.nan if given in numbers else given]
             else:
                 scores = (
-                    list(map(as_float, given))
-                    if isinstance(given, list | tuple) or np.ndim(given)
-                    else [as_float(given)]
+                    list(map(number, given)) if isinstance(given, list | tuple) or np.ndim(given) else [number(given)]
                 )
             if len(scores) != count:
                 raise InputError(
@@ -280,10 +318,6 @@ class Policy(Stored, frozen=True, dict=True):
             for column in meant.get(name) or [name]
         }
 
-    def _score_column(self, table: Table, name: str) -> str:
-        usual = usual_column(table, "score", set()) if len(self.steps.scores) == 1 and not table.match(name) else None
-        return usual or table.find(name, "score")
-
     def _decide_table(self, table: Table, scores: list[Any]) -> Any:
         steps = self.steps
         final, thresholds = steps.array_scores(scores, TableInputs(table)), self.thresholds_for(table)
@@ -291,7 +325,7 @@ class Policy(Stored, frozen=True, dict=True):
             return steps.rule.accepts(final, thresholds)
         frames = Frames(table, steps.attempts.attempt, steps.attempts.frame)
         if self.scenarios is not None and self.threshold is None:
-            frames.require_constant_columns([table.find(column, "policy") for column in self.scenarios.columns])
+            frames.require_constant_columns([TableInputs(table).column(column) for column in self.scenarios.columns])
             thresholds = thresholds[frames.first_rows]
         decisions = steps.rule.accepts(Attempts(frames, final, steps.attempts, steps.rule).scores, thresholds)
         return (

@@ -17,7 +17,7 @@ Count = Annotated[int, Meta(ge=1, le=2**31)]
 
 
 def _where(condition: Any, then: Any, otherwise: Any) -> Any:
-    if type(condition) is bool:
+    if type(condition) is bool or type(condition) is np.bool_:
         return then if condition else otherwise
     return np.where(condition, then, otherwise)
 
@@ -82,12 +82,12 @@ class Gate(Stored, frozen=True):
 
     def apply(self, score: Any, inputs: Inputs) -> Any:
         for column in self.columns:
-            quality = inputs.number(column)
-            score = _where(
-                quality >= (self.min_quality if type(quality) is float else np.float64(self.min_quality)),
-                score,
-                math.nan,
-            )
+            quality, least = inputs.number(column), self.min_quality
+            if type(quality) is not float:
+                # In the column's own precision, where a float32 0.7 is at least 0.7.
+                with np.errstate(over="ignore"):
+                    least = quality.dtype.type(least)
+            score = _where(quality >= least, score, math.nan)
         return score
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.files import FilePath, atomic_path
+from verdet.files import TABLE, FilePath, atomic_path
 from verdet.messages import InputError, Text
 from verdet.studies.result import Result
 from verdet.trials.writing import write_table
@@ -75,5 +75,5 @@ def save_curve(result: Result, path: FilePath) -> None:
         curve_frame(estimator).select(*[pl.lit(result.wording()(name)).alias("curve")] * named, pl.all())
         for name, estimator in (curves | result.context.groups).items()
     ]
-    with atomic_path(path, result.context.files) as draft:
+    with atomic_path(path, TABLE, result.context.files) as draft:
         write_table(pl.concat(frames), draft)

@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from verdet.curve import Curve
-from verdet.files import FilePath, atomic_path
+from verdet.files import REPORT, FilePath, atomic_path
 from verdet.messages import Text, Wording, percent
 from verdet.options.values import check_choice
 from verdet.present.document import Answer, Block, Grid, Line
@@ -108,11 +108,11 @@ def _formulas(result: Result) -> list[Text]:
                 "unseen cluster. It rests on simulation, not on a proof."
             )
         )
-    if hasattr(result, "verdict"):
+    if getattr(result, "limits", None):
         formulas.append(
             Text(
-                "Pass: every upper bound meets its limit. Fail: a lower bound is over its limit. Otherwise "
-                "inconclusive."
+                "Pass: every upper bound meets its limit, and it is known who was tested. Fail: a lower bound is over "
+                "its limit. Otherwise inconclusive."
             )
         )
     return formulas
@@ -148,7 +148,7 @@ def save_report(result: Result, path: FilePath, *, lang: str | None = None, show
     from verdet.present.figures.gallery import inline_svg, panels_of
 
     check_choice(lang or "en", "lang", ("en", "zh"))
-    with atomic_path(path, result.context.files) as draft:
+    with atomic_path(path, REPORT, result.context.files) as draft:
         wording, blocks = result.wording(lang), blocks_of(result)
         points, start = explorer.explorer_points(result)
         figures = []
@@ -175,6 +175,7 @@ def save_report(result: Result, path: FilePath, *, lang: str | None = None, show
             figures=figures,
             readings=explorer.readings(points, wording) if len(points) > 1 else None,
             start=start,
+            weighted=any(estimator.evidence.is_weighted for estimator in result.context.curves.values()),
             has_verdict=getattr(result, "verdict", None) is not None,
             formulas=_formulas(result),
             run=_run_rows(result),

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
-from verdet.studies.mix import Mix
 from verdet.studies.result import Record
 from verdet.studies.search import Search
-from verdet.studies.verdicts import Requirement
+from verdet.studies.verdicts import Judgement
 from verdet.uncertainty import Point
 from verdet.uncertainty.bounds import SIDES, Bounds
 from verdet.uncertainty.clusters import Spread
@@ -107,28 +105,22 @@ def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | N
     return SecondFactor(half_frr.threshold, limits["far"] / far, 1 - (1 - limits["frr"]) / (1 - frr))
 
 
-def data_to_settle_verdict(
-    mix: Mix, thresholds: Sequence[float], requirements: Sequence[Requirement]
-) -> list[MoreData]:
+def data_to_settle_verdict(judgement: Judgement) -> list[MoreData]:
     """For each open question about FAR or FRR, the hardest case."""
-    needs = []
+    mix, needs = judgement.measured.mix, []
     for side in SIDES:
-        open_ = [
-            r for r in requirements if r.rate == side and r.verdict == "inconclusive" and r.measured.value is not None
+        undecided = [
+            one
+            for one in judgement.requirements
+            if one.rate == side and one.verdict == "inconclusive" and one.measured.value is not None
         ]
-        estimators = {
-            name: (gauge.estimator, t) for (name, gauge), t in zip(mix.gauges.items(), thresholds, strict=True)
-        }
-        parts = {
-            name: (e.bounds, e.bounds.spread(side, e.curve.cut_at_threshold(t)), e.bounds.one_sided)
-            for name, (e, t) in estimators.items()
-            if open_
-        }
-        whole = [
-            (b, spread, tail / len(parts), share)
-            for (b, spread, tail), share in zip(parts.values(), mix.shares[side], strict=False)
-        ]
-        total = sum(estimator.total(side) for estimator, _ in estimators.values())
-        found = [more_data(whole if r.of is None else [(*parts[r.of], 1.0)], side, r.limit, total) for r in open_]
+        names, parts, whole = list(mix.gauges), {}, []
+        for place, estimator, share in mix.parts(side) if undecided else ():
+            bounds = estimator.bounds
+            spread = bounds.spread(side, estimator.curve.cut_at_threshold(judgement.measured.thresholds[place]))
+            parts[names[place]] = [(bounds, spread, bounds.one_sided, 1.0)]
+            whole.append((bounds, spread, bounds.one_sided / len(names), share))
+        total = judgement.gauge.estimator.total(side)
+        found = [more_data(whole if one.of is None else parts[one.of], side, one.limit, total) for one in undecided]
         needs += sorted(found, key=lambda need: need.factor or math.inf)[-1:]
     return needs

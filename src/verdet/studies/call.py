@@ -66,7 +66,7 @@ class Call(ExitStack):
         asked = any(
             given.get(option, ()) is not None and np.size(given.get(option, ())) for option in _DETECTION_OPTIONS
         )
-        self._terms = self.reporting.terms or ("detection" if asked else None)
+        self._terms: str | None = self.reporting.terms or ("detection" if asked else None)
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
 
@@ -79,8 +79,13 @@ class Call(ExitStack):
 
     def suggest_terms(self, terms: str) -> None:
         """Use the data's own words, unless the user chose."""
-        if self._terms is None and terms == "detection":
-            self._terms = "detection"
+        if terms == "detection":
+            self.settle_terms(terms)
+
+    def settle_terms(self, terms: str) -> None:
+        """Use these words whatever the data's are, unless the user chose."""
+        if self._terms is None:
+            self._terms = terms
             self.enter_context(Wording.current()._replace(terms=terms).applied())
 
     def run(self) -> Run:
@@ -103,6 +108,7 @@ class Call(ExitStack):
             {"python": platform.python_version(), **{m.__name__: m.__version__ for m in (np, scipy, polars, msgspec)}},
             [Input(_encodable(source.name), source.sha256) for source in self.sources],
             self.columns,
+            self.reporting.interval,
         )
 
     def common(self, findings: Iterable[Finding]) -> dict[str, Any]:

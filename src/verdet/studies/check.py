@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from verdet import progress
-from verdet.messages import InputError, Text, Wording
+from verdet.messages import InputError, Text
 from verdet.options import Limits
-from verdet.options.values import parse_number
-from verdet.policy import Policy
+from verdet.options.values import contradiction, parse_number
 from verdet.policy.fitting import needs_fitting
-from verdet.policy.policy import Scenarios
 from verdet.studies.advice import MoreData, data_to_settle_verdict
 from verdet.studies.call import Call
 from verdet.studies.groups import Group
-from verdet.studies.guards import changed_notes, guard
+from verdet.studies.guards import Leak
 from verdet.studies.measure import Gauge, general_findings, with_hter
-from verdet.studies.mix import Mix
 from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.population import DECISION_THRESHOLD, Held, Population, TrialCounts
 from verdet.studies.prepare import (
-    contradiction,
+    fitted_on_dev,
     load_data,
-    load_other,
+    load_dev,
     load_policy,
     no_threshold_in_log,
     one_rule,
@@ -30,16 +26,16 @@ from verdet.studies.prepare import (
     replay,
 )
 from verdet.studies.result import Record, Result
-from verdet.studies.scenarios import measure_fixed
+from verdet.studies.scenarios import groups_at, measure_fixed
 from verdet.studies.verdicts import (
     EXIT_STATUS,
+    Reason,
     Requirement,
+    Standard,
     Verdict,
-    judge_limits,
+    judge,
     limits_with,
     no_fixed_threshold,
-    overall_verdict,
-    require_classes,
 )
 from verdet.studies.video import AttemptSummary, summarize_attempts
 from verdet.trials import Trials
@@ -57,6 +53,7 @@ class ScenarioPoints(Record, frozen=True):
 
 class Check(Result, frozen=True):
     verdict: Verdict | None
+    reason: Reason | None
     rule: str
     threshold: float | None
     limits: dict[str, float]
@@ -65,7 +62,7 @@ class Check(Result, frozen=True):
     dev: Point | None
     scenarios: list[ScenarioPoints]
     requirements: list[Requirement]
-    not_checked: list[str]
+    not_checked: list[Leak]
     """Leaks that could not be ruled out: ``same-data``, ``shared-trials`` or ``shared-subjects``."""
     more_data: list[MoreData] | None = None
     groups: list[Group] | None = None
@@ -91,10 +88,11 @@ def check(
     """A verdict on test data, for a policy or for a ``threshold`` with ``max_far`` and ``max_frr``.
 
     ``pass``: every upper bound meets its limit. ``fail``: a lower bound is over its limit. Otherwise
-    ``inconclusive``. Give ``dev``, the data that chose the threshold, to have leaks ruled out.
+    ``inconclusive``, as is a pass without subject ids or ``independent``. Give ``dev``, the data that chose
+    the threshold, to have leaks ruled out.
 
     >>> test = {"score": [0.9] * 100 + [0.1] * 400, "label": [1] * 100 + [0] * 400}
-    >>> check(test, threshold=0.5, max_far=0.01, max_frr=0.05).verdict
+    >>> check(test, threshold=0.5, max_far=0.01, max_frr=0.05, independent=True).verdict
     'pass'
     """
     with Call(
@@ -123,91 +121,61 @@ def check(
             raise no_threshold_in_log()
         if policy is None and threshold is None and not is_log:
             raise no_fixed_threshold()
-        developed = (
-            None
-            if dev is None
-            else prepare(call, load_other(call, dev, policy, dev_key, dev_samples), deciding, policy)
-        )
+        developed = load_dev(call, dev, policy, deciding, dev_key, dev_samples)
         if needs_fitting(deciding):
             if not isinstance(developed, Held) or not isinstance(data, Trials):
-                raise InputError(Text("This step is fitted on dev data: give --dev, or a --policy that holds it."))
+                raise fitted_on_dev()
             population: Population = replay(data, developed.steps, list(data.scores.values()))
         else:
             population = prepare(call, data, deciding, policy, (), [] if threshold is None else [threshold])
-        fixed = (policy.scenarios or policy.threshold) if policy else DECISION_THRESHOLD if is_log else threshold
-        assert fixed is not None
-        return judge(call, population, developed, fixed, limits, policy, allow_shared_subjects)
+        fixed = policy.fixed if policy else DECISION_THRESHOLD if threshold is None else threshold
+        return checked(call, population, Standard(limits, fixed, policy, developed, allow_shared_subjects))
 
 
-def judge(
-    call: Call,
-    test: Population,
-    dev: Population | None,
-    fixed: float | Scenarios,
-    limits: dict[str, float],
-    policy: Policy | None,
-    allow_shared_subjects: bool,
-    dev_is_measured: bool = False,
-) -> Check:
-    leak_findings, not_checked = guard(test, dev, policy, allow_shared_subjects)
-    detection, dev_point, dev_each = (
-        Wording.current().terms == "detection",
-        policy.origin.dev if policy else None,
-        dict[str, Point](),
-    )
+def checked(call: Call, test: Population, standard: Standard, dev_is_measured: bool = False) -> Check:
+    """The verdict, with the figures that stand beside it."""
+    judgement = judge(call, test, standard)
+    policy, dev, fixed, measured = standard.policy, standard.dev, standard.fixed, judgement.measured
+    dev_point, dev_each = policy.origin.dev if policy else None, dict[str, Point]()
     if dev is not None and not dev_is_measured:
-        dev_point, dev_each = dev.settled(lambda: measure_fixed(Gauge(dev, call.reporting, None, detection), fixed)[:2])
-
-    def study() -> Check:
-        progress.report(Text("Working out intervals"))
-        gauge = Gauge(test, call.reporting, None, detection)
-        require_classes(gauge, limits)
-        overall, each, groups, mix = measure_fixed(gauge, fixed)
-        scenarios, threshold = [], (policy.threshold if policy else None) if isinstance(fixed, Scenarios) else fixed
-        if mix is not None:
-            for (name, part), genuine, impostor in zip(
-                mix.gauges.items(), mix.shares["frr"], mix.shares["far"], strict=True
-            ):
-                require_classes(part, limits, name)
-                scenarios.append(
-                    ScenarioPoints(name, each[name].threshold, dev_each.get(name), each[name], genuine, impostor)
-                )
-        one_by_one = each if isinstance(fixed, Scenarios) and fixed.budget == "each" else {}
-        requirements = list(judge_limits(overall, one_by_one, limits))
-        auc = test.curve.auc() if test.evidence.tail is None else None
-        findings = [*leak_findings, *changed_notes(call, policy), *general_findings(gauge, auc, [overall])]
-        attempts = None
-        if isinstance(test, Held) and test.attempts is not None:
-            attempts = summarize_attempts(test, [policy.thresholds_for(test.trials.table) if policy else threshold])
-        result = Check(
-            overall_verdict(requirements),
-            test.rule.symbol,
-            None if test.is_decision_log else threshold,
-            limits,
-            test.counts(),
-            with_hter(overall),
-            dev_point,
-            scenarios,
-            requirements,
-            not_checked,
-            data_to_settle_verdict(
-                mix or Mix.of({"": gauge}, None, None),
-                list(fixed.thresholds.values()) if isinstance(fixed, Scenarios) else [fixed],
-                requirements,
-            )
-            or None,
-            groups or None,
-            attempts,
-            measure_distractors(gauge, [overall], findings),
-            **call.common(findings),
+        on_dev = dev.settled(lambda: measure_fixed(Gauge.of_call(call, dev), fixed))
+        dev_point, dev_each = on_dev.overall, on_dev.each
+    scenarios = [
+        ScenarioPoints(name, point.threshold, dev_each.get(name), point, genuine, impostor)
+        for (name, point), genuine, impostor in zip(
+            measured.each.items(), measured.mix.shares["frr"], measured.mix.shares["far"], strict=False
         )
-        curves = {Text("test"): gauge.estimator} | ({Text("dev"): Gauge(dev, call.reporting).estimator} if dev else {})
-        call.attach(
-            result,
-            curves={} if test.is_decision_log else curves,
-            thresholds={} if threshold is None else dict.fromkeys(curves, threshold),
-            groups={name: part.estimator for name, part in mix.gauges.items()} if mix else {},
-        )
-        return result
-
-    return test.settled(study)
+    ]
+    threshold = policy.threshold if policy else measured.thresholds[0]
+    gauge, overall = judgement.gauge, measured.overall
+    auc = test.curve.auc() if test.evidence.tail is None else None
+    findings = [*judgement.findings, *general_findings(gauge, auc, [overall])]
+    attempts = None
+    if isinstance(test, Held) and test.attempts is not None:
+        attempts = summarize_attempts(test, [policy.thresholds_for(test.trials.table) if policy else threshold])
+    result = Check(
+        judgement.verdict,
+        judgement.reason,
+        test.rule.symbol,
+        None if test.is_decision_log else threshold,
+        standard.limits,
+        test.counts(),
+        with_hter(overall),
+        dev_point,
+        scenarios,
+        judgement.requirements,
+        judgement.not_checked,
+        data_to_settle_verdict(judgement) or None,
+        test.settled(lambda: groups_at(Gauge.of_call(call, test), fixed)) or None,
+        attempts,
+        measure_distractors(gauge, [overall], findings),
+        **call.common(findings),
+    )
+    curves = {Text("test"): gauge.estimator} | ({Text("dev"): Gauge(dev, call.reporting).estimator} if dev else {})
+    call.attach(
+        result,
+        curves={} if test.is_decision_log else curves,
+        thresholds={} if threshold is None else dict.fromkeys(curves, threshold),
+        groups={name: measured.mix.gauges[name].estimator for name in measured.each},
+    )
+    return result

@@ -13,27 +13,42 @@ from msgspec.structs import replace
 from verdet import progress
 from verdet.curve import Floats, Rule
 from verdet.findings import rates
-from verdet.messages import Finding, InputError, Text, Wording
+from verdet.messages import Finding, InputError, Text
 from verdet.options import Deciding, Limits, Targets
+from verdet.options.values import as_tuple
 from verdet.policy import Policy
-from verdet.policy.fitting import require_among_scores
+from verdet.policy.fitting import needs_fitting, require_among_scores
+from verdet.policy.policy import Scenarios
 from verdet.studies import groups as grouping
 from verdet.studies.call import Call
 from verdet.studies.field import field_figures
 from verdet.studies.fusion import System, measure_system
+from verdet.studies.guards import Leak
 from verdet.studies.inputs import Data, as_joined, load, load_systems, names_of, sources_of
 from verdet.studies.measure import Gauge, general_findings
 from verdet.studies.population import Held, Population, default_points
-from verdet.studies.prepare import load_policy, no_threshold_in_log, one_rule, prepare, record, refuse_contradictions
+from verdet.studies.prepare import (
+    load_dev,
+    load_policy,
+    no_threshold_in_log,
+    one_rule,
+    prepare,
+    record,
+    refuse_contradictions,
+)
 from verdet.studies.result import Record, Result
-from verdet.studies.scenarios import measure_policy
+from verdet.studies.scenarios import Measured, measure_fixed
 from verdet.studies.verdicts import (
+    EXIT_STATUS,
+    Judgement,
+    Reason,
+    Requirement,
+    Standard,
     Verdict,
-    judge_limits,
+    judge,
     limits_with,
     no_fixed_threshold,
-    overall_verdict,
-    require_classes,
+    worst,
 )
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Point
@@ -73,16 +88,21 @@ class Pair(Record, frozen=True):
     eer: Difference
     points: list[PointDifference]
     drift: dict[str, Drift] | None = None
+    shipped: PointDifference | None = None
+    """At the policy's thresholds, or with traffic; ``points`` has any other threshold."""
 
     @property
     def figures(self) -> list[Difference]:
-        return [self.auc, self.eer, *(rate for point in self.points for rate in (point.far, point.frr) if rate)]
+        points = [*self.points, *([self.shipped] if self.shipped else [])]
+        return [self.auc, self.eer, *(rate for point in points for rate in (point.far, point.frr) if rate)]
 
 
 class Shipped(Record, frozen=True):
     name: str
     point: Point
     verdict: Verdict | None
+    reason: Reason | None = None
+    requirements: list[Requirement] | None = None
 
 
 class Comparison(Result, frozen=True):
@@ -92,33 +112,71 @@ class Comparison(Result, frozen=True):
     limits: dict[str, float] | None = None
     shipped: list[Shipped] | None = None
     """Each system at the policy's threshold, or at the first one given."""
+    verdict: Verdict | None = None
+    """The worst of the systems' verdicts."""
+    reason: Reason | None = None
+    not_checked: list[Leak] | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.verdict or "pass"]
 
 
-def compare(*systems: Any, policy: Any = None, **options: Any) -> Comparison:
+def compare(
+    *systems: Any,
+    policy: Any = None,
+    dev: Any = None,
+    dev_key: Any = None,
+    dev_samples: Any = None,
+    allow_shared_subjects: bool = False,
+    **options: Any,
+) -> Comparison:
     """Differences a - b in AUC, EER and the rates at some points, each with an interval and a p-value.
 
     Give each system's trials, as arguments, a list or a dict by name; or one table and ``score=[...]``.
     Systems are paired where their trials are the same. ``p_adjusted`` is Holm's, over every figure.
+    With limits, each system gets the verdict that ``check`` would give it, and ``verdict`` is the worst of them.
 
     >>> table = {"label": [1, 1, 1, 0, 0, 0], "old": [5, 2, 6, 3, 1, 4], "new": [5, 4, 6, 3, 1, 2]}
     >>> pair = compare(table, score=["old", "new"]).differences[0]
     >>> round(pair.auc.value, 3), pair.paired, pair.differs
     (-0.222, True, False)
     """
-    with Call("compare", options, *systems, policy=policy) as call:
+    about_dev = {"dev": dev, "dev_key": dev_key, "dev_samples": dev_samples}
+    with Call(
+        "compare", options, *systems, policy=policy, **about_dev, allow_shared_subjects=allow_shared_subjects
+    ) as call:
         targets, policy = call.take(Targets), load_policy(call, policy)
         limits = limits_with(call.take(Limits).rates, policy)
         if limits and policy is None and not targets.threshold:
             raise no_fixed_threshold()
+        if not limits and (allow_shared_subjects or any(given is not None for given in about_dev.values())):
+            raise InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))
+        fixed = policy.fixed if policy else next(map(float, targets.threshold), None)
+        if fixed is None and grouping.has_traffic(call.reporting, scenarios=True):
+            raise InputError(
+                Text("Here --traffic weights the rates at a fixed threshold: give --policy or --threshold.")
+            )
         named, paired, deciding = _load(call, systems[0] if len(systems) == 1 else list(systems), policy)
+        if limits and needs_fitting(deciding):
+            raise InputError(
+                Text("A verdict needs steps that were fitted on dev data: give a --policy that holds them.")
+            )
         fars = [value for kind, value in targets.wanted if kind == "far"]
-        populations = {
-            name: prepare(call, data, own, policy, fars) for name, (data, own) in _each(named, deciding).items()
-        }
+        each = _each(named, deciding)
+        populations = {name: prepare(call, data, own, policy, fars) for name, (data, own) in each.items()}
         if any(population.is_decision_log for population in populations.values()):
             raise no_threshold_in_log()
+        judgements = {}
+        if limits and fixed is not None:
+            # The dev data has the scores that chose the threshold: the policy's, or else the first system's.
+            own: dict[str, Any] = {"score": () if policy else as_tuple(call.keywords.get("score"))[:1]}
+            own |= {} if "key" in call.keywords else {"key_by_row": None}
+            developed = load_dev(call, dev, policy, next(iter(each.values()))[1], dev_key, dev_samples, **own)
+            standard = Standard(limits, fixed, policy, developed, allow_shared_subjects)
+            judgements = {name: judge(call, population, standard) for name, population in populations.items()}
         while True:
-            result = _compare(call, populations, paired, targets, policy, limits)
+            result = _compare(call, populations, paired, targets, policy, fixed, limits, judgements)
             if not any([population.refine() for population in populations.values()]):  # noqa: C419 (each must refine)
                 return result
 
@@ -140,11 +198,12 @@ def _load(call: Call, given: Any, policy: Policy | None) -> tuple[dict[str, Data
         deciding = {}
         if attempts is not None:
             keywords |= {"attempt": attempts.attempt, "frame": attempts.frame, "min_matches": attempts.min_matches}
+    remembered = policy.remembered if policy else None
     if isinstance(sources, list) and len(sources) > 1:
         names = names or names_of(sources)
-        loaded = load_systems(sources, keywords, names)
+        loaded = load_systems(sources, keywords, names, remembered)
     else:
-        loaded = load(sources, keywords)  # type: ignore[assignment]
+        loaded = load(sources, keywords, remembered)  # type: ignore[assignment]
     for data in loaded if isinstance(loaded, list) else [loaded]:
         record(call, data)
     count = len(loaded) if isinstance(loaded, list) else len(getattr(loaded, "scores", "1"))
@@ -192,6 +251,13 @@ def _point_difference(contrast: Contrast, a: Point, b: Point) -> PointDifference
     )
 
 
+def _shipped_difference(contrast: Contrast, a: Measured, b: Measured) -> PointDifference:
+    if len(a.mix.gauges) == 1:
+        return _point_difference(contrast, a.overall, b.overall)
+    # A mix of scenarios is no point on the curve that the bootstrap draws from, so the bounds are combined.
+    return _point_difference(contrast, *(replace(at.overall, threshold=None) for at in (a, b)))
+
+
 def _class_drift(first: Floats, second: Floats, amounts: Floats, rule: Rule, thresholds: Any) -> Drift:
     before, after = rule.accepts(first, thresholds), rule.accepts(second, thresholds)
     flips = round(amounts[after & ~before].sum()), round(amounts[before & ~after].sum())
@@ -209,7 +275,8 @@ def _class_drift(first: Floats, second: Floats, amounts: Floats, rule: Rule, thr
 def _drift(a: Population, b: Population, policy: Policy | None, threshold: float | None) -> dict[str, Drift] | None:
     if not (isinstance(a, Held) and isinstance(b, Held)):
         # Of pairs in blocks, only the genuine scores are at hand.
-        [first], [second] = a.raw_scores(), b.raw_scores()
+        assert not isinstance(a.data, Trials) and not isinstance(b.data, Trials)
+        first, second = a.data.genuine().levels, b.data.genuine().levels
         return (
             None
             if threshold is None
@@ -219,7 +286,7 @@ def _drift(a: Population, b: Population, policy: Policy | None, threshold: float
         return None
     trials = a.trials
     at = np.broadcast_to(policy.thresholds_for(trials.table) if policy else threshold or 0.0, len(trials))
-    amounts = np.ones(len(trials)) if trials.counts is None else trials.amounts()
+    amounts = np.ones(len(trials)) if trials.counts is None else trials.counts.astype(np.float64)
     classes = {"genuine": trials.kinds == GENUINE, "impostor": trials.kinds == IMPOSTOR}
     return {
         name: _class_drift(trials.score[rows], b.trials.score[rows], amounts[rows], a.rule, at[rows])
@@ -233,12 +300,16 @@ def _adjusted(pairs: list[Pair], confidence: float) -> list[Pair]:
     def fix(figure: Any) -> Any:
         return figure if figure is None or figure.p is None else replace(figure, p_adjusted=next(adjusted))
 
+    def fix_point(point: PointDifference) -> PointDifference:
+        return replace(point, far=fix(point.far), frr=fix(point.frr))
+
     pairs = [
         replace(
             pair,
             auc=fix(pair.auc),
             eer=fix(pair.eer),
-            points=[replace(p, far=fix(p.far), frr=fix(p.frr)) for p in pair.points],
+            points=[fix_point(point) for point in pair.points],
+            shipped=pair.shipped and fix_point(pair.shipped),
         )
         for pair in pairs
     ]
@@ -248,9 +319,7 @@ def _adjusted(pairs: list[Pair], confidence: float) -> list[Pair]:
     ]
 
 
-def _findings(
-    gauges: dict[str, Gauge], systems: Sequence[System], paired: bool, policy: Policy | None
-) -> Iterator[Finding]:
+def _findings(gauges: dict[str, Gauge], systems: Sequence[System], paired: bool) -> Iterator[Finding]:
     for system in systems:
         gauge = gauges[system.name]
         for finding in general_findings(gauge, system.auc.value, system.points):
@@ -260,15 +329,6 @@ def _findings(
                 yield finding.of(system.name)
             else:
                 yield finding
-        if policy is not None and policy.origin.digest == gauge.population.digest():
-            message = Text("{name:q} is the data that chose the policy, so it gets no verdict.", name=system.name)
-            yield Finding(
-                "same-data",
-                "warning",
-                message,
-                Text("Compare the systems on test data."),
-                details={"system": system.name},
-            )
     yield from rates.small_targets(systems[0].points)
     if not paired:
         yield Finding(
@@ -292,13 +352,12 @@ def _compare(
     paired: bool,
     targets: Targets,
     policy: Policy | None,
+    fixed: float | Scenarios | None,
     limits: dict[str, float],
+    judgements: dict[str, Judgement],
 ) -> Comparison:
     prevalence = None if targets.prevalence is None else float(targets.prevalence)
-    gauges = {
-        name: Gauge(p, call.reporting, prevalence, Wording.current().terms == "detection")
-        for name, p in populations.items()
-    }
+    gauges = {name: Gauge.of_call(call, population, prevalence) for name, population in populations.items()}
     smallest = min(populations.values(), key=lambda population: population.curve.impostor.total)
     wanted = (
         targets.wanted
@@ -312,26 +371,28 @@ def _compare(
         )
         extras = {key: value for key, value in field_figures(gauge, targets, findings).items() if key != "prevalence"}
         systems.append(replace(system, trials=gauge.population.counts(), groups=groups or None, **extras))
-    findings += _findings(gauges, systems, paired, policy)
+    findings += _findings(gauges, systems, paired)
     threshold = policy.threshold if policy else next(map(float, targets.threshold), None)
-    shipped = []
-    for name, gauge in gauges.items() if policy or threshold is not None else ():
-        require_classes(gauge, limits)
-        point, each = measure_policy(gauge, policy) if policy else (gauge.at("threshold", threshold or 0.0), {})
-        each = each if policy and policy.scenarios and policy.scenarios.budget == "each" else {}
-        chose_it = any(finding.details.get("system") == name for finding in findings)
-        shipped.append(
-            Shipped(name, point, None if chose_it else overall_verdict(list(judge_limits(point, each, limits))))
-        )
+    measured = {
+        name: judgements[name].measured if judgements else measure_fixed(gauge, fixed)
+        for name, gauge in gauges.items()
+        if fixed is not None
+    }
+    shipped = [Shipped(name, at.overall, None) for name, at in measured.items() if not judgements]
+    for name, judged in judgements.items():
+        shipped.append(Shipped(name, judged.measured.overall, judged.verdict, judged.reason, judged.requirements))
+        findings += judged.findings
+    deciding = worst(judgements.values())
     pairs, all_pairs = list[Pair](), list(combinations(systems, 2))
     for a, b in all_pairs:
         progress.report(Text("Comparing"), len(pairs) / len(all_pairs))
         contrast = Contrast(gauges[a.name].estimator, gauges[b.name].estimator, paired)
         points = [_point_difference(contrast, one, other) for one, other in zip(a.points, b.points, strict=True)]
         drift = _drift(populations[a.name], populations[b.name], policy, threshold) if paired else None
-        pairs.append(
-            Pair(a.name, b.name, paired, False, contrast.auc(a.auc, b.auc), contrast.eer(a.eer, b.eer), points, drift)
-        )
+        is_new_point = policy is not None or any(len(at.mix.gauges) > 1 for at in measured.values())
+        at_fixed = _shipped_difference(contrast, measured[a.name], measured[b.name]) if is_new_point else None
+        auc, eer = contrast.auc(a.auc, b.auc), contrast.eer(a.eer, b.eer)
+        pairs.append(Pair(a.name, b.name, paired, False, auc, eer, points, drift, at_fixed))
     rule = next(iter(populations.values())).rule.symbol
     result = Comparison(
         rule,
@@ -339,6 +400,9 @@ def _compare(
         _adjusted(pairs, float(call.reporting.confidence)),
         limits or None,
         shipped or None,
+        deciding.verdict if deciding else None,
+        deciding.reason if deciding else None,
+        list(dict.fromkeys(leak for one in judgements.values() for leak in one.not_checked)) if deciding else None,
         **call.common(findings),
     )
     marks = {} if threshold is None else dict.fromkeys(gauges, threshold)

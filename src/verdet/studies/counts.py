@@ -2,24 +2,81 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
-from verdet.curve import ClassTrials, Rule
+from verdet.curve import ClassScores, ClassTrials
 from verdet.findings import rates, subjects
-from verdet.messages import InputError, Text, Wording
+from verdet.messages import Finding, InputError, Text
+from verdet.options import RateLimits
 from verdet.options.values import check_integer, parse_rate, refuse_unknown
+from verdet.policy.steps import Score, Steps
+from verdet.studies.advice import MoreData, data_to_settle_verdict
 from verdet.studies.call import Call
-from verdet.studies.measure import with_precision
-from verdet.studies.population import DECISION_THRESHOLD
+from verdet.studies.guards import Leak
+from verdet.studies.measure import Gauge
+from verdet.studies.population import DECISION_THRESHOLD, Population
 from verdet.studies.result import Result
-from verdet.uncertainty import Estimator, Evidence, Point
+from verdet.studies.verdicts import EXIT_STATUS, Reason, Requirement, Standard, Verdict, judge
+from verdet.uncertainty import Evidence, Point
 
 
 class CountsResult(Result, frozen=True):
     point: Point
+    verdict: Verdict | None
+    reason: Reason | None
+    limits: dict[str, float] | None = None
+    requirements: list[Requirement] | None = None
+    not_checked: list[Leak] | None = None
+    more_data: list[MoreData] | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.verdict or "pass"]
+
+
+class _Counted(Population):
+    """Four counts, as a log of decisions that has no ids and no columns."""
+
+    is_decision_log, knows_subjects, digest = True, False, ""
+
+    def __init__(self, numbers: Sequence[int], independent: bool) -> None:
+        self.steps, self.name = Steps([Score("decision", False)], "accept"), Text("This confusion matrix")
+        self.numbers, self.independent = numbers, independent
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        pairs = self.numbers[:2], self.numbers[2:]
+        genuine, impostor = (ClassTrials(np.array([1.0, 0.0]), counts=np.array(pair)) for pair in pairs)
+        return Evidence.of_trials(genuine, impostor, self.rule)
+
+    @property
+    def raw_classes(self) -> list[ClassScores]:
+        return [self.curve.genuine, self.curve.impostor]
+
+    def findings(self) -> Iterator[Finding]:
+        for note in () if self.independent else subjects.subject_source(None, 0):
+            yield replace(note, advice=Text("If the same people tried many times, the truth may lie outside them."))
+
+    def column(self, wanted: str, keyword: str) -> str:
+        raise InputError(Text("These options do not apply here: {names:list}.", names=[keyword]))
+
+    def split(self, columns: Sequence[str]) -> dict[str, Population]:
+        return {}
+
+    def subject_count(self) -> None:
+        return None
+
+    def subject_names(self) -> pl.Series | None:
+        return None
+
+    def ids_recur(self) -> bool:
+        return False
 
 
 def counts(
@@ -29,36 +86,41 @@ def counts(
     fp: int | None = None,
     tn: int | None = None,
     prevalence: Any = None,
+    independent: bool = False,
     **options: Any,
 ) -> CountsResult:
     """FAR = fp / (fp + tn) and FRR = fn / (tp + fn), with bounds. One class alone will do.
 
+    With ``max_far`` or ``max_frr`` there is a verdict. Counts do not show who was tested, so a pass needs
+    ``independent``.
+
     >>> round(counts(fp=0, tn=50).point.far.at_most, 4)
     0.0582
+    >>> counts(fp=0, tn=50, max_far="6%", independent=True).verdict
+    'pass'
     """
     given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
-    with Call("counts", options, **given) as call:
+    with Call("counts", options, **given, prevalence=prevalence, independent=independent) as call:
+        limits = call.take(RateLimits).rates
         refuse_unknown(call.keywords)
         numbers = [0 if value is None else check_integer(value, name, 0, 10**15) for name, value in given.items()]
         if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not any(numbers):
             raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
-        genuine, impostor = (
-            ClassTrials(np.array([1.0, 0.0]), counts=np.array(pair)) for pair in (numbers[:2], numbers[2:])
-        )
-        estimator = Estimator(Evidence.of_trials(genuine, impostor, Rule()), call.reporting)
-        point = estimator.at_threshold(DECISION_THRESHOLD)
-        if estimator.curve.has_both:
-            share = (
-                estimator.curve.prevalence if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
+        counted = _Counted(numbers, independent)
+        share = None if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
+        point = Gauge.of_call(call, counted, share).at("threshold", DECISION_THRESHOLD)
+        findings = [*rates.few_errors([point], float(call.reporting.confidence), asked=True), *counted.findings()]
+        result = CountsResult(point, None, None, **call.common(findings))
+        if limits:
+            judgement = judge(call, counted, Standard(limits, DECISION_THRESHOLD))
+            result = replace(
+                result,
+                verdict=judgement.verdict,
+                reason=judgement.reason,
+                limits=limits,
+                requirements=judgement.requirements,
+                not_checked=judgement.not_checked,
+                more_data=data_to_settle_verdict(judgement) or None,
             )
-            point = with_precision(
-                point, share, in_full=prevalence is not None or Wording.current().terms == "detection"
-            )
-        findings = [*rates.few_errors([point], float(call.reporting.confidence), asked=True)]
-        for note in subjects.subject_source(None, 0):
-            findings.append(
-                replace(note, advice=Text("If the same people tried many times, the truth may lie outside them."))
-            )
-        result = CountsResult(replace(point, threshold=None), **call.common(findings))
         call.attach(result)
         return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
 from verdet import progress
@@ -21,6 +22,7 @@ from verdet.studies.population import DECISION_THRESHOLD, Held, TrialCounts, hel
 from verdet.studies.prepare import load_data, load_policy, one_rule, prepare
 from verdet.studies.result import Result
 from verdet.trials import GENUINE, IMPOSTOR, Trials
+from verdet.trials.coding import as_text, encode, row_hashes
 from verdet.trials.formats import is_path
 from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.estimates import Eer
@@ -41,13 +43,21 @@ class Diagnosis(Result, frozen=True):
     skipped: dict[str, Text]
 
 
+def _as_numbers(cells: pl.Series) -> Any:
+    """Enough of a column to tell apart rows that have the same score. The end of an id varies most."""
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+        return cells.to_physical().cast(pl.Float64).to_numpy()
+    return encode(as_text(cells).str.tail(3))[0][0]
+
+
 def _sample(trials: Trials, seed: int) -> Trials:
     """At most so many of each class, chosen whatever the order of the rows."""
     keep = trials.kinds <= GENUINE
     sizes = [int(np.count_nonzero(trials.kinds == kind)) for kind in (IMPOSTOR, GENUINE)]
     if max(sizes) > MOST_EXAMINED:
         cutoffs = np.array([min(MOST_EXAMINED / max(size, 1), 1) * 2**32 for size in sizes] + [0])
-        keep = trials.frame.hash_rows(seed).to_numpy() >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
+        hashes = row_hashes([trials.score, trials.kinds, *map(_as_numbers, trials.frame)], seed)
+        keep = hashes >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
     return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
 
 

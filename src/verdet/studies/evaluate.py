@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from verdet import progress
 from verdet.findings import rates, subjects
-from verdet.messages import Finding, Text, Wording
+from verdet.messages import Finding, Text
 from verdet.options import Targets
 from verdet.policy import Policy, Steps
 from verdet.studies import groups as grouping
@@ -25,7 +25,7 @@ from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.population import Held, Population, TrialCounts, default_points, held
 from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
 from verdet.studies.result import Result
-from verdet.studies.scenarios import measure_policy
+from verdet.studies.scenarios import measure_fixed
 from verdet.studies.video import AttemptSummary, summarize_attempts
 from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Estimate, Estimator, Evidence, Point
@@ -123,7 +123,7 @@ def _evaluate(
     if population.is_decision_log and (targets.wanted or targets.dcf or targets.cllr or folds is not None):
         raise no_threshold_in_log()
     prevalence = None if targets.prevalence is None else float(targets.prevalence)
-    gauge = plain = Gauge(population, call.reporting, prevalence, Wording.current().terms == "detection")
+    gauge = plain = Gauge.of_call(call, population, prevalence)
     split = grouping.by_columns(gauge)
     mix = grouping.traffic_mix(gauge, split)
     if mix is not None:
@@ -137,7 +137,7 @@ def _evaluate(
         wanted = [("threshold", attack_eer.point.threshold)]
     points = [_mixed(gauge.at(kind, value), mix) for kind, value in wanted]
     if policy is not None:
-        points.append(measure_policy(plain, policy)[0])
+        points.append(measure_fixed(plain, policy.fixed).overall)
 
     asked = bool(targets.wanted or policy or population.is_decision_log)
     findings = [

@@ -16,7 +16,9 @@ from verdet.options.studies import Costs
 from verdet.studies.measure import Gauge
 from verdet.studies.result import Record
 from verdet.uncertainty import Estimate, Estimator
+from verdet.uncertainty.bounds import Interval
 from verdet.uncertainty.estimates import UNDEFINED
+from verdet.uncertainty.summaries import Summaries
 
 
 class Dcf(Record, frozen=True):
@@ -38,46 +40,32 @@ class Calibration(Record, frozen=True):
 
 
 class FieldFigures:
-    """Each interval is the figure's range between the curves of the lower and the upper pointwise bounds."""
-
     def __init__(self, estimator: Estimator) -> None:
         self.estimator, self.curve = estimator, estimator.curve
         self.is_defined = self.curve.has_both and estimator.evidence.tail is None
 
     @cached_property
-    def _band(self) -> tuple[Floats, list[tuple[Floats, Floats]]]:
-        """Some levels, and at them FAR and FRR: as observed, at their lower bounds, and at their upper ones."""
-        curve = self.curve
-        cuts = [cut for cut, _ in self.estimator.evidence.sample_cuts(400)]
-        band = self.estimator.band(cuts)
-        observed = np.array([curve.far(cut) for cut in cuts]), np.array([curve.frr(cut) for cut in cuts])
-        curves = [observed]
-        for end in ("low", "high"):
-            far, frr = (np.array(band[f"{side}_{end}"], float) for side in ("far", "frr"))
-            far, frr = np.where(np.isnan(far), observed[0], far), np.where(np.isnan(frr), observed[1], frr)
-            curves.append((np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr)))
-        return np.array([curve.gap(cut) for cut in cuts]), curves
+    def _summaries(self) -> Summaries:
+        return Summaries(self.estimator)
 
-    def _estimate(self, value: float | None, figure: Callable[[Floats, Floats], float], most: float = 1.0) -> Estimate:
+    def _estimate(self, value: float | None, interval: Callable[[float], Interval], method: str) -> Estimate:
         if value is None or not self.is_defined or not math.isfinite(value):
             return UNDEFINED
-        thinned, *ends = (figure(*rates) for rates in self._band[1])
-        low, high = (min(max(value + end - thinned, 0.0), most) for end in (min(*ends, thinned), max(*ends, thinned)))
-        if low == high:  # As when every trial failed: the band has no curve to move.
+        low, high = interval(value) if self.curve.most_lenient < self.curve.strictest else (value, value)
+        if low == high:  # As when every trial failed: there is no curve to move.
             return Estimate(value, None, None, None)
-        return Estimate(value, min(low, value), max(high, value), "band")
+        return Estimate(value, min(low, value), max(high, value), method)
+
+    def _within_band(self, value: float | None, figure: Callable[[Floats, Floats], float]) -> Estimate:
+        return self._estimate(value, lambda value: self._summaries.band(value, figure), "band")
 
     def average_precision(self, prevalence: float | None) -> Estimate:
-        def figure(far: Floats, frr: Floats) -> float:
-            return measures.average_precision(np.append(1, far), np.append(0, frr), prevalence or self.curve.prevalence)
-
-        return self._estimate(self.curve.average_precision(prevalence), figure)
+        value = self.curve.average_precision(prevalence)
+        return self._estimate(value, lambda value: self._summaries.average_precision(value, prevalence), "delta")
 
     def ks(self) -> Estimate:
-        reversed_ = (self.curve.auc() or 0) < 0.5
-        return self._estimate(
-            self.curve.ks(), lambda far, frr: float(((far + frr - 1) * (1 if reversed_ else -1)).max())
-        )
+        sign = 1 if (self.curve.auc() or 0) < 0.5 else -1
+        return self._within_band(self.curve.ks(), lambda far, frr: float(((far + frr - 1) * sign).max()))
 
     @property
     def may_be_ratios(self) -> bool:
@@ -85,13 +73,13 @@ class FieldFigures:
         curve = self.curve
         if curve.rule.distance or not (curve.genuine.rows and curve.impostor.rows):
             return False
-        lowest, highest = curve.gap((0, 0))[1], curve.gap(curve.nothing)[0]
+        lowest, highest = min(curve.genuine.lowest, curve.impostor.lowest), curve.gap(curve.nothing)[0]
         return lowest < 0 < highest and (lowest < -1 or highest > 1)
 
     def dcf(self, costs: Costs) -> Dcf:
         curve, (frr_weight, far_weight) = self.curve, costs.weights
         least = curve.min_dcf(costs.prior, costs.cost_miss, costs.cost_false_accept)
-        estimate = self._estimate(least, lambda far, frr: measures.least_cost(far, frr, frr_weight, far_weight))
+        estimate = self._within_band(least, lambda far, frr: measures.least_cost(far, frr, frr_weight, far_weight))
         threshold = actual = None
         if self.is_defined:
             threshold = curve.threshold(curve.finite(curve.cut_at(cheapest_level(self.estimator, costs))))
@@ -114,15 +102,11 @@ class FieldFigures:
         )
 
     def calibration(self) -> Calibration:
-        def cllr(far: Floats, frr: Floats) -> float:
-            # What lies between two cuts is put at the level next to them; what lies beyond, at the last one.
-            levels = self._band[0][np.isfinite(self._band[0])]
-            levels = np.append(levels.min(), self._band[0][:, 1].clip(levels.min(), levels.max()))
-            genuine, impostor = np.diff(frr, prepend=0, append=1), -np.diff(far, prepend=1, append=0)
-            return float(np.sum(genuine * np.logaddexp(0, -levels) + impostor * np.logaddexp(0, levels)) / math.log(4))
-
-        actual = self._estimate(self.curve.cllr(), cllr, math.inf) if not self.curve.rule.distance else None
-        return Calibration(actual, self._estimate(self.curve.min_cllr(), measures.min_cllr))
+        actual = None
+        if not self.curve.rule.distance:
+            cllr = self.curve.cllr() if self.is_defined else None
+            actual = self._estimate(cllr, lambda value: self._summaries.cllr(value), "delta")
+        return Calibration(actual, self._within_band(self.curve.min_cllr(), measures.min_cllr))
 
     def findings(self, *, asked: bool) -> Iterator[Finding]:
         if self.is_defined and not self.may_be_ratios:

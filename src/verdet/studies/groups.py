@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from verdet import progress
 from verdet.messages import InputError, Text
@@ -17,7 +18,7 @@ from verdet.trials import GENUINE
 from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.bounds import SIDES, Side
 from verdet.uncertainty.estimates import Eer
-from verdet.uncertainty.significance import rates_differ
+from verdet.uncertainty.significance import holm, rates_differ
 
 
 class Group(Record, frozen=True):
@@ -36,6 +37,8 @@ class RateTest(Record, frozen=True):
     p: float | None
     method: str
     worst: str | None
+    p_adjusted: float | None = None
+    """Holm's, over the thresholds at which this rate was tested for this column."""
 
 
 class GroupTest(Record, frozen=True):
@@ -85,14 +88,24 @@ def compare_groups(whole: Gauge, split: dict[str, dict[str, Gauge]], points: Seq
     """Do the groups' FARs, and their FRRs, differ at each overall threshold?"""
     clusters = whole.estimator.bounds.clusters
     subjects = clusters and max(c.design.subjects for c in clusters)
+    is_log = whole.population.is_decision_log
+    points = [point for point in points if is_log or point.threshold is not None]
+    thresholds = [DECISION_THRESHOLD if point.threshold is None else point.threshold for point in points]
     tests = []
     for column, gauges in split.items():
-        for point in points:
-            threshold = DECISION_THRESHOLD if whole.population.is_decision_log else point.threshold
-            if threshold is not None:
-                far, frr = (_test(gauges, side, threshold, subjects, whole.reporting.seed) for side in SIDES)
-                tests.append(GroupTest(column, point.threshold, point.target, far, frr))
+        far, frr = (
+            _adjusted({t: _test(gauges, side, t, subjects, whole.reporting.seed) for t in thresholds}) for side in SIDES
+        )
+        tests += [
+            GroupTest(column, p.threshold, p.target, far[t], frr[t]) for p, t in zip(points, thresholds, strict=True)
+        ]
     return tests
+
+
+def _adjusted(tests: dict[float, RateTest]) -> dict[float, RateTest]:
+    p_values = {threshold: test.p for threshold, test in tests.items() if test.p is not None}
+    adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    return {threshold: replace(test, p_adjusted=adjusted.get(threshold)) for threshold, test in tests.items()}
 
 
 def has_traffic(reporting: Reporting, *, scenarios: bool) -> bool:
@@ -114,8 +127,7 @@ def weighted_by_traffic(gauge: Gauge, column: str, mix: Mix) -> Held:
     """The same trials, weighted so that each class has the traffic's mix of scenarios."""
     population = held(gauge.population, "--traffic")
     trials, as_found = population.trials, Mix.of(mix.gauges, None, None)
-    if trials.counts is not None:
-        raise InputError(Text("--traffic with --by does not go with --count. Give the traffic as --weight."))
+    trials.refuse_too_many(weighted=True)
     codes, _ = trials.table.groups([column])
     impostor, genuine = (np.array(mix.shares[side]) / np.maximum(as_found.shares[side], 1e-300) for side in SIDES)
     weighted = trials.with_scores(trials.scores)

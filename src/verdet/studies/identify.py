@@ -16,6 +16,8 @@ from verdet.options.values import as_tuple, check_integer, parse_number, parse_r
 from verdet.studies.call import Call
 from verdet.studies.probes import Probes, load_probes
 from verdet.studies.result import Record, Result
+from verdet.trials.identity import recurs
+from verdet.trials.trials import not_independent
 from verdet.uncertainty import Estimate, Estimator, Evidence, Rate
 
 _EVERY_RANK = 100
@@ -91,7 +93,9 @@ class _Measure:
         return SearchPoint(point.threshold, point.far, point.frr, None if fpir is None else {"fpir": fpir})
 
 
-def _findings(found: Probes, unscored: Mask, drop: bool, *, expects_strangers: bool) -> Iterator[Finding]:
+def _findings(
+    found: Probes, unscored: Mask, drop: bool, *, expects_strangers: bool, independent: bool
+) -> Iterator[Finding]:
     mated = found.searches.mated
     genuine, impostor = (int((unscored & (mated == kind)).sum()) for kind in (True, False))
     yield from (finding for finding in found.findings if finding.details.get("missing") is None)
@@ -112,7 +116,7 @@ def _findings(found: Probes, unscored: Mask, drop: bool, *, expects_strangers: b
             Text("If that is meant, give --open-set; if not, check their ids."),
             details={"probes": strangers},
         )
-    if found.owners is None:
+    if found.owners is None and not independent:
         yield from subjects.subject_source(None, 0)
 
 
@@ -151,7 +155,12 @@ def identify(
         # A trial with no score must stay long enough to show which probes have a mate.
         drop = call.keywords.get("missing") == "drop"
         call.keywords |= {"missing": "reject"} if drop else {}
+        independent = bool(call.keywords.pop("independent", False))
         found = load_probes(call, scores, gallery, probes, rule)
+        if independent and found.owners is not None:
+            if any(recurs(found.owners[found.searches.mated == kind]) for kind in (True, False)):
+                raise not_independent(Text("the probes"), Text("a subject"))
+            found.owners = None
         size = found.gallery if gallery_size is None else check_integer(gallery_size, "gallery_size", 1)
         mated = found.searches.mated
         unscored = np.isnan(np.where(mated, found.searches.mate, found.searches.top))
@@ -159,7 +168,8 @@ def identify(
         strangers = int((~mated & kept).sum())
         if not mated.any() and not (targets or thresholds):
             raise InputError(Text("No probe has a mate in the gallery. Check the ids or the labels."))
-        findings = list(_findings(found, unscored, drop, expects_strangers=bool(open_set or targets or thresholds)))
+        expected = bool(open_set or targets or thresholds)
+        findings = list(_findings(found, unscored, drop, expects_strangers=expected, independent=independent))
         if targets and not strangers:
             raise InputError(Text("--fpir needs probes that have no mate in the gallery, and there are none."))
         if not targets and not thresholds:

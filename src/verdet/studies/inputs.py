@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,11 +13,13 @@ import numpy as np
 from verdet import progress
 from verdet.limits import needs_memory
 from verdet.messages import InputError, Text
-from verdet.options import Reading, Vectors, build
+from verdet.options import Vectors, build
 from verdet.options.values import as_tuple
 from verdet.trials import Trials
 from verdet.trials.formats import is_path
+from verdet.trials.remembered import Remembered
 from verdet.trials.systems import join_systems, shared_rows, system_names
+from verdet.trials.trials import read_otherwise
 
 if TYPE_CHECKING:
     from verdet.blocks.source import BlockSource
@@ -69,29 +72,23 @@ def sources_of(source: Any, options: dict[str, Any]) -> Any:
     return source
 
 
-def load(source: Any, options: dict[str, Any], remembered: Reading | None = None, kind: type[Trials] = Trials) -> Data:
+def load(
+    source: Any, options: dict[str, Any], remembered: Remembered | None = None, kind: type[Trials] = Trials
+) -> Data:
     options = dict(options)
     source = sources_of(source, options)
     vectors = build(Vectors, options)
     if isinstance(source, list):
         if len(source) > 1:
-            return as_joined(load_systems(source, options, names_of(source)))
+            return as_joined(load_systems(source, options, names_of(source), remembered))
         source = source[0]
-    if isinstance(source, Trials):
-        return source.reread(**options) if options else source
-    if hasattr(source, "reader") and hasattr(source, "pilot"):
-        if options or vectors.given():
-            raise InputError(
-                Text(
-                    "Give {names:list} to verdet.read, where these trials are read.", names=[*options, *vectors.given()]
-                )
-            )
-        return source
+    if isinstance(source, Trials) or (hasattr(source, "reader") and hasattr(source, "pilot")):
+        return _read_before(source, options, vectors, remembered)
     progress.report(Text("Reading"))
     if vectors.samples is not None:
         from verdet.blocks.all_pairs import read_embeddings
 
-        return read_embeddings(source, vectors, options)
+        return read_embeddings(source, vectors, options, remembered)
     if stray := [name for name in vectors.given() if name not in ("scheduler", "block_size")]:
         raise InputError(Text("--{option} needs --embeddings and --samples.", option=stray[0]))
     if (paths := shard_paths(source)) is not None:
@@ -99,6 +96,16 @@ def load(source: Any, options: dict[str, Any], remembered: Reading | None = None
 
         return read_shards(str(source), paths, vectors, options, remembered)
     return kind(source, remembered, **options)
+
+
+def _read_before(data: Data, options: dict[str, Any], vectors: Vectors, remembered: Remembered | None) -> Data:
+    """What ``read`` gave, read again if more options or a policy would change it."""
+    fits = remembered is None or remembered.is_met_by(data.reading(), data.described(), data.given)
+    if fits and not options and (isinstance(data, Trials) or not vectors.given()):
+        return data
+    if not isinstance(data, Trials):
+        raise read_otherwise([*options, *vectors.given()])
+    return data.reread(remembered, **options)
 
 
 def in_memory(data: Data, what: str) -> Trials:
@@ -112,11 +119,15 @@ def names_of(sources: Sequence[Any]) -> list[str]:
     return system_names([name if name not in ("", "table") else chr(65 + n % 26) for n, name in enumerate(named)])
 
 
-def load_systems(sources: Sequence[Any], options: dict[str, Any], names: Sequence[str]) -> Trials | list[Data]:
+def load_systems(
+    sources: Sequence[Any], options: dict[str, Any], names: Sequence[str], remembered: Remembered | None
+) -> Trials | list[Data]:
     """One table with a score for each source if they hold the same trials, else each source by itself."""
     options = dict(options)
     by_row = options.get("key") is None and bool(options.pop("key_by_row", False))
-    systems = [load(source, options) for source in sources]
+    if remembered is not None and len(remembered.scores) > 1:
+        remembered = replace(remembered, scores=[])  # Fused scores are named after their files, not their columns.
+    systems = [load(source, options, remembered) for source in sources]
     trials = [system for system in systems if isinstance(system, Trials)]
     if any(len(system.scores) > 1 for system in trials):
         raise InputError(Text("Give several files or several --score columns, not both."))

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from verdet.curve import measures
 from verdet.findings import rates, subjects
-from verdet.messages import Finding, Text
+from verdet.messages import Finding, Text, Wording
 from verdet.options import Reporting
+from verdet.studies.call import Call
 from verdet.studies.population import DECISION_THRESHOLD, Held, Population
 from verdet.uncertainty import Estimate, Estimator, Point, Rate
 from verdet.uncertainty.bounds import Side
@@ -54,6 +55,10 @@ class Gauge:
         self.population, self.reporting = population, reporting
         self.prevalence, self.detection = prevalence, detection or prevalence is not None
         self.estimator = Estimator(population.evidence, reporting)
+
+    @staticmethod
+    def of_call(call: Call, population: Population, prevalence: float | None = None) -> Gauge:
+        return Gauge(population, call.reporting, prevalence, Wording.current().terms == "detection")
 
     def like(self, population: Population) -> Gauge:
         return Gauge(population, self.reporting, self.prevalence, self.detection)

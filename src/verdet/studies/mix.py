@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from verdet.options.values import flag
 from verdet.studies.measure import Gauge, with_attacks
 from verdet.uncertainty import Estimator, Point, Rate
 from verdet.uncertainty.bounds import SIDES, Side
+from verdet.uncertainty.estimates import UNDEFINED
+from verdet.uncertainty.estimator import past_tail
 
 
 def check_shares(given: Mapping[str, float], names: Sequence[str], keyword: str) -> dict[str, float]:
@@ -33,12 +37,39 @@ def check_shares(given: Mapping[str, float], names: Sequence[str], keyword: str)
     return {name: shares[name] for name in names}
 
 
+class Part(NamedTuple):
+    """What one scenario, given by its place in the mix, adds to an overall rate."""
+
+    scenario: int
+    estimator: Estimator
+    share: float
+
+
+@dataclass(frozen=True)
+class Limited:
+    """One rate that must meet a limit. The search on dev data and the verdict on test data read the same list."""
+
+    rate: str
+    limit: float
+    attack_type: str | None
+    scenario: str | None
+    """``None`` for the overall rate."""
+    parts: list[Part]
+
+
+def _mass(estimator: Estimator, side: Side) -> float:
+    scores = estimator.curve.impostor if side == "far" else estimator.curve.genuine
+    return scores.mass * scores.unit
+
+
 @dataclass(frozen=True)
 class Mix:
     """Scenarios with their shares of the genuine and of the impostor traffic."""
 
     gauges: dict[str, Gauge]
     shares: dict[Side, list[float]]
+    given: frozenset[Side]
+    """The classes whose shares were given, and are not just those of the data."""
 
     @staticmethod
     def of(
@@ -50,53 +81,79 @@ class Mix:
             "far": (impostor_traffic or traffic, "impostor_traffic" if impostor_traffic else "traffic"),
         }
         for side, (given, keyword) in asked.items():
-            classes = [
-                g.estimator.curve.impostor if side == "far" else g.estimator.curve.genuine for g in gauges.values()
-            ]
-            sizes = [scores.mass * scores.unit for scores in classes]
+            sizes = [_mass(gauge.estimator, side) for gauge in gauges.values()]
             shares[side] = [size / (sum(sizes) or 1) for size in sizes]
             if given is not None:
                 shares[side] = list(check_shares(given, list(gauges), keyword).values())
                 for name, size, share in zip(gauges, sizes, shares[side], strict=True):
                     if share and not size and any(sizes):
                         raise empty_class(name, side)
-        return Mix(gauges, shares)
+        return Mix(gauges, shares, frozenset(side for side in SIDES if asked[side][0] is not None))
 
-    def rate(
-        self, side: Side, estimators: Sequence[Estimator], shares: Sequence[float], thresholds: Sequence[float]
-    ) -> Rate:
+    @staticmethod
+    def single(gauge: Gauge) -> Mix:
+        return Mix.of({"": gauge}, None, None)
+
+    def parts(self, side: Side) -> list[Part]:
+        places = enumerate(zip(self.gauges.values(), self.shares[side], strict=True))
+        return [Part(place, gauge.estimator, share) for place, (gauge, share) in places if gauge.estimator.total(side)]
+
+    @cached_property
+    def attack_parts(self) -> dict[str | None, list[Part]]:
+        """All attacks, and each type. They follow the impostors' traffic, among the scenarios that have them."""
+        gauges, found = list(self.gauges.values()), {}
+        for kind in sorted({kind for gauge in gauges for kind in gauge.attacks}, key=lambda kind: kind or ""):
+            present = {place: gauge.attacks[kind] for place, gauge in enumerate(gauges) if kind in gauge.attacks}
+            shares = [self.shares["far"][place] for place in present]
+            if "far" not in self.given or not any(shares):
+                shares = [_mass(estimator, "far") for estimator in present.values()]
+            found[kind] = [Part(*part, s / sum(shares)) for part, s in zip(present.items(), shares, strict=True)]
+        return found
+
+    def limited(self, limits: Mapping[str, float], *, each: bool) -> list[Limited]:
+        """Every rate that the limits hold. With ``each``, FAR and attacks are held in each scenario too."""
+        rates: list[tuple[str, str | None, list[Part]]] = [("far", None, self.parts("far"))]
+        rates.append(("frr", None, self.parts("frr")))
+        has_types = len(self.attack_parts) > 1
+        rates += [("attack", kind, parts) for kind, parts in self.attack_parts.items() if kind or not has_types]
+        names, limited = list(self.gauges), []
+        for rate, kind, parts in (entry for entry in rates if entry[0] in limits):
+            limited.append(Limited(rate, limits[rate], kind, None, parts))
+            for part in parts if each and rate != "frr" else ():
+                limited.append(Limited(rate, limits[rate], kind, names[part.scenario], [part._replace(share=1.0)]))
+        return limited
+
+    def rate(self, side: Side, parts: Sequence[Part], thresholds: Sequence[float]) -> Rate:
         """Σ share · rate, bounded by Σ share · bound with the tail divided among the scenarios."""
-        parts = [
-            (e, share, e.curve.cut_at_threshold(t))
-            for e, share, t in zip(estimators, shares, thresholds, strict=True)
-            if e.total(side)
-        ]
+        total = sum(part.estimator.total(side) for part in parts)
+        sums, errors = np.zeros(5), 0
+        for place, estimator, share in parts:
+            bounds, cut = estimator.bounds, estimator.curve.cut_at_threshold(thresholds[place])
+            if not estimator.evidence.covers(cut):
+                return Rate.undefined(total)
+            both, one = (bounds.at(side, cut, tail / len(self.gauges)) for tail in (bounds.two_sided, bounds.one_sided))
+            sums += share * np.array([estimator.value(side, cut), *both, *one])
+            errors += estimator.curve.errors(cut)[side == "far"]
         if not parts:
             return Rate.undefined(0)
-        sums = np.zeros(5)
-        for estimator, share, cut in parts:
-            bounds = estimator.bounds
-            ends = (bounds.at(side, cut, tail / len(estimators)) for tail in (bounds.two_sided, bounds.one_sided))
-            sums += share * np.array([estimator.value(side, cut), *next(ends), *next(ends)])
         value, low, high, at_least, at_most = sums.clip(0, 1).tolist()
-        errors = sum(estimator.curve.errors(cut)[side == "far"] for estimator, _, cut in parts)
-        total = sum(estimator.total(side) for estimator, _, _ in parts)
-        return Rate(value, low, high, parts[0][0].bounds.method, errors, total, at_least, at_most)
+        first = parts[0].estimator
+        weighted = first.evidence.is_weighted or (side in self.given and len(parts) > 1)
+        return Rate(value, low, high, first.bounds.method, errors, total, at_least, at_most, weighted)
 
     def overall(self, thresholds: Sequence[float], target: dict[str, float] | None = None) -> Point:
-        gauges = list(self.gauges.values())
-        far, frr = (self.rate(side, [g.estimator for g in gauges], self.shares[side], thresholds) for side in SIDES)
-        fn, fp = frr.errors or 0, far.errors or 0
+        far, frr = (self.rate(side, self.parts(side), thresholds) for side in SIDES)
+        if far.errors is None or frr.errors is None:
+            return Point(None, None, None, None, None, UNDEFINED, far, frr, target, past_tail(self._tail))
+        fn, fp = frr.errors, far.errors
         threshold = thresholds[0] if len(set(thresholds)) == 1 else None
         point = Point(threshold, frr.total - fn, fn, fp, far.total - fp, frr.complement(), far, frr, target)
-        attacks = {}
-        for kind in dict.fromkeys(kind for gauge in gauges for kind in gauge.attacks):
-            present = [(g.attacks[kind], t) for g, t in zip(gauges, thresholds, strict=True) if kind in g.attacks]
-            totals = np.array([estimator.total("far") for estimator, _ in present])
-            attacks[kind] = self.rate(
-                "far", [e for e, _ in present], (totals / totals.sum()).tolist(), [t for _, t in present]
-            )
+        attacks = {kind: self.rate("far", parts, thresholds) for kind, parts in self.attack_parts.items()}
         return with_attacks(point, attacks) if attacks else point
+
+    @property
+    def _tail(self) -> float | None:
+        return next(iter(self.gauges.values())).estimator.evidence.tail
 
 
 def empty_class(scenario: str, side: str) -> InputError:

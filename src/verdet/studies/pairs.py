@@ -10,7 +10,7 @@ import polars as pl
 
 from verdet.curve import Integers
 from verdet.curve.scores import cumulative, run_starts
-from verdet.files import FilePath, atomic_path, check_writable, refuse_existing
+from verdet.files import TRIAL_LIST, FilePath, atomic_path, check_writable, refuse_existing
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import as_tuple, check_integer, refuse_unknown
@@ -122,7 +122,7 @@ def pairs(
         ]
         cap = None if max_per_subject is None else check_integer(max_per_subject, "max_per_subject", 1, MAX_PAIRS)
         if out is not None:
-            check_writable(out)
+            check_writable(out, TRIAL_LIST)
             refuse_existing([out], overwrite)
         table, id_column, subject_column = describe_samples(
             load_descriptions(samples, hints_of(replace(reading, probe=sample)), "samples"), reading, sample
@@ -154,7 +154,7 @@ def pairs(
         }
         frame = pl.DataFrame(columns | {"reference_subject": owners[first], "probe_subject": owners[second]})
         if out is not None:
-            with atomic_path(out, [source.name for source in call.sources]) as draft:
+            with atomic_path(out, TRIAL_LIST, [source.name for source in call.sources], overwrite=overwrite) as draft:
                 write_table(frame, draft)
         findings = [
             Finding(

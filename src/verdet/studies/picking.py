@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from verdet.messages import InputError, Text, Wording
@@ -21,8 +22,8 @@ from verdet.studies.field import cheapest_level
 from verdet.studies.measure import Gauge
 from verdet.studies.mix import Mix
 from verdet.studies.population import Held, Population
-from verdet.studies.search import Chain, Search
-from verdet.studies.verdicts import require_classes
+from verdet.studies.search import Chain, Search, ruler_of
+from verdet.studies.verdicts import attack_types, require_classes
 from verdet.uncertainty import Point
 from verdet.uncertainty.bounds import SIDES
 
@@ -40,8 +41,13 @@ class Picked:
 
     def thresholds_at(self, levels: Sequence[float]) -> list[float]:
         if self.search.common:
-            return [self.gauge.estimator.curve.threshold(self.gauge.estimator.curve.cut_at(levels[0]))] * len(levels)
+            return self.one_threshold_at(levels[0])
         return [scenario.threshold(level) for scenario, level in zip(self.search.scenarios, levels, strict=True)]
+
+    def one_threshold_at(self, level: float) -> list[float]:
+        """The same threshold for every scenario."""
+        ruler = ruler_of(self.gauge, self.search.limits)
+        return [ruler.threshold(ruler.cut_at(level))] * len(self.mix.gauges)
 
     @property
     def thresholds(self) -> list[float]:
@@ -87,13 +93,22 @@ def pick_thresholds(
     require_classes(gauge, needed)
     if (tail := population.evidence.tail) is not None and limits.get("far", 1) > tail:
         raise InputError(Text("With --tail, give a --max-far that is no higher than it."))
-    mix = Mix.of({"": gauge}, None, None)
+    mix = Mix.single(gauge)
     if columns:
         gauges = grouping.split_gauges(gauge, columns)
         for name, part in gauges.items():
             require_classes(part, needed, name)
         mix = Mix.of(gauges, call.reporting.shares("traffic"), call.reporting.shares("impostor_traffic"))
     search = Search(mix, limits, choosing.budget == "shared", ways, common=bool(columns) and not choosing.threshold_by)
+    if "attack" in limits and "far" not in limits:
+        for name in (name for name, part in mix.gauges.items() if not part.attacks and not search.common):
+            raise InputError(
+                Text(
+                    "Scenario {name:q} has no attacks, so nothing limits its threshold. Add some, or give --max-far "
+                    "too.",
+                    name=name,
+                )
+            )
     if not limits:
         return Picked(
             gauge,
@@ -127,13 +142,11 @@ def _scenario_columns(call: Call, population: Population, choosing: Choosing) ->
 def with_other_rules(population: Population, deciding: Deciding) -> list[Population]:
     if not isinstance(population, Held) or population.attempts is None:
         return [population]
-    first, others = population.attempts.attempt_rule, deciding.min_matches[1:]
-    rules = (replace(first, min_matches=k, window=deciding.window or k) for k in others)
+    first = population.attempts.attempt_rule
+    rules = (replace(first, min_matches=k, window=deciding.window or k) for k in deciding.min_matches[1:])
     scores, frames = population.frames.score, population.attempts.frames
-    return [
-        population,
-        *(Held(population.raw, replace(population.steps, attempts=rule), scores, frames) for rule in rules),
-    ]
+    others = (Held(population.raw, replace(population.steps, attempts=rule), scores, frames) for rule in rules)
+    return [population, *others]
 
 
 def merit(picked: Picked) -> tuple[Any, ...]:
@@ -162,6 +175,7 @@ def fixed_thresholds(picked: Picked, call: Call, choosing: Choosing) -> float | 
         "shared" if picked.search.common else choosing.budget,
         traffic,
         impostors,
+        attack_types(mix) if "attack" in picked.search.limits else UNSET,
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from verdet.messages import InputError, Text
-from verdet.options import Limits
+from verdet.options import RateLimits
 from verdet.options.values import parse_rate, refuse_unknown
 from verdet.studies.call import Call
 from verdet.studies.result import Record, Result
@@ -59,8 +59,8 @@ def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8
     (2995, 87)
     """
     with Call("plan", options, expected_far=expected_far, expected_frr=expected_frr) as call:
-        limits, chance = call.take(Limits).rates, parse_rate(power, "power", ends=False)
-        refuse_unknown(call.keywords | ({"max_attack_rate": None} if "attack" in limits else {}))
+        limits, chance = call.take(RateLimits).rates, parse_rate(power, "power", ends=False)
+        refuse_unknown(call.keywords)
         given = {"far": expected_far, "frr": expected_frr}
         expected = {side: parse_rate(rate, f"expected_{side}") for side, rate in given.items() if rate is not None}
         if not limits or not expected.keys() <= limits.keys():

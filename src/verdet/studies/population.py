@@ -6,12 +6,12 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from verdet.curve import Curve, Floats, Rule
+from verdet.curve import ClassScores, Curve, Floats, Rule
 from verdet.findings import rows, subjects
 from verdet.messages import Finding
 from verdet.parallel import Outcome
@@ -19,7 +19,7 @@ from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
 from verdet.studies.result import ByClass, Record
-from verdet.trials import ATTACK, GENUINE, Trials
+from verdet.trials import ATTACK, Trials
 from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import trials_digest
 from verdet.uncertainty import Evidence
@@ -47,6 +47,10 @@ class Population(ABC):
     name: str
     data: Data
     is_decision_log = False
+    independent = False
+    """Whether the user, or the policy, says that no one is in two trials of a class."""
+    has_one_owner = False
+    """Whether each trial has one subject, as a customer's payments do."""
 
     @property
     def rule(self) -> Rule:
@@ -78,15 +82,54 @@ class Population(ABC):
     def subject_names(self) -> pl.Series | None:
         """The id of each subject code, if subjects have ids."""
 
+    def present_subject_names(self) -> pl.Series | None:
+        return self.subject_names()
+
+    @property
+    def identified_trials(self) -> Trials | None:
+        """The trials as read, if they are at hand and have sample ids."""
+        return None
+
+    @property
+    @abstractmethod
+    def knows_subjects(self) -> bool:
+        """Whether the data shows who was tested: whole people, not fragments of them."""
+
+    @abstractmethod
+    def ids_recur(self) -> bool: ...
+
+    def presumed_independent(self) -> Self:
+        """As a policy's dev data was, unless the ids here say otherwise."""
+        if not self.independent and not self.ids_recur():
+            self._take_as_independent()
+        return self
+
+    def _take_as_independent(self) -> None:
+        self.independent = True
+
     @abstractmethod
     def findings(self) -> Iterator[Finding]: ...
 
-    @abstractmethod
-    def raw_scores(self) -> list[Floats]:
-        """Before any step: the genuine scores, and then the others if they are at hand."""
+    @property
+    def raw_rule(self) -> Rule:
+        return self.steps.score_rules[0]
 
+    @property
+    @abstractmethod
+    def raw_classes(self) -> list[ClassScores]:
+        """Before any step: the genuine levels, and if they are at hand those of the impostors and the attacks."""
+
+    @property
     @abstractmethod
     def digest(self) -> str: ...
+
+    @property
+    def size(self) -> int:
+        return self.curve.genuine.total + self.curve.impostor.total
+
+    def whole_curve(self) -> Curve:
+        """The curve; or where only its tail was counted, that of a sample of the impostors."""
+        return self.curve
 
     def refine(self) -> bool:
         """Fetch any scores that were needed one by one but had been lumped, and say whether there were any."""
@@ -126,6 +169,14 @@ class Held(Population):
             frames = frames or self._arrange(steps.attempts.attempt, steps.attempts.frame)
             self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
             self.trials = raw.take(frames.first_rows).with_scores({"attempt": self.attempts.scores})
+        self.has_one_owner = raw.subjects is not None and raw.subjects.second is None
+        if raw.options.independent:
+            self.trials.refuse_recurring_ids()
+            self._take_as_independent()
+
+    def _take_as_independent(self) -> None:
+        self.independent, self.trials = True, copy.copy(self.trials)
+        self.trials.subjects = None
 
     def _arrange(self, attempt: str, frame: str) -> Frames:
         raw, roles = self.raw, self.raw.roles
@@ -140,7 +191,7 @@ class Held(Population):
     def changed(self, trials: Trials, steps: Steps | None = None) -> Held:
         """The same source with other trials to decide."""
         other = copy.copy(self)
-        for cached in ("evidence", "attacks"):
+        for cached in ("evidence", "attacks", "raw_classes"):
             vars(other).pop(cached, None)
         other.trials, other.steps = trials, steps or self.steps
         return other
@@ -189,19 +240,43 @@ class Held(Population):
 
     def findings(self) -> Iterator[Finding]:
         yield from rows.row_findings(self.raw, frames=self.attempts is not None)
-        yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
+        if not self.independent:
+            yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
 
-    def raw_scores(self) -> list[Floats]:
-        return [self.raw.score[(self.raw.kinds == GENUINE) == genuine] for genuine in (True, False)]
+    def present_subject_names(self) -> pl.Series | None:
+        known = self.raw.subjects
+        return None if known is None or known.names is None else known.names.gather(known.present())
 
+    @property
+    def identified_trials(self) -> Trials | None:
+        return None if self.raw.samples is None else self.raw
+
+    @property
+    def knows_subjects(self) -> bool:
+        return self.trials.subjects is not None and not self.trials.subjects.are_fragments
+
+    def ids_recur(self) -> bool:
+        return self.trials.recurring_id() is not None
+
+    @cached_property
+    def raw_classes(self) -> list[ClassScores]:
+        raw, rule = self.raw, self.raw_rule
+        curve = self.curve
+        if self.steps.changes_scores or self.attempts is not None:
+            curve = Curve.of_trials(*raw.classes(rule), rule)
+        if not raw.has_attacks:
+            return [curve.genuine, curve.impostor]
+        return [curve.genuine, curve.impostor, ClassScores.of_weighted(raw.of_class(raw.kinds == ATTACK, rule))]
+
+    @cached_property
     def digest(self) -> str:
         return trials_digest(self.raw)
 
 
 class Pooled(Population):
-    def __init__(self, pool: Pool, steps: Steps) -> None:
+    def __init__(self, pool: Pool, steps: Steps, independent: bool = False) -> None:
         self.pool, self.steps, self.name = pool, steps, pool.source.name
-        self.data = pool.source
+        self.data, self.independent, self.has_one_owner = pool.source, independent, pool.source.has_one_owner
 
     @property
     def evidence(self) -> Evidence:
@@ -211,7 +286,7 @@ class Pooled(Population):
         return self.pool.source.column(wanted, keyword)
 
     def split(self, columns: Sequence[str]) -> dict[str, Population]:
-        return {name: Pooled(pool, self.steps) for name, pool in self.pool.split(columns).items()}
+        return {name: Pooled(pool, self.steps, self.independent) for name, pool in self.pool.split(columns).items()}
 
     def subject_count(self) -> int | None:
         return len(self.evidence.present_subjects()) if self.evidence.subjects else None
@@ -223,14 +298,26 @@ class Pooled(Population):
         source = self.pool.source
         yield from rows.missing_scores(source.left_out, self.curve.genuine.failed, self.curve.impostor.failed)
         yield from rows.self_comparisons(source.left_out)
-        if source.has_sample_ids:
+        if source.has_sample_ids and not self.independent:
             yield rows.unchecked_ids(source.subject_names is None)
-        if source.subject_names is None:
+        if source.subject_names is None and not self.independent:
             yield from subjects.subject_source(None, 0)
 
-    def raw_scores(self) -> list[Floats]:
-        return [self.pool.source.genuine().levels]
+    @property
+    def knows_subjects(self) -> bool:
+        return self.subject_names() is not None
 
+    def ids_recur(self) -> bool:
+        return self.pool.source.ids_recur()
+
+    @property
+    def raw_classes(self) -> list[ClassScores]:
+        return [self.curve.genuine]
+
+    def whole_curve(self) -> Curve:
+        return self.curve if self.evidence.tail is None else self.pool.sampled_curve
+
+    @cached_property
     def digest(self) -> str:
         return self.pool.source.digest()
 

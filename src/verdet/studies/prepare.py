@@ -9,7 +9,7 @@ from typing import Any
 from verdet import progress
 from verdet.messages import InputError, Text
 from verdet.options import Deciding
-from verdet.options.values import flag
+from verdet.options.values import contradiction, flag
 from verdet.policy import Policy, Steps
 from verdet.policy.fitting import fit_steps
 from verdet.policy.inputs import TableInputs
@@ -20,6 +20,7 @@ from verdet.studies.inputs import Data, in_memory, load
 from verdet.studies.population import Held, Pooled, Population
 from verdet.trials import Trials
 from verdet.trials.formats import is_path
+from verdet.trials.trials import not_independent
 from verdet.trials.vocabulary import plain_name
 
 
@@ -30,7 +31,7 @@ def load_policy(call: Call, policy: Any) -> Policy | None:
     if policy is not None and not isinstance(policy, Policy):
         raise InputError(Text("Expected a policy or the name of its file; got {kind:q}.", kind=type(policy).__name__))
     if policy is not None:
-        call.suggest_terms(policy.origin.terms)
+        call.settle_terms(policy.origin.terms)
         if call.given.get("confidence") is not None and call.reporting.confidence != policy.origin.confidence:
             raise contradiction("confidence", call.reporting.confidence, policy.origin.confidence)
         call.reporting = dataclasses.replace(call.reporting, confidence=policy.origin.confidence)
@@ -55,7 +56,7 @@ def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Da
         keywords |= given
     if policy is None:
         Deciding(**(getattr(source, "deciding", {}) | given))  # Refuse bad options before the long read.
-    data = load(source, keywords, policy.reading if policy else None)
+    data = load(source, keywords, policy.remembered if policy else None)
     record(call, data)
     if policy is not None:
         refuse_contradictions(data.deciding | given, policy.steps)
@@ -63,26 +64,31 @@ def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Da
     return data, Deciding(**(data.deciding | given))
 
 
-def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples: Any) -> Data:
-    """A study's second data set, read like its first but for the files that belong to that one."""
+def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples: Any, **own: Any) -> Data:
+    """A study's second data set, read like its first but for the files that belong to that one.
+
+    ``own`` are options that differ for this set; an empty one is left out.
+    """
     theirs = {"embeddings", "distractors", "genuine_scores", "impostor_scores", *Deciding.__dataclass_fields__}
-    keywords = {name: value for name, value in call.keywords.items() if name not in theirs}
+    keywords = {name: value for name, value in call.keywords.items() if name not in (*theirs, *own)}
+    keywords |= {name: value for name, value in own.items() if value}
     keywords |= {name: value for name, value in (("key", key), ("samples", samples)) if value is not None}
-    data = load(source, keywords, policy.reading if policy else None)
+    data = load(source, keywords, policy.remembered if policy else None)
     record(call, data)
     return data
 
 
-def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
-    return InputError(
-        Text(
-            "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new "
-            "policy.",
-            option=flag(keyword),
-            given=given,
-            stored=Text("no such setting") if stored in (None, False, [], ()) else stored,
-        )
-    )
+def load_dev(
+    call: Call, dev: Any, policy: Policy | None, deciding: Deciding, key: Any, samples: Any, **own: Any
+) -> Population | None:
+    """The dev data beside a verdict. What the user says of the test's independence is not said of it."""
+    if dev is None:
+        return None
+    return prepare(call, load_other(call, dev, policy, key, samples, independent=False, **own), deciding, policy)
+
+
+def fitted_on_dev() -> InputError:
+    return InputError(Text("This step is fitted on dev data: give --dev, or a --policy that holds it."))
 
 
 def refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
@@ -126,6 +132,8 @@ def prepare(
 ) -> Population:
     """``fars`` are the FARs of interest: fusion is tuned for the lowest, and blocks keep their scores whole there."""
     progress.report(Text("Counting"))
+    if policy is not None and policy.metric and data.metric and policy.metric != data.metric:
+        raise contradiction("metric", data.metric, policy.metric)
     changes = set(deciding.given()) - {"distance", "ties"}
     if policy is not None and (policy.steps.changes_scores or policy.steps.attempts is not None):
         changes = {"policy"}
@@ -147,12 +155,16 @@ def prepare(
                 *thresholds,
                 *(policy.scenarios.thresholds.values() if policy.scenarios else [policy.threshold or 0.0]),
             ]
-        return Pooled(Pool.whole(data, steps.rule, fars, thresholds), steps)
+        if data.given.independent and data.ids_recur():
+            raise not_independent(data.name, Text("a sample or its subject"))
+        pooled = Pooled(Pool.whole(data, steps.rule, fars, thresholds), steps, data.given.independent)
+        return pooled.presumed_independent() if policy and policy.remembered.stored.independent else pooled
     trials = in_memory(data, flag(min(changes, default="score")))
     if trials.roles.decision is not None and (deciding.given() or policy):
         raise no_threshold_in_log()
     if policy is not None:
-        return replay(trials, policy.steps, policy.match_scores(trials))
+        population = replay(trials, policy.steps, policy.match_scores(trials))
+        return population.presumed_independent() if policy.remembered.stored.independent else population
     return Held(trials, *fit_steps(trials, deciding, call.reporting.seed, min(fars, default=None)))
 
 

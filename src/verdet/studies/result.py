@@ -46,6 +46,8 @@ class Run(Record, frozen=True):
     libraries: dict[str, str]
     inputs: list[Input]
     columns: dict[str, Any]
+    interval: str = "auto"
+    """The method that the user named."""
 
 
 @dataclass
@@ -78,8 +80,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, dict=True, omit_defaults
 
     @property
     def curve(self) -> Curve:
-        """The exact curve behind the main figures."""
-        return self._main().curve
+        """The exact curve behind the main figures. For trials in blocks, a question may cost another pass."""
+        return self._main().evidence.exact_curve
 
     def _main(self) -> Estimator:
         if not self.context.curves:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from verdet.messages import InputError, Text
-from verdet.policy import Policy
+from verdet.options.values import contradiction
 from verdet.policy.inputs import known_name
 from verdet.policy.policy import Scenarios
 from verdet.studies import groups as grouping
@@ -13,7 +14,6 @@ from verdet.studies.groups import Group
 from verdet.studies.measure import Gauge
 from verdet.studies.mix import Mix
 from verdet.studies.population import Held
-from verdet.studies.prepare import contradiction
 from verdet.uncertainty import Point
 
 
@@ -39,9 +39,19 @@ def _split(gauge: Gauge, scenarios: Scenarios) -> dict[str, Gauge]:
     return gauges
 
 
-def measure_scenarios(
-    gauge: Gauge, scenarios: Scenarios, mix: Mix | None = None
-) -> tuple[Point, dict[str, Point], Mix]:
+@dataclass(frozen=True)
+class Measured:
+    """Fixed thresholds, measured on one data set."""
+
+    overall: Point
+    each: dict[str, Point]
+    """The point of each scenario that the thresholds name."""
+    mix: Mix
+    thresholds: list[float]
+    """One for each scenario of the mix."""
+
+
+def _measure_scenarios(gauge: Gauge, scenarios: Scenarios, mix: Mix | None) -> Measured:
     gauges = mix.gauges if mix else _split(gauge, scenarios)
     if absent := [name for name in scenarios.thresholds if name not in gauges]:
         raise InputError(
@@ -54,28 +64,28 @@ def measure_scenarios(
     gauges = {name: gauges[name] for name in scenarios.thresholds}
     mix = Mix.of(gauges, _traffic(gauge, scenarios, "traffic"), _traffic(gauge, scenarios, "impostor_traffic"))
     each = {name: gauges[name].at("threshold", threshold) for name, threshold in scenarios.thresholds.items()}
-    return mix.overall(list(scenarios.thresholds.values())), each, mix
+    thresholds = list(scenarios.thresholds.values())
+    return Measured(mix.overall(thresholds), each, mix, thresholds)
 
 
-def measure_policy(gauge: Gauge, policy: Policy) -> tuple[Point, dict[str, Point]]:
-    """The overall point, and each scenario's."""
-    if policy.scenarios is not None:
-        return measure_scenarios(gauge, policy.scenarios)[:2]
-    assert policy.threshold is not None
-    return gauge.at("threshold", policy.threshold), {}
-
-
-def measure_fixed(
-    gauge: Gauge, fixed: float | Scenarios, mix: Mix | None = None
-) -> tuple[Point, dict[str, Point], list[Group], Mix | None]:
-    """The overall point, each scenario's, the ``--by`` groups, and the scenarios' mix, if not given."""
+def measure_fixed(gauge: Gauge, fixed: float | Scenarios, mix: Mix | None = None) -> Measured:
+    """``mix`` is the scenarios, if they are at hand."""
     if isinstance(fixed, Scenarios):
-        overall, each, mix = measure_scenarios(gauge, fixed, mix)
-        return overall, each, _groups_under(gauge, fixed, gauge.reporting.by), mix
-    point, split = gauge.at("threshold", fixed), grouping.by_columns(gauge)
-    groups = grouping.measure_groups(split, [point], "interpolated", None)
-    traffic = grouping.traffic_mix(gauge, split)
-    return point if traffic is None else traffic.overall([fixed] * len(traffic.gauges)), {}, groups, None
+        return _measure_scenarios(gauge, fixed, mix)
+    if not grouping.has_traffic(gauge.reporting, scenarios=bool(gauge.reporting.by)):
+        return Measured(gauge.at("threshold", fixed), {}, Mix.single(gauge), [fixed])
+    traffic = grouping.traffic_mix(gauge, grouping.by_columns(gauge))
+    assert traffic is not None
+    thresholds = [fixed] * len(traffic.gauges)
+    return Measured(traffic.overall(thresholds), {}, traffic, thresholds)
+
+
+def groups_at(gauge: Gauge, fixed: float | Scenarios) -> list[Group]:
+    """The ``--by`` groups at fixed thresholds."""
+    if isinstance(fixed, Scenarios):
+        return _groups_under(gauge, fixed, gauge.reporting.by)
+    split = grouping.by_columns(gauge)
+    return grouping.measure_groups(split, [gauge.at("threshold", fixed)], "interpolated", None) if split else []
 
 
 def _groups_under(gauge: Gauge, scenarios: Scenarios, columns: Sequence[str]) -> list[Group]:

@@ -14,9 +14,9 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.curve import ClassTrials, Curve, Floats
+from verdet.curve import ClassTrials, Curve, Floats, Integers
 from verdet.studies.measure import Gauge
-from verdet.studies.mix import Mix
+from verdet.studies.mix import Limited, Mix
 from verdet.uncertainty import Estimator
 from verdet.uncertainty.bounds import Side
 
@@ -31,25 +31,27 @@ def _ratio(rate: float, limit: float) -> float:
     return rate / max(limit, 1e-300)
 
 
+def ruler_of(gauge: Gauge, limits: dict[str, float]) -> Curve:
+    """The curve in whose gaps a threshold must fall: under a limit on attacks, those of all three classes."""
+    curve = gauge.estimator.curve
+    if "attack" not in limits or not gauge.attacks:
+        return curve
+    levels = np.concatenate([curve.impostor.levels, gauge.attacks[None].curve.impostor.levels])
+    return Curve.of_trials(ClassTrials(curve.genuine.levels), ClassTrials(levels), curve.rule)
+
+
 class Scenario:
     """One curve's candidate levels, and the rates or their bounds there. A level is the lowest accepted."""
 
-    def __init__(self, gauge: Gauge, limits: dict[str, float], ways: int, far_ceiling: float | None = None) -> None:
+    def __init__(self, gauge: Gauge, limits: dict[str, float], ways: int) -> None:
         """The tail of each bound is divided among ``ways`` of being wrong."""
-        self.estimator, self.limits = gauge.estimator, limits
+        self.estimator, self.ruler = gauge.estimator, ruler_of(gauge, limits)
         bounds = self.estimator.bounds
         self.tail = (bounds.two_sided if len(limits) > 1 else bounds.one_sided) / ways
-        attacks = [e for name, e in gauge.attacks.items() if name is not None or len(gauge.attacks) == 1]
-        self.risks = [(e, limits["attack"]) for e in attacks] if "attack" in limits else []
-        self.ceilings = list(self.risks)
-        if "far" in limits:
-            self.ceilings.append((self.estimator, limits["far"] if far_ceiling is None else far_ceiling))
-            self.risks += [(self.estimator, limits["far"])] if far_ceiling is None else []
-        self.ruler = self.estimator.curve
-        if "attack" in limits and attacks:
-            # A threshold must fall in a gap between the scores of all three classes.
-            levels = np.concatenate([self.ruler.impostor.levels, gauge.attacks[None].curve.impostor.levels])
-            self.ruler = Curve.of_trials(ClassTrials(self.ruler.genuine.levels), ClassTrials(levels), self.ruler.rule)
+        self.risks: list[tuple[Estimator, float]] = []
+        """The rates that this scenario must keep by itself, each with its limit."""
+        self.ceilings: list[tuple[Estimator, float]] = []
+        """The same, and for a shared budget the rate at which this scenario would spend all of it."""
 
     @cached_property
     def levels(self) -> Floats:
@@ -75,7 +77,7 @@ class Scenario:
         first = bisect_left(levels.data, True, key=lambda level: self.risk(level, proven) <= risk)
         if proven and risk == 1 and first < len(levels) and self.estimator.bounds.clusters:
             # Padded bounds are not quite monotone, so look at the next stricter steps too.
-            impostors = self.estimator.curve.impostor.levels
+            impostors = self.ruler.impostor.levels
             for level in impostors[impostors.searchsorted(levels[first]) :][:_RECHECKED][::-1].tolist():
                 if self.risk(level, proven) > risk:
                     return int(levels.searchsorted(level)) + 1
@@ -96,25 +98,34 @@ class Chain:
 class Search:
     def __init__(self, mix: Mix, limits: dict[str, float], shared: bool, ways: int, common: bool = False) -> None:
         """With ``common``, the scenarios share one threshold as well as one budget."""
-        self.common, shared = common, shared or common
-        self.limits, self.shares, count = limits, mix.shares, len(mix.gauges)
-        self.shared = shared and count > 1 and "far" in limits
-        self.scenarios = [
-            Scenario(gauge, limits, ways * count, min(_ratio(limits["far"], share), 1) if self.shared else None)
-            for gauge, share in zip(mix.gauges.values(), mix.shares["far"], strict=True)
-        ]
+        self.common, self.limits, self.shares, count = common, limits, mix.shares, len(mix.gauges)
+        self.scenarios = [Scenario(gauge, limits, ways * count) for gauge in mix.gauges.values()]
+        each = count == 1 or not (shared or common)
+        # Where each scenario keeps a limit, the overall rate keeps it too.
+        risks = [one for one in mix.limited(limits, each=each) if one.rate != "frr" and (one.scenario is None) != each]
+        self.budgets = [] if each else risks
+        self.shared = bool(self.budgets)
+        for risk in risks:
+            for place, estimator, share in risk.parts:
+                self.scenarios[place].ceilings.append((estimator, min(_ratio(risk.limit, share), 1)))
+                if each:
+                    self.scenarios[place].risks.append((estimator, risk.limit))
 
     def weighted(self, side: Side, levels: Sequence[float], proven: bool) -> float:
         parts = zip(self.scenarios, self.shares[side], levels, strict=True)
         return math.fsum(share * scenario.rate(side, level, proven) for scenario, share, level in parts)
 
+    def _spent(self, budget: Limited, place: int, level: float, proven: bool) -> float:
+        """What one scenario adds to a shared rate."""
+        own = (part for part in budget.parts if part.scenario == place)
+        return sum(share * self.scenarios[place].rate("far", level, proven, estimator) for _, estimator, share in own)
+
     def risk(self, levels: Sequence[float], proven: bool) -> float:
-        risk = max(scenario.risk(level, proven) for scenario, level in zip(self.scenarios, levels, strict=True))
-        return (
-            max(risk, _ratio(round(self.weighted("far", levels, proven), 15), self.limits["far"]))
-            if self.shared
-            else risk
-        )
+        risks = [scenario.risk(level, proven) for scenario, level in zip(self.scenarios, levels, strict=True)]
+        for budget in self.budgets:
+            spent = math.fsum(self._spent(budget, place, level, proven) for place, level in enumerate(levels))
+            risks.append(_ratio(round(spent, 15), budget.limit))
+        return max(risks)
 
     def loss(self, levels: Sequence[float], proven: bool) -> float:
         if "frr" not in self.limits:
@@ -155,24 +166,24 @@ class Search:
         return Chain(len(caps), levels, 0)
 
     def _frontier(self, proven: bool) -> Chain:
-        """The combinations that no other beats on both weighted FAR and weighted FRR."""
-        spent, lost, chosen = np.zeros(1), np.zeros(1), np.zeros((1, 0))
-        for scenario, far_share, frr_share in zip(self.scenarios, self.shares["far"], self.shares["frr"], strict=True):
-            levels = _corners(scenario, proven)
-            costs = far_share * np.array([scenario.rate("far", level, proven) for level in levels.tolist()])
-            losses = frr_share * np.array([scenario.rate("frr", level, False) for level in levels.tolist()])
-            all_spent, all_lost = (
-                np.add.outer(spent, costs).ravel().round(15),
-                np.add.outer(lost, losses).ravel().round(14),
-            )
-            within = (all_spent <= max(self.limits["far"] * (1 + 1e-9), all_spent.min())).nonzero()[0]
-            order = within[all_spent[within].argsort()]
-            order = order[np.append(True, all_lost[order][1:] < np.minimum.accumulate(all_lost[order])[:-1])]
-            order = order[np.append(all_spent[order][1:] > all_spent[order][:-1], True)]
-            if len(order) > _MOST_ON_FRONTIER:
-                order = order[np.linspace(0, len(order) - 1, _MOST_ON_FRONTIER).astype(int)]
+        """The combinations that no other beats on both risk and weighted FRR, built up scenario by scenario."""
+        limits = np.array([max(budget.limit, 1e-300) for budget in self.budgets])
+        spent, lost, chosen = np.zeros((1, len(limits))), np.zeros(1), np.zeros((1, 0))
+        for place, (scenario, share) in enumerate(zip(self.scenarios, self.shares["frr"], strict=True)):
+            levels = _corners(scenario, proven).tolist()
+            costs = np.array([[self._spent(b, place, level, proven) for b in self.budgets] for level in levels])
+            losses = share * np.array([scenario.rate("frr", level, False) for level in levels])
+            spent = (spent[:, None] + costs).reshape(-1, len(limits)).round(15)
+            lost = np.add.outer(lost, losses).ravel().round(14)
+            risk = (spent / limits).max(1)
+            within = (risk <= max(1 + 1e-9, risk.min())).nonzero()[0]
+            order = _unbeaten(risk, lost, within, _MOST_ON_FRONTIER)
+            if len(limits) > 1 and place + 1 < len(self.scenarios):
+                # Which budget will run out first is not known yet, so the best for each are kept too.
+                most = _MOST_ON_FRONTIER // len(limits)
+                order = np.unique(np.concatenate([order, *(_unbeaten(own, lost, within, most) for own in spent.T)]))
             earlier, own = np.divmod(order, len(levels))
-            spent, lost, chosen = (all_spent[order], all_lost[order], np.column_stack([chosen[earlier], levels[own]]))
+            spent, lost, chosen = spent[order], lost[order], np.column_stack([chosen[earlier], np.take(levels, own)])
         return Chain(len(chosen), lambda index: chosen[-1 - index].tolist(), 0)
 
     def feasible(self, chain: Chain, proven: bool) -> range:
@@ -194,7 +205,7 @@ class Search:
         return safe[:stop]
 
     def widest_margin(self, chain: Chain, among: range, proven: bool) -> int:
-        """Where the larger of risk and loss is least. Of ties the middle, or with one limit the best for the other."""
+        """Where the larger of risk and loss is least; of ties, where the smaller is; and of those the middle."""
 
         def risk(index: int) -> float:
             return self.risk(chain.levels(index), proven)
@@ -202,21 +213,32 @@ class Search:
         def loss(index: int) -> float:
             return self.loss(chain.levels(index), proven)
 
-        has_risk, has_loss = self.limits.keys() != {"frr"}, "frr" in self.limits
+        def badness(index: int) -> tuple[float, float]:
+            both = risk(index), loss(index)
+            return max(both), min(both)
+
         if len(among) <= _EXHAUSTIVE and len(self.scenarios) == 1:
-            worst = [max(risk(index), loss(index)) for index in among]
-            best = min(worst)
-            tied: Sequence[int] = [index for index, value in zip(among, worst, strict=True) if value == best]
+            every = [badness(index) for index in among]
+            best = min(every)
+            tied: Sequence[int] = [index for index, value in zip(among, every, strict=True) if value == best]
         else:
             crossing = min(bisect_left(among, True, key=lambda index: risk(index) <= loss(index)), len(among) - 1)
-            at = min({max(crossing - 1, 0), crossing}, key=lambda place: max(risk(among[place]), loss(among[place])))
-            best = max(risk(among[at]), loss(among[at]))
-            start = bisect_left(among, True, hi=at, key=lambda index: risk(index) <= best)
-            tied = among[start : bisect_left(among, True, lo=at, key=lambda index: loss(index) > best)]
+            at = min((max(crossing - 1, 0), crossing), key=lambda place: badness(among[place]))
+            worse = badness(among[at])[0]
+            start = bisect_left(among, True, hi=at, key=lambda index: risk(index) <= worse)
+            tied = among[start : bisect_left(among, True, lo=at, key=lambda index: loss(index) > worse)]
+            # Along the ties risk falls and loss rises, so the smaller of them is least at one end.
+            best = min(badness(tied[0]), badness(tied[-1]))
+            if badness(tied[0]) == best:
+                tied = tied[: bisect_left(tied, True, key=lambda index: badness(index) != best) or 1]
+            else:
+                tied = tied[bisect_left(tied, True, key=lambda index: badness(index) == best) :]
+        if "frr" not in self.limits:
+            return tied[0]
+        if len(self.limits) == 1:
+            return tied[-1]
         middle = tied[(len(tied) - 1) // 2]
-        if has_risk and has_loss:
-            return middle if max(risk(middle), loss(middle)) <= best else tied[0]
-        return tied[0] if has_risk else tied[-1]
+        return middle if badness(middle) == best else tied[0]
 
     @cached_property
     def _common_levels(self) -> Floats:
@@ -232,9 +254,17 @@ class Search:
         return float(levels[min(first, len(levels) - 1)])
 
 
+def _unbeaten(spent: Floats, lost: Floats, among: Integers, most: int) -> Integers:
+    """Those that no other beats on both, by rising ``spent``. Thinned if many."""
+    order = among[spent[among].argsort()]
+    order = order[np.append(True, lost[order][1:] < np.minimum.accumulate(lost[order])[:-1])]
+    order = order[np.append(spent[order][1:] > spent[order][:-1], True)]
+    return order[np.linspace(0, len(order) - 1, most).astype(int)] if len(order) > most else order
+
+
 def _corners(scenario: Scenario, proven: bool) -> Floats:
     """The levels that can be best: those of genuine scores with an impostor just below. Thinned if many."""
-    curve = scenario.estimator.curve
+    curve = scenario.ruler
     floor = scenario.levels[min(scenario.first_within(1, proven), len(scenario.levels) - 1)]
     stairs = curve.staircase
     levels = np.append(stairs.levels[np.isfinite(stairs.levels)], np.inf)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import Integers
-from verdet.files import FilePath, atomic_path, check_writable, make_folder, refuse_existing
+from verdet.files import FilePath, check_folder
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.options.values import parse_shares, refuse_unknown, split_commas
@@ -20,19 +20,21 @@ from verdet.studies.call import Call
 from verdet.studies.result import Record, Result
 from verdet.trials import Table
 from verdet.trials.assembly import assemble, hints_of
+from verdet.trials.coding import encode
 from verdet.trials.filters import apply_filters
 from verdet.trials.formats import is_path, load_table
-from verdet.trials.identity import given_subjects
-from verdet.trials.roles import named_roles, settle_roles
+from verdet.trials.identity import given_subjects, recurs
+from verdet.trials.roles import Roles, named_roles, settle_roles
 from verdet.trials.samples import describe_samples, load_descriptions
+from verdet.trials.set_files import USUAL_SETS, write_sets
 from verdet.trials.table import ROW
-from verdet.trials.writing import write_table
+from verdet.trials.trials import not_independent, read_amounts
 
 
 class Part(Record, frozen=True):
     name: str
     share: float
-    subjects: int
+    subjects: int | None
     rows: int
     file: str | None
 
@@ -52,15 +54,15 @@ def _shares(given: Any, has_scores: bool) -> dict[str, float]:
         return {"dev": 0.5, "test": 0.5} if has_scores else {"train": 0.6, "dev": 0.2, "test": 0.2}
     items = [] if isinstance(given, Mapping) else split_commas(given)
     if len(items) in (2, 3) and not any("=" in str(item) for item in items):
-        given = dict(zip(("train", "dev", "test")[-len(items) :], items, strict=True))
+        given = dict(zip(USUAL_SETS[-len(items) :], items, strict=True))
     shares = parse_shares(given, "shares")
     if len({name.casefold() for name in shares if re.fullmatch(r"\w[\w-]{0,40}", name)}) < max(len(shares), 2):
         raise InputError(Text("--shares needs two sets or more, each named with letters and digits only."))
     return {name: share for name, share in shares.items() if share}
 
 
-def _load(given: Any, options: Reading) -> tuple[Table, list[str], bool]:
-    """The table, its subject columns, and whether it holds trials and not samples."""
+def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
+    """The table, the roles of its columns, and whether it holds trials and not samples."""
     plain = not (options.matrix or options.key is not None or options.metadata is not None)
     if plain and is_path(given) and Path(given).name.startswith("utt2spk"):
         given = load_descriptions(given, hints_of(options), "samples")
@@ -69,23 +71,35 @@ def _load(given: Any, options: Reading) -> tuple[Table, list[str], bool]:
     if plain and (given.header is not None or not any(map(given.is_numeric, given.columns))):
         roles = named_roles(given, options)
         if not (roles.score or roles.label or len(roles.samples) == 2 or len(roles.subjects) == 2):
-            table, _, subject = describe_samples(given, options, None)
-            return table, [subject], False
+            table, ids, subject = describe_samples(given, options, None, needs_subjects=not options.independent)
+            return table, Roles(probe=ids, subject=subject), False
     table, options = assemble(given, options)
     roles = named_roles(table, options)
     if table.header is None or any(column.startswith("column_") for column in options.score):
         # With a header added, the columns can no longer be told by their values.
         roles = settle_roles(table, options)
         names = {old: new for old, new in zip((*roles.score[:1], roles.label), ("score", "label"), strict=False) if old}
-        table = table.renamed(names) if not set(names.values()) - set(names) & set(table.columns) else table
-    if not roles.subjects:
+        if not set(names.values()) - set(names) & set(table.columns):
+            table, roles = table.renamed(names), replace(roles, score=("score",), label=roles.label and "label")
+    if not roles.subjects and not options.independent:
         raise InputError(
             Text(
                 "A split needs real subject ids. Give --subject, or --reference-subject and --probe-subject, or "
-                "--subject-pattern."
+                "--subject-pattern. If no person, device or recording is in two trials, --independent splits by row."
             )
         )
-    return table, roles.subjects, True
+    return table, roles, True
+
+
+def _refuse_recurring_ids(table: Table, roles: Roles) -> None:
+    classes = encode(table.frame[roles.label])[0][0] if roles.label else np.zeros(len(table), np.int32)
+    counts = table.numbers(roles.count) if roles.count else np.ones(1)
+    for columns, who in ((roles.subjects, Text("a subject")), (roles.samples, Text("a sample"))):
+        sides, names = table.ids(*columns) if columns else ([], pl.Series([]))
+        if len(names) > 1 or (columns and columns == roles.subjects):
+            within = classes if roles.label or len(sides) < 2 else sides[0] == sides[1]
+            if counts.max() > 1 or recurs(*(within * np.int64(len(names)) + side for side in sides)):
+                raise not_independent(table.name, who)
 
 
 def _assign(strata: Integers, shares: list[float], seed: int) -> Integers:
@@ -110,6 +124,43 @@ def _strata(table: Table, column: str | None, subjects: Integers, count: int) ->
     return strata
 
 
+def _by_subject(
+    table: Table, columns: list[str], stratify: str | None, shares: list[float], seed: int
+) -> tuple[list[pl.DataFrame], list[int | None], int]:
+    """Each set's rows and its number of subjects, and how many trials cross the split."""
+    subjects = given_subjects(table, columns)
+    assert subjects is not None and subjects.names is not None
+    side = subjects.sides[0 if str(stratify).startswith("ref") else -1]
+    set_of = _assign(_strata(table, stratify, side, len(subjects.names)), shares, seed)
+    people = np.bincount(set_of, minlength=len(shares))
+    if people.min() < len(columns):
+        raise InputError(
+            Text("{file} has only {n:subject|subjects}, too few for these sets.", file=table.name, n=len(set_of))
+        )
+    first, last = set_of[subjects.sides[0]], set_of[subjects.sides[-1]]
+    frames = [table.where((first == code) & (last == code)).frame.drop(ROW) for code in range(len(shares))]
+    return frames, people.tolist(), int(np.count_nonzero(first != last))
+
+
+def _by_row(table: Table, roles: Roles, stratify: str | None, shares: list[float], seed: int) -> list[pl.DataFrame]:
+    """Each set gets its share of every label. The trials that a counted row stands for are dealt out one by one."""
+    # The draw goes by the rows' content, so that it does not depend on their order.
+    keys = [*roles.score, *(column for column in table.columns if column not in roles.score)]
+    numbered = pl.DataFrame({str(place): table.frame[key] for place, key in enumerate(keys)})
+    rows = numbered.select(pl.arg_sort_by(numbered.columns)).to_series().to_numpy()
+    frame = table.frame.drop(ROW)
+    if roles.count is not None:
+        dealt = np.empty((len(table), len(shares)), np.int64)
+        counts = read_amounts(table, roles.count, whole=True)
+        dealt[rows] = np.random.default_rng(seed).multinomial(counts[rows], np.divide(shares, sum(shares)))
+        return [frame.with_columns(pl.Series(roles.count, own)).filter(own > 0) for own in dealt.T]
+    columns = [column for column in (roles.label, stratify and table.find(stratify, "stratify")) if column]
+    strata = table.groups(columns, any_case=True)[0] if columns else np.zeros(len(table), np.int32)
+    set_of = np.empty(len(table), np.int8)
+    set_of[rows] = _assign(strata[rows], shares, seed)
+    return [frame.filter(set_of == code) for code in range(len(shares))]
+
+
 def split(
     table: Any = None,
     *,
@@ -122,7 +173,8 @@ def split(
     """Seeded sets with no subject in common, from a table of samples or of scores.
 
     Samples go 60/20/20 into train, dev and test, and scores half and half into dev and test, unless ``shares``
-    says otherwise. The sets are in ``frames``, and with ``out`` in that folder too.
+    says otherwise. With ``independent`` and no subjects, the rows are split.
+    The sets are in ``frames``, and with ``out`` in that folder too.
 
     >>> result = split({"subject": list("abcde"), "sample": list("vwxyz")})
     >>> {name: len(frame) for name, frame in result.frames.items()}
@@ -133,50 +185,38 @@ def split(
         refuse_unknown(call.keywords)
         _shares(shares, True)
         if out is not None:
-            check_writable(out, folder=True)
+            check_folder(out)
         suffix = ".parquet" if is_path(table) and str(table).endswith(".parquet") else ".csv"
-        loaded, columns, has_scores = _load(getattr(table, "table", table), reading)
+        loaded, roles, has_scores = _load(getattr(table, "table", table), reading)
         loaded = apply_filters(loaded, reading.where)
         call.sources += loaded.sources
-        sizes, subjects = _shares(shares, has_scores), given_subjects(loaded, columns)
-        assert subjects is not None and subjects.names is not None
-        strata = _strata(
-            loaded,
-            stratify,
-            subjects.sides[-1 - str(stratify).startswith("ref") * (len(columns) - 1)],
-            len(subjects.names),
-        )
-        set_of = _assign(strata, list(sizes.values()), call.reporting.seed)
-        people = np.bincount(set_of, minlength=len(sizes))
-        if people.min() < len(columns):
-            raise InputError(
-                Text("{file} has only {n:subject|subjects}, too few for these sets.", file=loaded.name, n=len(set_of))
+        sizes, seed = _shares(shares, has_scores), call.reporting.seed
+        if reading.independent:
+            _refuse_recurring_ids(loaded, roles)
+        if roles.subjects:
+            parts, people, crossing = _by_subject(loaded, roles.subjects, stratify, list(sizes.values()), seed)
+        else:
+            parts, people, crossing = (
+                _by_row(loaded, roles, stratify, list(sizes.values()), seed),
+                [None] * len(sizes),
+                0,
             )
-        first, last = set_of[subjects.sides[0]], set_of[subjects.sides[-1]]
-        frames = {
-            name: loaded.where((first == code) & (last == code)).frame.drop(ROW) for code, name in enumerate(sizes)
-        }
+        frames = dict(zip(sizes, parts, strict=True))
         if empty := [name for name, frame in frames.items() if not len(frame)]:
             raise InputError(
                 Text(
-                    "No trial would be left in {names:list}: each one crosses the split. Try another --seed, or split "
-                    "the samples.",
+                    "No trial would be left in {names:list}: they are too few, or each one crosses the split. Try "
+                    "another --seed, or split the samples.",
                     names=empty,
                 )
             )
-        paths = {} if out is None else {name: Path(out, name + suffix) for name in sizes}
-        refuse_existing(paths.values(), overwrite)
-        with ExitStack() as drafts:
-            for name, path in paths.items():
-                make_folder(path.parent)
-                write_table(
-                    frames[name], drafts.enter_context(atomic_path(path, [source.name for source in call.sources]))
-                )
+        inputs = [source.name for source in call.sources]
+        paths = {} if out is None else write_sets(frames, Path(out), suffix, inputs, overwrite)
         sets = [
-            Part(name, sizes[name], int(n), len(frames[name]), str(paths[name]) if paths else None)
+            Part(name, sizes[name], n, len(frames[name]), str(paths[name]) if paths else None)
             for name, n in zip(sizes, people, strict=True)
         ]
-        result = Split(sets, int(np.count_nonzero(first != last)), **call.common([]))
+        result = Split(sets, crossing, **call.common([]))
         call.attach(result)
         vars(result)["_frames"] = frames
         return result

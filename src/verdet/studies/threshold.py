@@ -8,25 +8,36 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from verdet import progress
-from verdet.files import check_writable
-from verdet.findings import leaks
+from verdet.files import POLICY, check_writable
+from verdet.findings.leaks.scores import choose_witnesses
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Choosing, Deciding, Limits
 from verdet.policy import Policy
 from verdet.policy.policy import FORMAT_VERSION, Labelling, Origin, Scenarios
 from verdet.studies.advice import Advice
 from verdet.studies.call import Call
-from verdet.studies.check import Check, ScenarioPoints, judge
+from verdet.studies.check import Check, ScenarioPoints, checked
 from verdet.studies.fusion import Fusion, summarize_fusion
 from verdet.studies.groups import Group
+from verdet.studies.guards import Leak
 from verdet.studies.measure import general_findings
 from verdet.studies.outside import Distractors, measure_distractors
 from verdet.studies.picking import Picked, Status, advise, fixed_thresholds, merit, pick_thresholds, with_other_rules
 from verdet.studies.population import Held, Population, TrialCounts
 from verdet.studies.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
 from verdet.studies.result import Record, Result, Run
-from verdet.studies.scenarios import measure_fixed
-from verdet.studies.verdicts import EXIT_STATUS, Requirement, Verdict
+from verdet.studies.scenarios import groups_at, measure_fixed
+from verdet.studies.verdicts import (
+    EXIT_STATUS,
+    Doubt,
+    Reason,
+    Requirement,
+    Standard,
+    Verdict,
+    doubt_about,
+    refuse_reversed,
+    untried_attacks,
+)
 from verdet.studies.video import AttemptSummary, summarize_attempts, time_to_accept
 from verdet.trials.formats import is_path
 from verdet.uncertainty import Point
@@ -60,13 +71,16 @@ class Choice(Result, frozen=True):
     trials: TrialCounts
     dev: Point | None
     verdict: Verdict | None
+    reason: Reason | None
     test: Point | None
     scenarios: list[ScenarioPoints]
     advice: Advice
+    assumption: Doubt | None = None
+    """Why the dev bounds rest on independent trials, if nothing shows that they are."""
     one_threshold: Point | None = None
     """With scenarios: a single threshold for all of them, at the same risk."""
     requirements: list[Requirement] | None = None
-    not_checked: list[str] | None = None
+    not_checked: list[Leak] | None = None
     groups: list[Group] | None = None
     rules: list[RuleOption] | None = None
     attempts: AttemptSummary | None = None
@@ -97,7 +111,8 @@ def choose_threshold(
     """The threshold whose upper bounds on dev data meet ``max_far`` and ``max_frr``.
 
     ``status`` is ``found``, ``unproven`` (only the observed rates meet the limits) or ``infeasible``.
-    With ``test`` there is a verdict too. ``policy`` lends its steps; ``save`` writes the new policy.
+    With ``test`` there is a verdict too. ``policy`` lends its steps; ``save`` writes the new policy, unless
+    it fails its test.
 
     >>> dev = {"score": [0.9] * 100 + [0.1] * 400, "label": [1] * 100 + [0] * 400}
     >>> choice = choose_threshold(dev, max_far=0.01, max_frr=0.05)
@@ -121,35 +136,30 @@ def choose_threshold(
                 Text("Give --max-far, --max-frr or both; or --pick eer or --pick cost, which need no limit.")
             )
         if save is not None:
-            check_writable(save, [path for path in (dev, test, policy) if is_path(path)])
+            check_writable(save, POLICY, [path for path in (dev, test, policy) if is_path(path)])
         lender = load_policy(call, policy)
         data, deciding = load_data(call, dev, lender)
         population = prepare(call, data, deciding, lender, [limits["far"]] if "far" in limits else [])
         if population.is_decision_log:
             raise no_threshold_in_log()
-        choice, population = population.settled(lambda: _choose(call, population, deciding, limits, choosing))
+        choice, population = population.settled(lambda: _choose(call, population, deciding, limits, choosing, lender))
         if test is not None and choice.policy is not None:
             new = choice.policy
             tested = prepare(call, load_other(call, test, new, test_key, test_samples), Deciding(), new)
-            if lender is not None and lender.origin.digest == tested.digest():
-                raise leaks.refusal(Text("The test data is what the steps of --policy were fitted on."))
-            fixed = new.scenarios or new.threshold
-            assert fixed is not None
-            choice = _with_verdict(
-                call,
-                choice,
-                judge(call, tested, population, fixed, limits, new, allow_shared_subjects, dev_is_measured=True),
-            )
-        if save is not None and choice.policy is not None:
-            check_writable(save, [source.name for source in call.sources])
+            standard = Standard(limits, new.fixed, new, population, allow_shared_subjects)
+            choice = _with_verdict(call, choice, checked(call, tested, standard, dev_is_measured=True))
+        if save is not None and choice.policy is not None and choice.verdict != "fail":
+            check_writable(save, POLICY, [source.name for source in call.sources])
             choice.policy.save(save)
         return choice
 
 
 def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
+    assert choice.policy is not None
     result = replace(
         choice,
         verdict=checked.verdict,
+        reason=checked.reason,
         test=checked.test,
         scenarios=[
             replace(own, test=other.test) for own, other in zip(choice.scenarios, checked.scenarios, strict=True)
@@ -166,7 +176,7 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
             ]
         ),
     )
-    vars(result).update(vars(choice), _context=checked.context)
+    vars(result).update(vars(choice), _context=checked.context, _policy=replace(choice.policy, verdict=checked.verdict))
     return result
 
 
@@ -189,7 +199,9 @@ def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
     )
 
 
-def _policy(population: Population, choice: Choice, fixed: float | Scenarios, run: Run, metric: Any) -> Policy:
+def _policy(
+    population: Population, choice: Choice, fixed: float | Scenarios, run: Run, lender: Policy | None
+) -> Policy:
     columns, steps = run.columns, population.steps
     subjects = {columns.get(role) for role in ("subject", "reference_subject", "probe_subject", "reference", "probe")}
     keyed = [
@@ -202,11 +214,12 @@ def _policy(population: Population, choice: Choice, fixed: float | Scenarios, ru
         )
     assert choice.dev is not None and choice.status != "infeasible"
     attack = list(map(str, population.raw.options.attack)) if isinstance(population, Held) else []
+    earlier = [*(lender.origin.earlier_digests or ()), lender.origin.digest] if lender else []
     origin = Origin(
         version=run.version,
         time=run.time,
         inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:100]},
-        digest=population.digest(),
+        digest=population.digest,
         notes=run.notes,
         terms=cast(Any, Wording.current().terms),
         basis=cast(Any, choice.basis),
@@ -214,6 +227,8 @@ def _policy(population: Population, choice: Choice, fixed: float | Scenarios, ru
         confidence=run.confidence,
         labels=Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
         dev=choice.dev,
+        witnesses=[choose_witnesses(scores, population.raw_rule) for scores in population.raw_classes],
+        earlier_digests=list(filter(None, earlier)),
     )
     return Policy(
         format="verdet-policy",
@@ -225,12 +240,19 @@ def _policy(population: Population, choice: Choice, fixed: float | Scenarios, ru
         limits=cast(Any, choice.limits),
         steps=steps,
         origin=origin,
-        metric=metric,
+        metric=population.data.metric,
+        reading=replace(population.data.reading(), independent=population.independent),
+        verdict=None,
     )
 
 
 def _choose(
-    call: Call, population: Population, deciding: Deciding, limits: dict[str, float], choosing: Choosing
+    call: Call,
+    population: Population,
+    deciding: Deciding,
+    limits: dict[str, float],
+    choosing: Choosing,
+    lender: Policy | None,
 ) -> tuple[Choice, Population]:
     progress.report(Text("Searching thresholds"))
     candidates = with_other_rules(population, deciding)
@@ -242,14 +264,15 @@ def _choose(
     dev, single, each, groups = None, None, dict[str, Point](), list[Group]()
     ends: list[Any] = [None, None]
     if fixed is not None:
-        dev, each, groups, _ = measure_fixed(gauge, fixed, mix)
+        refuse_reversed(gauge, mix, fixed)
+        measured = measure_fixed(gauge, fixed, mix)
+        dev, each, groups = measured.overall, measured.each, groups_at(gauge, fixed)
     if picked.ends is not None and not choosing.threshold_by:
         ends = sorted(picked.thresholds_at([end] * len(mix.gauges))[0] for end in picked.ends)
     if fixed is not None and choosing.threshold_by and limits.keys() - {"frr"}:
         proven = picked.status == "found" and choosing.basis == "bounds"
         level = search.one_for_all(search.risk(picked.levels, proven), proven)
-        curve = gauge.estimator.curve
-        single = mix.overall([curve.threshold(curve.cut_at(level))] * len(mix.gauges))
+        single = mix.overall(picked.one_threshold_at(level))
     scenarios = [
         ScenarioPoints(name, each[name].threshold if each else None, each.get(name), None, genuine, impostor)
         for name, genuine, impostor in zip(mix.gauges, mix.shares["frr"], mix.shares["far"], strict=True)
@@ -258,6 +281,7 @@ def _choose(
     threshold = None if fixed is None or choosing.threshold_by else picked.thresholds[0]
     auc = population.curve.auc() if population.evidence.tail is None else None
     findings = list(general_findings(gauge, auc, [dev] if dev else []))
+    findings += untried_attacks(mix) if "attack" in limits else []
     outside = measure_distractors(gauge, [dev] if dev else [], findings)
     common = call.common(findings)
     choice = Choice(
@@ -272,8 +296,10 @@ def _choose(
         dev,
         None,
         None,
+        None,
         scenarios,
         advise(picked, limits, choosing),
+        doubt_about(gauge),
         single,
         distractors=outside,
         groups=groups or None,
@@ -281,8 +307,7 @@ def _choose(
         fusion=summarize_fusion(gauge, [("far", limits["far"])] if "far" in limits else []),
         **common,
     )
-    metric = call.keywords.get("metric", "cosine") if call.keywords.get("samples") is not None else None
-    policy = None if fixed is None else _policy(population, choice, fixed, common["run"], metric)
+    policy = None if fixed is None else _policy(population, choice, fixed, common["run"], lender)
     if policy is not None and isinstance(population, Held):
         choice = replace(
             choice,

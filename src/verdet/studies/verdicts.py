@@ -1,22 +1,33 @@
-"""Holding measured rates to their limits."""
+"""The one judge: every verdict, its exit status, and what it must rule out first."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
-from verdet.messages import InputError, Text
+from verdet import progress
+from verdet.findings import rates
+from verdet.messages import Finding, InputError, Text
 from verdet.messages.names import class_name, rate_name
+from verdet.options.values import contradiction
 from verdet.policy import Policy
+from verdet.policy.policy import Scenarios
+from verdet.studies.call import Call
+from verdet.studies.guards import Leak, changed_notes, guard
 from verdet.studies.measure import Gauge
-from verdet.studies.mix import empty_class
-from verdet.studies.prepare import contradiction
+from verdet.studies.mix import Limited, Mix, empty_class
+from verdet.studies.population import Population
 from verdet.studies.result import Record
-from verdet.uncertainty import Point, Rate
+from verdet.studies.scenarios import Measured, measure_fixed
+from verdet.uncertainty import Rate, auc
 from verdet.uncertainty.bounds import SIDES
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Doubt = Literal["independence-unknown", "interval-assumes-independence"]
+Reason = Literal["limit-broken", "too-little-data"] | Doubt
 EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
+_WORST_FIRST = ("fail", "inconclusive", "pass", None)
 
 
 class Requirement(Record, frozen=True):
@@ -27,6 +38,113 @@ class Requirement(Record, frozen=True):
     limit: float
     measured: Rate
     verdict: Verdict
+    scenario: str | None = None
+    """For attacks in one scenario, since ``of`` is their type."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What test data is held to, and where that came from."""
+
+    limits: dict[str, float]
+    fixed: float | Scenarios
+    policy: Policy | None = None
+    dev: Population | None = None
+    allow_shared_subjects: bool = False
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict | None
+    reason: Reason | None
+    requirements: list[Requirement]
+    not_checked: list[Leak]
+    findings: list[Finding]
+    gauge: Gauge
+    measured: Measured
+
+
+Judged = TypeVar("Judged", Judgement, Requirement)
+
+
+def worst(judged: Iterable[Judged]) -> Judged | None:
+    return min(judged, key=lambda one: _WORST_FIRST.index(one.verdict), default=None)
+
+
+def judge(call: Call, test: Population, standard: Standard) -> Judgement:
+    """``pass``: every upper bound meets its limit, and it is known who was tested. ``fail``: a lower bound is over."""
+    _refuse_other_weights(call, test, standard.policy)
+    leaks, not_checked = guard(test, standard.dev, standard.policy, standard.allow_shared_subjects)
+    findings = [*leaks, *changed_notes(call, standard.policy)]
+    progress.report(Text("Working out intervals"))
+    return test.settled(lambda: _judged(Gauge.of_call(call, test), standard, findings, not_checked))
+
+
+def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
+    limits, fixed = standard.limits, standard.fixed
+    require_classes(gauge, limits)
+    measured = measure_fixed(gauge, fixed)
+    for name in measured.each:
+        require_classes(measured.mix.gauges[name], limits, name)
+    if "attack" in limits:
+        _require_attack_types(gauge, measured.mix, standard)
+        findings = [*findings, *untried_attacks(measured.mix)]
+    each = isinstance(fixed, Scenarios) and fixed.budget == "each"
+    requirements = [_requirement(limited, measured) for limited in measured.mix.limited(limits, each=each)]
+    deciding = worst(requirements)
+    verdict = deciding.verdict if deciding else None
+    if verdict is not None:
+        refuse_reversed(gauge, measured.mix, fixed, by_attacks=verdict != "fail")
+    reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
+    if verdict == "pass":
+        reason = doubt_about(gauge)
+        verdict = "pass" if reason is None else "inconclusive"
+    return Judgement(verdict, reason if verdict else None, requirements, not_checked, findings, gauge, measured)
+
+
+def doubt_about(gauge: Gauge) -> Doubt | None:
+    """Why the bounds may be too narrow to pass on."""
+    population = gauge.population
+    if population.independent:
+        return None
+    if not population.knows_subjects:
+        return "independence-unknown"
+    if gauge.reporting.interval in ("exact", "poisson") and population.ids_recur():
+        return "interval-assumes-independence"
+    return None
+
+
+def _requirement(limited: Limited, measured: Measured) -> Requirement:
+    point = measured.overall if limited.scenario is None else measured.each[limited.scenario]
+    if limited.rate != "attack":
+        rate, of, scenario = getattr(point, limited.rate), limited.scenario, None
+    else:
+        types = {kind.value: kind.rate for kind in point.attack_types or ()}
+        of, scenario = limited.attack_type, limited.scenario
+        rate = point.attacks if of is None else types[of]
+    verdict: Verdict = "inconclusive"
+    if rate.at_most is not None and rate.at_most <= limited.limit:
+        verdict = "pass"
+    elif rate.at_least is not None and rate.at_least > limited.limit:
+        verdict = "fail"
+    return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
+
+
+def refuse_reversed(gauge: Gauge, mix: Mix, fixed: float | Scenarios, *, by_attacks: bool = True) -> None:
+    """Scores that point the wrong way meet a limit on one rate, and are of no use.
+
+    With ``by_attacks``, attacks show the direction where there is no impostor.
+    """
+    parts: list[tuple[str | None, Gauge]] = list(mix.gauges.items()) if len(mix.gauges) > 1 else []
+    # Scenarios with their own thresholds may lie on scales that cannot be pooled.
+    if not (parts and isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
+        parts.insert(0, (None, gauge))
+    for name, part in parts:
+        curve = part.population.whole_curve()
+        if by_attacks and not curve.impostor.total and part.attacks:
+            curve = curve.of_classes(curve.genuine, part.attacks[None].curve.impostor, curve.rule)
+        if (value := auc.surely_below_half(curve, part.estimator.bounds.two_sided)) is not None:
+            raise rates.reversal_error(part.population.name, name, curve, value, part.population.is_decision_log)
 
 
 def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
@@ -37,17 +155,38 @@ def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, flo
     return stored | given
 
 
+def _refuse_other_weights(call: Call, test: Population, policy: Policy | None) -> None:
+    """Other weights or traffic than the search had would make it a verdict on other rates."""
+    if policy is None:
+        return
+    for keyword in ("traffic", "impostor_traffic"):
+        given = getattr(call.reporting, keyword)
+        if given is not None and getattr(policy.scenarios, keyword, None) is None:
+            raise contradiction(keyword, given, None)
+    if policy.reading:
+        stored, own = policy.reading.columns.get("weight"), test.data.reading().columns.get("weight")
+        if stored is None and own is not None:
+            raise contradiction("weight", own, None)
+        if stored is not None and own is None:
+            raise InputError(
+                Text(
+                    "The policy's rates are weighted by {column:q}, but {file} has no weights.",
+                    column=stored,
+                    file=test.name,
+                )
+            )
+
+
 def require_classes(gauge: Gauge, limits: dict[str, float], scenario: str | None = None) -> None:
     for side in SIDES:
         if side in limits and not gauge.estimator.total(side):
             if scenario is not None:
                 raise empty_class(scenario, side)
-            kind = class_name(side)
             raise InputError(
                 Text(
                     "{file} has no {kind} trials, so {rate} is unknown.",
                     file=gauge.population.name,
-                    kind=kind,
+                    kind=class_name(side),
                     rate=rate_name(side),
                 )
             )
@@ -60,28 +199,64 @@ def require_classes(gauge: Gauge, limits: dict[str, float], scenario: str | None
         )
 
 
-def _requirement(rate: str, of: str | None, limit: float, measured: Rate) -> Requirement:
-    proved = measured.at_most is not None and measured.at_most <= limit
-    verdict: Verdict = "pass" if proved else "fail" if (measured.at_least or 0) > limit else "inconclusive"
-    return Requirement(rate, of, limit, measured, verdict)
+def _types(attacks: Iterable[str | None]) -> list[str]:
+    """The types of these attacks; one without a name if they have none."""
+    kinds = list(attacks)
+    return [kind or "" for kind in kinds if kind is not None or len(kinds) == 1]
 
 
-def judge_limits(overall: Point, each: dict[str, Point], limits: dict[str, float]) -> Iterator[Requirement]:
-    """``each`` holds the scenarios that must meet the FAR limit one by one."""
-    for side in (side for side in SIDES if side in limits):
-        yield _requirement(side, None, limits[side], getattr(overall, side))
-        if side == "far":
-            yield from (_requirement(side, name, limits[side], point.far) for name, point in each.items())
-    if "attack" in limits and overall.attacks is not None:
-        kinds: list[tuple[str | None, Rate]] = [(kind.value, kind.rate) for kind in overall.attack_types or ()]
-        yield from (
-            _requirement("attack", name, limits["attack"], rate) for name, rate in kinds or [(None, overall.attacks)]
+def attack_types(mix: Mix) -> dict[str, list[str]]:
+    return {name: _types(gauge.attacks) for name, gauge in mix.gauges.items()}
+
+
+def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
+    known = {kind.casefold() for kind in present}
+    return [kind for kind in wanted if kind.casefold() not in known and (kind or not known)]
+
+
+def _require_attack_types(gauge: Gauge, mix: Mix, standard: Standard) -> None:
+    """Each type that the search was held to, in each scenario that had it."""
+    policy, fixed, file = standard.policy, standard.fixed, gauge.population.name
+    wanted = [kind.value for kind in policy.origin.dev.attack_types or ()] if policy else []
+    wanted += _types(standard.dev.attacks) if standard.dev else []
+    if absent := _absent(list(dict.fromkeys(wanted)), _types(gauge.attacks)):
+        raise InputError(
+            Text(
+                "{file} has no attack of the types {names:list}, which the dev data has, so it cannot judge the limit "
+                "on attacks.",
+                file=file,
+                names=absent,
+            )
         )
+    held: Mapping[str, list[str]] = (fixed.attack_types or {}) if isinstance(fixed, Scenarios) else {}
+    for scenario, present in attack_types(mix).items():
+        if absent := _absent(held.get(scenario, []), present):
+            raise InputError(
+                Text(
+                    "In scenario {scenario:q}, {file} has none of the attacks {names:list} that the dev data has "
+                    "there, so it cannot judge the limit on attacks.",
+                    scenario=scenario,
+                    file=file,
+                    names=[kind or Text("of any type") for kind in absent],
+                )
+            )
 
 
-def overall_verdict(requirements: Sequence[Requirement]) -> Verdict | None:
-    order: tuple[Verdict, ...] = "fail", "inconclusive", "pass"
-    return min((requirement.verdict for requirement in requirements), key=order.index, default=None)
+def untried_attacks(mix: Mix) -> Iterator[Finding]:
+    everywhere = _types(mix.attack_parts)
+    for scenario, present in attack_types(mix).items():
+        if absent := _absent(everywhere, present):
+            yield Finding(
+                "untried-attacks",
+                "warning",
+                Text(
+                    "No attacks {names:list} were tried in {scenario:q}, so the limit says nothing of them there.",
+                    names=[kind or Text("of any type") for kind in absent],
+                    scenario=scenario,
+                ),
+                Text("An attacker picks the scenario. Try each type of attack in each one."),
+                details={"scenario": scenario, "types": absent},
+            )
 
 
 def no_fixed_threshold() -> InputError:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cache
+
+import numpy as np
 import polars as pl
 
+from verdet.curve import Floats
 from verdet.messages import Text
 from verdet.trials.vocabulary import MISSING_WORDS
 
@@ -52,6 +56,22 @@ def parse_numbers(cells: pl.Series, markers: tuple[str, ...] = ()) -> pl.Series:
         index = _first(numbers.is_null() & text.is_not_null())
         raise CellError(index, Text("{value:q} is not a number.", value=cells[index]))
     return numbers
+
+
+@cache
+def marked_numbers(markers: tuple[str, ...]) -> frozenset[float]:
+    """The markers that are numbers, each also as float32 holds it."""
+    numbers = pl.Series(markers, dtype=pl.String).str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+    narrow = numbers.cast(pl.Float32).cast(pl.Float64)
+    return frozenset([*numbers, *narrow.filter(narrow.is_finite() & (narrow != 0))])
+
+
+def without_markers(scores: Floats, markers: tuple[str, ...]) -> Floats:
+    """The scores, with NaN for each marker."""
+    for marker in marked_numbers(markers) if markers else ():
+        with np.errstate(over="ignore"):
+            scores = np.where(scores == marker, np.nan, scores)
+    return scores
 
 
 def refuse_thousands_points(cells: pl.Series) -> None:

@@ -1,5 +1,6 @@
 """Ids and group values as dense integer codes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ Hashes = NDArray[np.uint64]
 # pandas writes the id 7 as 7.0 once its column has a gap.
 WHOLE_FLOAT = r"^(-?\d+)\.0$"
 _SAMPLE = 500_000
+# A policy file keeps a digest that is made with these, so they can never change.
+_MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -92,6 +95,12 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
     ):
         columns = tuple(map(as_text, columns))
     codes, count = hash_codes(in_threads(hashed, [column.to_physical() for column in columns], len(columns[0])))
+    final, names = _in_order_of_name(spelled_codes(columns, codes, count))
+    return [recoded(final, found) for found in codes], names
+
+
+def spelled_codes(columns: Sequence[pl.Series], codes: list[Integers], count: int) -> pl.Series:
+    """The text of each code that ``hash_codes`` gave to the values of these columns."""
     example: NDArray[Any] = np.empty(count, np.int64)
     offset = 0
     for found in codes:
@@ -102,8 +111,7 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         if (example < 0).any():
             example[found] = np.arange(offset, offset + len(found))
         offset += len(found)
-    final, names = _in_order_of_name(as_text(pl.concat(columns, rechunk=False).gather(example)))
-    return [recoded(final, found) for found in codes], names
+    return as_text(pl.concat(columns, rechunk=False).gather(example))
 
 
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
@@ -117,6 +125,28 @@ def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
     places = np.empty(len(values), np.int32)
     places[order.to_numpy()] = new.to_numpy().cumsum(dtype=np.int32) - 1
     return places, ordered.filter(new)
+
+
+def mixed(hashes: Hashes) -> Hashes:
+    """Scramble 64-bit values in place. Unlike Polars' hashes, this is the same in every version."""
+    for mixer in _MIXERS:
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= mixer
+    return hashes
+
+
+def row_hashes(columns: Sequence[NDArray[Any]], seed: int) -> Hashes:
+    """A seeded hash of each row of numbers, for an order or a sample that does not depend on the rows' order."""
+
+    def hashed_block(*blocks: NDArray[Any]) -> Hashes:
+        hashes = np.full(len(blocks[0]), seed + 1, np.uint64)
+        for block in blocks:
+            values = block.astype(np.float64) + 0.0
+            values[np.isnan(values)] = np.nan  # NaN has many bit patterns, and zero has two.
+            hashes = mixed(mixed(hashes) ^ values.view(np.uint64))
+        return hashes
+
+    return block_by_block(hashed_block, np.uint64, *columns)
 
 
 def rows_by_code(codes: Integers, count: int) -> list[Integers]:

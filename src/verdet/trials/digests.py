@@ -7,13 +7,11 @@ import numpy as np
 
 from verdet.curve import Floats, Integers
 from verdet.parallel import in_threads
-from verdet.trials.coding import Hashes
+from verdet.trials.coding import Hashes, mixed
 from verdet.trials.trials import Trials
 
 DECIMALS = 6
 _BLOCK = 1 << 15
-# A policy file keeps a digest, so these numbers can never change.
-_MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
 def digest_sums(scores: Floats, kinds: Integers, counts: Integers | None = None) -> Hashes:
@@ -32,10 +30,7 @@ def digest_sums(scores: Floats, kinds: Integers, counts: Integers | None = None)
         with np.errstate(over="ignore"):
             rounded = np.rint(whole * 10**DECIMALS) + 0.0
         flattened = ((rounded == 0) | (rounded == 10**DECIMALS)) & (whole != 0) & (whole != 1)
-        hashes = np.array([rounded, whole]).view(np.uint64) + kinds[rows].astype(np.uint64)
-        for mixer in _MIXERS:
-            hashes ^= hashes >> np.uint64(32)
-            hashes *= mixer
+        hashes = mixed(np.array([rounded, whole]).view(np.uint64) + kinds[rows].astype(np.uint64))
         return [(np.ones(len(whole), np.uint64) * times).sum(), (flattened * times).sum(), *(hashes * times).sum(1)]
 
     return np.array(in_threads(part, range(0, len(scores), _BLOCK), len(scores)), np.uint64).sum(0)

@@ -13,12 +13,16 @@ import polars as pl
 from verdet import limits
 from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
+from verdet.parallel import in_threads
 from verdet.sources import Source, as_utf8, cannot_read, load_bytes
+from verdet.trials.coding import as_text
 from verdet.trials.delimited import read_delimited
 from verdet.trials.header import Hints, distinct_names
 from verdet.trials.json_rows import read_json
-from verdet.trials.table import Table
+from verdet.trials.table import ROW, Table
 from verdet.trials.workbooks import read_workbook, split_sheet
+
+_DIGEST_ROWS = 1 << 18
 
 
 def is_path(given: Any) -> bool:
@@ -109,5 +113,17 @@ def as_series(values: Any) -> pl.Series:
 
 
 def _frame_digest(frame: pl.DataFrame) -> str:
-    hashable = frame.select(pl.exclude(pl.Object))
-    return hashlib.sha256(hashable.hash_rows().to_numpy().data).hexdigest()
+    """Of the names and values themselves, so that it is the same in every version of Polars."""
+
+    def of_column(cells: pl.Series) -> bytes:
+        digest = hashlib.sha256(cells.name.encode())
+        for start in range(0, len(cells), _DIGEST_ROWS):
+            part = cells.slice(start, _DIGEST_ROWS)
+            if part.dtype.is_numeric() and part.dtype not in (pl.Decimal, pl.Int128):
+                digest.update(np.ascontiguousarray(part.to_numpy()).data)
+            else:
+                digest.update(as_text(part).fill_null("").str.join("\x1f").cast(pl.Binary).item())
+        return digest.digest()
+
+    columns = frame.drop(ROW).select(pl.exclude(pl.Object)).get_columns()
+    return hashlib.sha256(b"".join(in_threads(of_column, columns, len(frame)))).hexdigest()

@@ -11,7 +11,7 @@ import polars as pl
 from verdet.curve import Integers, Mask
 from verdet.curve.scores import sort_in_place
 from verdet.parallel import block_by_block, in_threads
-from verdet.trials.coding import Hashes, hash_codes, recoded
+from verdet.trials.coding import Hashes, hash_codes, recoded, spelled_codes
 from verdet.trials.matching import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
 from verdet.trials.table import Table
@@ -19,6 +19,13 @@ from verdet.trials.table import Table
 # With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
 _PAIRS_PER_SAMPLE = 1.5
 _ONE = np.uint64(1)
+
+
+def recurs(first: Integers, second: Integers | None = None) -> bool:
+    """Whether an id is in two rows. One that is on both sides of a row counts once."""
+    ids = first.copy() if second is None else np.concatenate([first, second[second != first]])
+    sort_in_place(ids)
+    return bool((ids[1:] == ids[:-1]).any())
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,21 @@ class Samples:
 
     def take(self, rows: Any) -> Samples:
         return replace(self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows])
+
+    @staticmethod
+    def joined(parts: list[Samples]) -> Samples:
+        references = [part.reference for part in parts if part.reference is not None]
+        return Samples(
+            np.concatenate(references) if len(references) == len(parts) else None,
+            np.concatenate([part.probe for part in parts]),
+            all(part.one_set for part in parts),
+        )
+
+    def recur(self) -> bool:
+        """Whether a sample is in two of these trials."""
+        if self.reference is None or self.one_set:
+            return recurs(self.probe, self.reference)
+        return recurs(self.reference) or recurs(self.probe)
 
     def hashes(self, scores: Any) -> Hashes:
         """One for each trial. A mirrored pair has the same but for the last bit."""
@@ -124,7 +146,7 @@ def identify_samples(
     return Samples(reference, probe, True), subjects, same
 
 
-def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
+def infer_subjects(table: Table, roles: Roles, samples: Samples, genuine: Mask) -> Subjects | None:
     """Where samples recur, subjects are the connected components of the genuine pairs."""
     if samples.reference is None:
         return None
@@ -137,5 +159,16 @@ def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
     ends = first.compress(genuine), second.compress(genuine)
     links = coo_array((np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)).tocsr()
     component = connected_components(links, directed=False)[1]
+    # Seeded draws go by a subject's number, so subjects are numbered by their first sample's id, not by its hash.
+    ids = spelled_codes([table.text(column) for column in roles.samples], [first, second], count)
+    is_reference = np.zeros(count, bool)
+    is_reference[first] = True
+    firsts = (
+        pl.DataFrame({"component": component, "id": ids, "is_reference": is_reference})
+        .group_by("component")
+        .agg(pl.col("id").min(), pl.col("id").filter("is_reference").min().alias("reference"))
+        .sort("id", "reference")
+    )
+    component = firsts["component"].arg_sort().to_numpy().astype(np.int32)[component]
     linked = np.count_nonzero(np.bincount(np.concatenate(ends), minlength=1))
     return Subjects(recoded(component, first), recoded(component, second), None, links.nnz / max(linked, 1))

@@ -66,7 +66,7 @@ def _words(values: tuple[str, ...]) -> set[str]:
     return {plain_label(str(value)) for value in values}
 
 
-def _usual_positive(seen: set[str], column: str) -> set[str] | None:
+def usual_positive(seen: set[str], column: str) -> set[str] | None:
     for pair in LABEL_PAIRS:
         if seen <= pair.positive | pair.negative:
             # Outlier detectors write -1 for an anomaly, and is_impostor has 1 for an impostor.
@@ -87,7 +87,7 @@ def _assign(table: Table, column: str, values: _Values, seen: set[str], options:
         return positive & seen
     if len(seen) == 2 and len(rest) == 1 and not (positive and negative):
         return positive & seen or rest
-    usual = _usual_positive(seen | positive | negative, column)
+    usual = usual_positive(seen | positive | negative, column)
     if usual is not None and not (positive or negative):
         return usual
     if usual is not None and positive <= usual and not negative & usual:
@@ -147,8 +147,6 @@ def read_labels(table: Table, roles: Roles, options: Reading, same_subject: Mask
         if options.attack:
             attacks = values.among(_words(options.attack))
     if attacks is not None:
-        if not attacks.any():
-            raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
         labels.kinds[attacks] = ATTACK
     elif typed.any() and not liveness:
         assert roles.attack_type is not None
@@ -175,7 +173,7 @@ def read_decisions(table: Table, column: str, positive: list[str]) -> Floats:
     if seen <= DECISIONS.positive | DECISIONS.negative:
         accepted: set[str] | None = seen & DECISIONS.positive
     else:
-        accepted = seen & own if len(seen) == 2 and seen & own else _usual_positive(seen, plain_name(column))
+        accepted = seen & own if len(seen) == 2 and seen & own else usual_positive(seen, plain_name(column))
     if accepted is None:
         raise InputError(
             Text(

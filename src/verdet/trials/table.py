@@ -18,10 +18,10 @@ from verdet.curve import Floats, Integers, as_scores
 from verdet.messages import InputError, Text
 from verdet.options.values import flag
 from verdet.sources import Source
-from verdet.trials.cells import CellError, parse_numbers, parse_times, refuse_thousands_points
+from verdet.trials.cells import CellError, parse_numbers, parse_times, refuse_thousands_points, without_markers
 from verdet.trials.coding import as_text, encode, false_id
 from verdet.trials.header import Layout
-from verdet.trials.vocabulary import is_total, numbers_rows, plain_name
+from verdet.trials.vocabulary import is_total, numbers_rows, plain_name, remark
 
 ROW = "\x1frow"
 BLANK = "(blank)"
@@ -137,6 +137,17 @@ class Table:
         alike = [column for column in columns if plain_name(column) == plain_name(wanted) != ""]
         return alike[0] if len(alike) == 1 else None
 
+    def same_column(self, name: str) -> str | None:
+        """The column that has another file's header. A number is no position here, and "a (old)" is not "a (new)"."""
+        if name in self.columns:
+            return name
+        alike = [
+            column
+            for column in self.columns
+            if plain_name(column) == plain_name(name) != "" and len({remark(column), remark(name)} - {""}) < 2
+        ]
+        return alike[0] if len(alike) == 1 else None
+
     def find(self, wanted: str | int, keyword: str) -> str:
         found = self.match(wanted)
         if found is None:
@@ -197,10 +208,7 @@ class Table:
                 cells = parse_numbers(as_text(cells), markers)
         elif not cells.dtype.is_float() and (cells.has_nulls() or cells.dtype not in (pl.Int64, pl.UInt64)):
             cells = cells.cast(pl.Float64)
-        numbers = as_scores(cells.to_numpy())
-        for marker in pl.Series(markers, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls():
-            numbers = np.where(numbers == marker, np.nan, numbers)
-        return numbers
+        return without_markers(as_scores(cells.to_numpy()), markers)
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of the first cells are numbers."""

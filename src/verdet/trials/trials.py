@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,17 +16,57 @@ from verdet.options import Deciding, Reading, build
 from verdet.options.values import refuse_unknown
 from verdet.parallel import in_threads
 from verdet.sources import Source
-from verdet.trials.assembly import assemble, recall
+from verdet.trials.assembly import assemble
 from verdet.trials.filters import apply_filters
-from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects
+from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects, recurs
 from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
 from verdet.trials.layouts import markers, score_fix
+from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, Role, StoredReading
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW, Table
 from verdet.trials.vocabulary import speaks_of_detection
 
 _MOST_TRIALS = 2**40
 _MOST_REPEATS = 100_000_000
+
+
+def not_independent(name: str, who: Text) -> InputError:
+    return InputError(
+        Text(
+            "--independent says that no one is in two trials of a class, but in {file} {who} is. Leave the option out, "
+            "and the intervals will allow for that.",
+            file=name,
+            who=who,
+        )
+    )
+
+
+def read_otherwise(keywords: list[str]) -> InputError:
+    """For trials that cannot be read again: with these options, or with none as a policy reads them."""
+    if keywords:
+        return InputError(Text("Give {names:list} to verdet.read, where these trials are read.", names=keywords))
+    return InputError(
+        Text("These trials were not read as the policy reads them. Give their files in place of verdet.read's result.")
+    )
+
+
+def read_amounts(table: Table, column: str | None, *, whole: bool) -> Any:
+    if column is None:
+        return None
+    values = table.numbers(column).astype(np.float64, copy=False)
+    bad = ~((values >= 0) & (values < np.inf))
+    if whole:
+        bad |= values != np.floor(values)
+    if bad.any():
+        index = int(bad.argmax())
+        shown = table.text(column)[index] or ""
+        problem = (
+            Text("a count must be a whole number, 0 or more; got {value:q}.", value=shown)
+            if whole
+            else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
+        )
+        raise table.error(index, column, problem)
+    return values.clip(max=2 * _MOST_TRIALS).astype(np.int64) if whole else values
 
 
 class Trials:
@@ -52,15 +93,22 @@ class Trials:
     infers_subjects = True
     vector_digest: str | None = None
     """With embeddings, their digest, which does not depend on how the pairs were scored."""
+    metric: Literal["cosine", "dot", "euclidean"] | None = None
+    """With embeddings, how the pairs were scored."""
+    sample_subjects: str | None = None
+    """With embeddings, the sample table's column of subjects."""
     distractors: Any = None
     """With embeddings, the pairs of probes and outside vectors."""
 
-    def __init__(self, frame: Any = None, remembered: Reading | None = None, /, **keywords: Any) -> None:
+    def __init__(self, frame: Any = None, remembered: Remembered | None = None, /, **keywords: Any) -> None:
         options = build(Reading, keywords)
         self.deciding = build(Deciding, keywords).given()
         refuse_unknown(keywords)
-        whole, options = assemble(frame, options)
-        self.options = options = options if remembered is None else recall(whole, options, remembered)
+        self.given = options
+        whole, options = assemble(frame, options, remembered)
+        self.options = options
+        self.subject_pattern = options.subject_pattern
+        self.has_columns = frame is not None and not options.matrix
         self.roles = roles = settle_roles(whole, options)
         self.table = table = apply_filters(whole, options.where)
         self.left_out = {"filtered": len(whole) - len(table)}
@@ -69,6 +117,8 @@ class Trials:
         same = self.subjects.first == self.subjects.second if self.subjects and two_sided else None
         labels = read_labels(table, roles, options, same)
         self.kinds, self.positive, self.negative = labels.kinds, labels.positive, labels.negative
+        if remembered is None and (options.attack or options.attack_type is not None) and not self.has_attacks:
+            raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
         named = [*self.positive, *self.negative, roles.label or "", *roles.score]
         self.terms = "detection" if speaks_of_detection(*named) else "biometric"
         if roles.decision:
@@ -79,30 +129,15 @@ class Trials:
         self.samples, self.subjects, selves = identify_samples(table, roles, self.kinds == GENUINE, self.subjects)
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
-            self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
-
-    def _amounts(self, column: str | None, whole: bool) -> Any:
-        if column is None:
-            return None
-        values = self.table.numbers(column).astype(np.float64, copy=False)
-        bad = ~((values >= 0) & (values < np.inf))
-        if whole:
-            bad |= values != np.floor(values)
-        if bad.any():
-            index = int(bad.argmax())
-            shown = self.table.text(column)[index] or ""
-            problem = (
-                Text("a count must be a whole number, 0 or more; got {value:q}.", value=shown)
-                if whole
-                else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
-            )
-            raise self.table.error(index, column, problem)
-        return values.clip(max=2 * _MOST_TRIALS).astype(np.int64) if whole else values
+            self.subjects = infer_subjects(self.table, roles, self.samples, self.kinds == GENUINE)
 
     def _read_amounts(self) -> None:
-        self.weights = self._amounts(self.roles.weight, whole=False)
-        self.counts = self._amounts(self.roles.count, whole=True)
-        most = _MOST_TRIALS if self.weights is None else _MOST_REPEATS
+        self.weights = read_amounts(self.table, self.roles.weight, whole=False)
+        self.counts = read_amounts(self.table, self.roles.count, whole=True)
+        self.refuse_too_many(weighted=self.weights is not None)
+
+    def refuse_too_many(self, *, weighted: bool) -> None:
+        most = _MOST_REPEATS if weighted else _MOST_TRIALS
         if self.counts is not None and self.counts.sum(dtype=np.float64) > most:
             raise InputError(Text("The counts add up to over {limit:n} trials, the limit.", limit=most))
 
@@ -124,11 +159,8 @@ class Trials:
             if self.options.missing == "drop":
                 self.left_out |= {"genuine": genuine, "impostor": impostor}
                 drop |= unscored
-        if drop.any() or (self.weights is not None and self.counts is not None):
+        if drop.any():
             rows = np.flatnonzero(~drop)
-            if self.weights is not None and self.counts is not None:
-                # Each repeat of a weighted row is a cell of its own.
-                rows, self.counts = rows.repeat(self.counts[rows]), None
             if not len(rows):
                 raise InputError(Text("No trial of {file} is left to evaluate.", file=self.name), "no-rows")
             vars(self).update(vars(self.take(rows)))
@@ -172,6 +204,36 @@ class Trials:
             | {"other": ignored[:100], "filtered": self.left_out.get("filtered", 0)}
         )
 
+    def reading(self) -> StoredReading:
+        """What a policy keeps of how these trials were read."""
+        options, columns = self.options, dict[Role, str]()
+        if self.has_columns:
+            derived = SUBJECT_ROLES if self.subject_pattern is not None else ()
+            unused = () if self.has_attacks or options.attack_type is not None else ("attack_type",)
+            used = (role for role in ROLES if role not in derived and role not in unused)
+            columns = {role: column for role in used if (column := getattr(self.roles, role))}
+        elif self.sample_subjects is not None:
+            columns = {"subject": self.sample_subjects}
+        return StoredReading(
+            self.has_columns, columns, self.subject_pattern, options.independent, options.missing, [*markers(options)]
+        )
+
+    def recurring_id(self) -> Text | None:
+        """Whether a subject or a sample is in two trials of a class, and if so, in which words."""
+        for kind in (GENUINE, IMPOSTOR, ATTACK):
+            rows = self.kinds == kind
+            repeats = self.counts is not None and bool((self.counts[rows] > 1).any())
+            if self.subjects is not None and (repeats or recurs(*(side[rows] for side in self.subjects.sides))):
+                return Text("a subject") if self.subjects.names is not None else Text("a sample or its subject")
+            if self.samples is not None and (repeats or self.samples.take(rows).recur()):
+                return Text("a sample")
+        return None
+
+    def refuse_recurring_ids(self) -> None:
+        """``--independent`` must not be contradicted by the file itself."""
+        if (who := self.recurring_id()) is not None:
+            raise not_independent(self.name, who)
+
     @property
     def frame(self) -> pl.DataFrame:
         """The rows that are trials, with their columns as they were read."""
@@ -191,19 +253,28 @@ class Trials:
 
     def amounts(self) -> Floats:
         """What each row adds to a rate."""
-        given = self.counts if self.weights is None else self.weights
-        return np.ones(len(self)) if given is None else given.astype(np.float64)
+        amounts = np.ones(len(self)) if self.counts is None else self.counts.astype(np.float64)
+        return amounts if self.weights is None else amounts * self.weights
 
     def total(self, mask: Mask) -> int:
         """How many trials these rows stand for."""
         return int(np.count_nonzero(mask) if self.counts is None else self.counts[mask].sum())
 
-    def reread(self, **keywords: Any) -> Trials:
-        """These rows, read with more options."""
+    def reread(self, remembered: Remembered | None = None, /, **keywords: Any) -> Trials:
+        """These rows, read with more options, or as a policy reads them."""
+        if not set(self.scores) <= set(self.table.columns):
+            raise read_otherwise([*keywords])
         joined = ("key", "key_columns", "key_by_row", "metadata", "subject_pattern", "matrix", "where")
         lists = ("genuine_scores", "impostor_scores")
         kept = {name: value for name, value in self.options.given().items() if name not in joined + lists}
-        again = Trials(self.table, **(kept | self.deciding | keywords))
+        again = Trials(
+            self.table,
+            remembered if self.has_columns else remembered and remembered.without_columns(),
+            **(kept | self.deciding | keywords),
+        )
+        again.subject_pattern = again.subject_pattern or self.subject_pattern
+        for name in ("has_columns", "metric", "sample_subjects"):
+            setattr(again, name, getattr(self, name))
         again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
         return again
 
@@ -227,7 +298,11 @@ class Trials:
         first, second = (self.subjects.first, self.subjects.second) if self.subjects else (None, None)
         levels = rule.turn(select(self.score, mask))
         others: Any = (None if v is None else select(v, mask) for v in (first, second, self.weights, self.counts))
-        return ClassTrials(levels, *others)
+        trials = ClassTrials(levels, *others)
+        if trials.weights is None or trials.counts is None:
+            return trials
+        # Each repeat of a weighted row is a cell of its own.
+        return replace(trials, counts=None).take(np.arange(len(levels)).repeat(trials.counts))
 
     def classes(self, rule: Rule, among: Mask | None = None) -> tuple[ClassTrials, ClassTrials]:
         """The genuine and the impostor trials."""

@@ -12,6 +12,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"\s*\((?!.*(pred|预测)).*\)$|[\W_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def remark(name: str) -> str:
+    """What a header has in brackets, without case or spacing."""
+    return plain_name(unicodedata.normalize("NFKC", name).partition("(")[2])
+
+
 def plain_label(value: str) -> str:
     """A label without case or spacing; 1.0 and +1 are 1."""
     text = unicodedata.normalize("NFKC", value).strip().casefold().replace("−", "-")

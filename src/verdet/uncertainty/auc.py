@@ -30,6 +30,16 @@ def delong(curve: Curve, auc: float, tail: float) -> tuple[Interval, str]:
     return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
 
 
+def surely_below_half(curve: Curve, tail: float) -> float | None:
+    """The AUC of the scored trials, if its upper bound is under 0.5.
+
+    DeLong's bound is used with subjects too: the wider one would let the plainly reversed scores of few people by.
+    """
+    scored = curve.scored_only() if curve.genuine.failed or curve.impostor.failed else curve
+    value = scored.auc()
+    return value if value is not None and value < 0.5 and delong(scored, value, tail)[0][1] < 0.5 else None
+
+
 def auc_residuals(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float) -> Floats:
     """How many more wrongly ordered pairs each subject is in than its size would give, in genuine trials."""
     genuine, impostor = (c.design for c in clusters)

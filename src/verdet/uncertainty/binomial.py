@@ -2,7 +2,22 @@
 
 import math
 
-from scipy.special import betainccinv, betaincinv, gammainccinv, gammaincinv, ndtri
+from scipy.special import betainc, betainccinv, betaincinv, gammainccinv, gammaincinv, ndtri
+
+
+def beta_quantile(a: float, b: float, tail: float, *, upper: bool = False) -> float:
+    """The point of Beta(a, b) with ``tail`` below it, or with ``upper`` above it.
+
+    SciPy's inverses can be far off, as at a = 1000 with a large b, so the distribution function checks them.
+    """
+    below = 1 - tail if upper else tail
+    quantile = float((betainccinv if upper else betaincinv)(a, b, tail))
+    if abs(betainc(a, b, quantile) - below) <= 1e-6 * tail + 1e-15:
+        return quantile
+    low, high = 0.0, 1.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if betainc(a, b, middle) < below else (low, middle)
+    return high if upper else low
 
 
 def clopper_pearson(k: float, n: float, tail: float) -> tuple[float, float]:
@@ -11,8 +26,8 @@ def clopper_pearson(k: float, n: float, tail: float) -> tuple[float, float]:
     >>> round(clopper_pearson(0, 50, 0.05)[1], 6)
     0.058155
     """
-    low = float(betaincinv(k, n - k + 1, tail)) if k > 0 else 0.0
-    return low, float(betainccinv(k + 1, n - k, tail)) if k < n else 1.0
+    low = beta_quantile(k, n - k + 1, tail) if k > 0 else 0.0
+    return low, beta_quantile(k + 1, n - k, tail, upper=True) if k < n else 1.0
 
 
 def wilson(k: float, n: float, tail: float) -> tuple[float, float]:
@@ -45,8 +60,8 @@ def padded(k: float, n: float, effect: float, pads: tuple[float, float], tail: f
     low, high = 0.0, 1.0
     if k > 0:
         scale = padded_effect(n - k, effect, pads[0])
-        low = float(betaincinv(k / scale, (n - k + pads[0]) / scale, tail))
+        low = beta_quantile(k / scale, (n - k + pads[0]) / scale, tail)
     if k < n:
         scale = padded_effect(k, effect, pads[1])
-        high = float(betainccinv((k + pads[1]) / scale, (n - k) / scale, tail))
+        high = beta_quantile((k + pads[1]) / scale, (n - k) / scale, tail, upper=True)
     return min(low, k / n), max(high, k / n)

@@ -30,6 +30,8 @@ class Rate(Estimate, frozen=True):
     total: int
     at_least: float | None
     at_most: float | None
+    weighted: bool = False
+    """Whether weights or traffic make the value and its bounds differ from ``errors / total``."""
 
     @staticmethod
     def undefined(total: int) -> Rate:

@@ -20,6 +20,10 @@ from verdet.uncertainty.evidence import Evidence
 FEW_ERRORS = 30
 
 
+def past_tail(tail: float | None) -> Text:
+    return Text("This lies beyond --tail {tail:%}, where nothing was counted.", tail=tail)
+
+
 class Estimator:
     def __init__(self, evidence: Evidence, options: Reporting) -> None:
         self.evidence, self.curve, self.options = evidence, evidence.curve, options
@@ -65,7 +69,8 @@ class Estimator:
         both = interval(two)
         one = 2 * two if method == "bootstrap" else one
         errors = self.curve.errors(cut)[side == "far"]
-        return Rate(value, *both, method, errors, self.total(side), *(both if one == two else interval(one)))
+        bounds = both if one == two else interval(one)
+        return Rate(value, *both, method, errors, self.total(side), *bounds, self.evidence.is_weighted)
 
     def value(self, side: Side, cut: Cut) -> float:
         return self.curve.far(cut) if side == "far" else self.curve.frr(cut)
@@ -102,11 +107,8 @@ class Estimator:
 
     def at_cut(self, cut: Cut, threshold: float | None = None, target: dict[str, float] | None = None) -> Point:
         if not self.evidence.covers(cut):
-            return self.unreachable(self._past_tail(), target)
+            return self.unreachable(past_tail(self.evidence.tail), target)
         return self._point(cut, threshold, self.rate("far", cut), self.rate("frr", cut), target)
-
-    def _past_tail(self) -> Text:
-        return Text("This lies beyond --tail {tail:%}, where nothing was counted.", tail=self.evidence.tail)
 
     def at_threshold(self, threshold: float, target: dict[str, float] | None = None) -> Point:
         return self.at_cut(self.curve.cut_at_threshold(threshold), threshold, target)
@@ -122,7 +124,7 @@ class Estimator:
         if cut is None:
             return self.unreachable(self._why_not(side, target), {side: target})
         if not self.evidence.covers(cut) or (side == "far" and target > (self.evidence.tail or 1)):
-            return self.unreachable(self._past_tail(), {side: target})
+            return self.unreachable(past_tail(self.evidence.tail), {side: target})
         if side == "far":
             self.curve.impostor.require(*self.curve.gap(cut))
         own, other = self.rate(side, cut), self._rate_at_target(side, target, cut)
@@ -150,7 +152,7 @@ class Estimator:
                 self.unreachable(self._why_not("frr" if self.total("far") else "far", 0)),
             )
         if not self.evidence.covers(cut) or (value or 0) > (self.evidence.tail or 1):
-            return Eer.undefined(definition, self.unreachable(self._past_tail()))
+            return Eer.undefined(definition, self.unreachable(past_tail(self.evidence.tail)))
         if value is None:
             reason = Text("So many trials failed that {FAR} never reaches {FRR}.")
             return Eer.undefined(definition, replace(self.at_cut(cut), reason=reason))

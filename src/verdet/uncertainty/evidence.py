@@ -35,6 +35,11 @@ class Evidence:
         evidence._codes = codes
         return evidence
 
+    @property
+    def exact_curve(self) -> Curve:
+        """The curve as users may ask it anything."""
+        return self.curve
+
     def subject_codes(self, own: Integers) -> Integers:
         """The codes that these subjects came with."""
         return own if self._codes is None else self._codes[own]
@@ -100,15 +105,19 @@ class Evidence:
         genuine, impostor = (trials.take(~np.isnan(trials.levels)) for trials in self.trials)
         return Evidence.of_trials(genuine, impostor, self.curve.rule)
 
-    def sample_cuts(self, count: int) -> list[tuple[Cut, float]]:
-        """Cuts with their thresholds, for drawing: all of them if few, else closer where errors are rare."""
+    def spaced_cuts(self, count: int) -> list[Cut]:
+        """All the cuts if they are few, else about so many, closer together where errors are rare."""
         curve = self.curve
         levels = curve.levels_between((0, 0), curve.nothing) if sum(curve.nothing) <= 200 * count else None
         if levels is None or len(levels) > count:
             levels = np.concatenate([c.spaced_levels(count // 6) for c in (curve.genuine, curve.impostor)])
         cuts = {curve.finite(curve.cut_at(level)) for level in levels.tolist()}
         cuts |= {curve.finite(cut) for cut in (curve.cut_at_eer(), curve.cut_at_far(0), curve.nothing) if cut}
-        return [(cut, curve.threshold(cut)) for cut in sorted(cuts) if self.covers(cut)]
+        return [cut for cut in sorted(cuts) if self.covers(cut)]
+
+    def sample_cuts(self, count: int) -> list[tuple[Cut, float]]:
+        """The same with their thresholds, for drawing."""
+        return [(cut, self.curve.threshold(cut)) for cut in self.spaced_cuts(count)]
 
     def covers(self, cut: Cut) -> bool:
         return self.tail is None or self.curve.far(cut) <= self.tail

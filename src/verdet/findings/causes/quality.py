@@ -150,7 +150,7 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
     if errors[step] > (1 - LEAST_EXPLAINED) * errors[0]:
         return
     levels = np.unique(quality[sample.rows])
-    least = Rule().threshold_between(float(levels[step - 1]), float(levels[step]), np.float32)
+    least = Rule().threshold_between(float(levels[step - 1]), float(levels[step]), np.float32, step=1.0)
     poor = quality < least
     after, least = scene.error_without(poor), least if low_is_bad else -least
     if side and scene.explained(after) < LEAST_EXPLAINED:

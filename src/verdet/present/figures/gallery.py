@@ -15,7 +15,7 @@ import matplotlib.text
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verdet.files import FilePath, atomic_path, make_folder
+from verdet.files import FilePath, atomic_path, check_folder, make_folder
 from verdet.messages import Text
 from verdet.options.values import check_choice
 from verdet.present.figures import breakdowns, thresholds, tradeoffs
@@ -100,10 +100,11 @@ def inline_svg(figure: Figure) -> str:
 def save_plots(result: Result, folder: FilePath, *, plot_format: str = "png", lang: str | None = None) -> list[Path]:
     """Write every figure that suits the result into ``folder``, as ``png``, ``svg`` or ``pdf``."""
     check_choice(plot_format, "plot_format", FORMATS)
+    check_folder(folder)
     paths = []
     for panel in panels_of(result):
         paths.append(make_folder(folder) / f"{panel.name}.{plot_format}")
-        with atomic_path(paths[-1], result.context.files) as draft:
+        with atomic_path(paths[-1], [paths[-1].suffix], result.context.files) as draft:
             # Matplotlib's PDF writer turns a full disk into an error of its own.
             render(panel.figure(lang), drawn := io.BytesIO(), plot_format)
             draft.write_bytes(drawn.getvalue())

@@ -45,8 +45,14 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     if rate is None or rate.value is None:
         return "-"
     below = Text("at most {bound:%}", bound=rate.at_most) if bound else span(rate)
+    if rate.weighted:
+        return Text("{rate:%} weighted", rate=rate.value), below
     # A long total would not fit; it stands in the first line of the output.
     return f"{percent(rate.value)} ({rate.errors:,}{f'/{rate.total:,}' * (rate.total < 10**7)})", below
+
+
+def name_of(side: str, rate: Rate) -> Text:
+    return Text("weighted {rate}", rate=rate_name(side)) if rate.weighted else rate_name(side)
 
 
 def outcome_name(outcome: str | None) -> str:

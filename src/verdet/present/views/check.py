@@ -4,16 +4,17 @@ from verdet.messages import Text, percent
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.cells import inline, number, rate_cell
+from verdet.present.views.cells import inline, name_of, number, rate_cell
 from verdet.studies.advice import MoreData
 from verdet.studies.check import Check, ScenarioPoints
-from verdet.studies.verdicts import Requirement
+from verdet.studies.guards import Leak
+from verdet.studies.verdicts import Reason, Requirement, Verdict
 from verdet.uncertainty import Point
 
 
 def rates_sentence(point: Point) -> Text:
     measured = [
-        Text("{rate} {value:%} (at most {bound:%})", rate=rate_name(side), value=rate.value, bound=rate.at_most)
+        Text("{rate} {value:%} (at most {bound:%})", rate=name_of(side, rate), value=rate.value, bound=rate.at_most)
         for side, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
@@ -22,17 +23,43 @@ def rates_sentence(point: Point) -> Text:
     return Text("at threshold {threshold}, {measured:join}", threshold=number(point.threshold), measured=measured)
 
 
-def verdict_answer(verdict: str | None, test: Point) -> Answer:
-    rates = rates_sentence(test)
+def verdict_answer(verdict: Verdict | None, reason: Reason | None, rates: Text, interval: str) -> Answer:
+    """``interval`` is the method that the user named, or ``auto``."""
+    if interval != "auto" and verdict is not None:
+        rates = Text("{rates}, by --interval {method}", rates=rates, method=interval)
     if verdict == "pass":
         return Answer(Text("PASS. The test data proves the limits: {rates}.", rates=rates), "good")
     if verdict == "fail":
         return Answer(Text("FAIL. The test data shows a limit to be broken: {rates}.", rates=rates), "bad")
-    if verdict == "inconclusive":
-        return Answer(
-            Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates), "unsure"
+    if verdict is None:
+        return Answer(Text("On the test data, with no limit to judge by: {rates}.", rates=rates))
+    if reason == "too-little-data":
+        text = Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates)
+    else:
+        text = Text("INCONCLUSIVE. The limits are proved only if the trials are independent: {rates}.", rates=rates)
+    return Answer(text, "unsure")
+
+
+def doubt_lines(reason: Reason | None, *, takes_ids: bool = True) -> Iterator[Line]:
+    if reason == "interval-assumes-independence":
+        yield Line(
+            Text("That --interval assumes independent trials, but the ids show that people recur. Leave it out.")
         )
-    return Answer(Text("On the test data, with no limit to judge by: {rates}.", rates=rates))
+    elif reason == "independence-unknown" and takes_ids:
+        yield Line(
+            Text(
+                "It is not known who was tested: give the subjects (--subject, --reference-subject and "
+                "--probe-subject, or --subject-pattern), or --independent if no person, device or recording is in two "
+                "trials of a class."
+            )
+        )
+    elif reason == "independence-unknown":
+        yield Line(
+            Text(
+                "Counts do not show who was tested: give --independent if no person, device or recording is in two "
+                "trials of a class, or else give the trials with their subject ids to verdet check."
+            )
+        )
 
 
 def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]) -> Iterator[Block]:
@@ -49,10 +76,12 @@ def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]
             ]
             rows.append([name if name.isupper() else rate_name(name), percent(limits.get(name)), *cells])
     yield Grid(None, ["", Text("Limit"), *(name for name, _ in sets)], rows)
+    yield from parts.unweighted_grid([(name, p) for name, p in sets if p.far.weighted or p.frr.weighted])
     if test is not None and test.hter is not None and not limits:
         yield Line(Text("HTER on the test data: {hter}.", hter=inline(test.hter)))
     yield from parts.attack_grid(sets[-1:])
-    yield parts.confusion_grid(sets[-1][1], report_only=True)
+    if sets[-1][1].tp is not None:
+        yield parts.confusion_grid(sets[-1][1], report_only=True)
 
 
 def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
@@ -65,6 +94,8 @@ def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
     ]
     title = Text("Scenarios, on the test data") if scenarios[0].test else Text("Scenarios, on the dev data")
     yield Grid(title, [Text("Scenario"), Text("Traffic"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")], rows)
+    if attacked := [(scenario.value, point) for scenario, point in measured if point.attacks]:
+        yield from parts.attack_grid(attacked, each_type=False)
     far = max(measured, key=lambda pair: (pair[1].far.value or 0, pair[1].far.at_most or 0))[0].value
     frr = max(measured, key=lambda pair: (pair[1].frr.value or 0, pair[1].frr.at_most or 0))[0].value
     yield Line(
@@ -76,10 +107,18 @@ def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
     )
 
 
+def requirement_name(requirement: Requirement) -> Text:
+    name = Text("The attack rate") if requirement.rate == "attack" else rate_name(requirement.rate)
+    if requirement.of is not None:
+        name = Text("{rate} of {name:q}", rate=name, name=requirement.of)
+    if requirement.scenario is not None:
+        name = Text("{rate} in {name:q}", rate=name, name=requirement.scenario)
+    return Text("{rate}, weighted,", rate=name) if requirement.measured.weighted else name
+
+
 def requirement_lines(requirements: Sequence[Requirement]) -> Iterator[Line]:
     for requirement in requirements:
-        name = rate_name(requirement.rate)
-        name = name if requirement.of is None else Text("{rate} of {name:q}", rate=name, name=requirement.of)
+        name = requirement_name(requirement)
         values = {
             "name": name,
             "limit": requirement.limit,
@@ -120,22 +159,26 @@ def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
             )
 
 
-def unchecked_lines(not_checked: Sequence[str] | None) -> Iterator[Line]:
-    if not_checked and "shared-trials" in not_checked:
-        yield Line(
-            Text(
-                "Not checked: whether the test data shares trials or subjects with the dev data. That takes the dev "
-                "data (--dev), and both sets in memory."
-            )
-        )
-    elif not_checked:
-        yield Line(Text("Not checked: shared subjects could not be ruled out, since real subject ids are missing."))
+def unchecked_lines(not_checked: Sequence[Leak] | None, *, takes_dev: bool = True) -> Iterator[Line]:
+    if not not_checked:
+        return
+    names = {
+        "same-data": Text("copied scores"),
+        "shared-trials": Text("shared trials"),
+        "shared-subjects": Text("shared subjects"),
+    }
+    leaks = Text("Leaks from the dev data that were not checked: {leaks:join}.", leaks=[names[n] for n in not_checked])
+    if takes_dev:
+        yield Line(Text("{leaks} That takes the dev data (--dev), and subject ids in both sets.", leaks=leaks))
+    else:
+        yield Line(Text("{leaks} That takes subject ids in both sets.", leaks=leaks))
 
 
 def view(result: Check) -> Iterator[Block]:
     yield parts.trial_line(Text("Test data"), result.trials)
     yield parts.reading_line(result, result.rule)
-    yield verdict_answer(result.verdict, result.test)
+    yield verdict_answer(result.verdict, result.reason, rates_sentence(result.test), result.run.interval)
+    yield from doubt_lines(result.reason)
     yield from requirement_lines(result.requirements)
     yield from more_data_lines(result.more_data)
     yield from unchecked_lines(result.not_checked)

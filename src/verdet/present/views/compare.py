@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import evaluate, parts
+from verdet.present.views import check, evaluate, parts
 from verdet.present.views.cells import outcome_name, rate_cell, target_label
 from verdet.studies.compare import Comparison, Pair
 from verdet.uncertainty.estimates import Difference
@@ -11,10 +11,11 @@ from verdet.uncertainty.estimates import Difference
 
 def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
     yield from (("AUC", pair.auc), (Text("EER"), pair.eer))
-    for point in pair.points:
+    for point in [*pair.points, *([pair.shipped] if pair.shipped else [])]:
         for side in ("far", "frr"):
             if (difference := getattr(point, side)) is not None:
                 at = target_label(point.target) if point.target else Text("the threshold")
+                at = Text("the shipped threshold") if point is pair.shipped else at
                 yield Text("{rate} at {target}", rate=rate_name(side), target=at), difference
 
 
@@ -35,6 +36,24 @@ def _answer(result: Comparison) -> Answer:
     return Answer(Text("{parts:join}.", parts=claims))
 
 
+def _outcome(name: str, verdict: str | None) -> Text:
+    if verdict == "inconclusive":
+        return Text("{name:q} is undecided", name=name)
+    return Text("{name:q} passes", name=name) if verdict == "pass" else Text("{name:q} fails", name=name)
+
+
+def _verdict_blocks(result: Comparison) -> Iterator[Block]:
+    shipped = result.shipped or []
+    outcomes = [_outcome(one.name, one.verdict) for one in shipped]
+    listed = Text("{outcomes:join}", outcomes=outcomes)
+    yield check.verdict_answer(result.verdict, result.reason, listed, result.run.interval)
+    yield from check.doubt_lines(result.reason)
+    for one in shipped:
+        for line in check.requirement_lines(one.requirements or []):
+            yield Line(Text("{name}: {reason}", name=one.name, reason=line.text))
+    yield from check.unchecked_lines(result.not_checked)
+
+
 def _signed(value: float | None, rate: bool) -> str:
     return "-" if value is None else f"{100 * value:+.3g}%" if rate else f"{value:+.3g}"
 
@@ -52,7 +71,11 @@ def view(result: Comparison) -> Iterator[Block]:
         assert system.trials is not None
         yield parts.trial_line(Text("Each system") if paired else system.name, system.trials)
     yield parts.reading_line(result, None)
-    yield _answer(result)
+    if result.verdict is None:
+        yield _answer(result)
+    else:
+        yield from _verdict_blocks(result)
+        yield Line(_answer(result).text)
     yield from parts.systems_grid(result.systems, None)
     many = len(result.differences) > 3
     for pair in result.differences:
@@ -90,6 +113,8 @@ def view(result: Comparison) -> Iterator[Block]:
         yield Grid(
             Text("At the shipped threshold"), [Text("System"), Text("{FAR}"), Text("{FRR}"), Text("Limits")], shipped
         )
+        weighted = [(one.name, one.point) for one in result.shipped if one.point.far.weighted or one.point.frr.weighted]
+        yield from parts.unweighted_grid(weighted)
         yield from parts.attack_grid([(system.name, system.point) for system in result.shipped])
     for pair in (pair for pair in result.differences if pair.drift and pair.a == result.systems[0].name):
         drifts = [

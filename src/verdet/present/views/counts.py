@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from verdet.messages import Text
 from verdet.messages.names import rate_name
-from verdet.present.document import Answer, Block
-from verdet.present.views import parts
+from verdet.present.document import Answer, Block, Line
+from verdet.present.views import check, parts
 from verdet.studies.counts import CountsResult
 
 
@@ -19,9 +19,16 @@ def view(result: CountsResult) -> Iterator[Block]:
         for side, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
-    yield Answer(
-        Text("With {confidence:%} confidence, {proved:join}.", confidence=result.run.confidence, proved=proved)
-    )
+    if result.verdict is None:
+        yield Answer(
+            Text("With {confidence:%} confidence, {proved:join}.", confidence=result.run.confidence, proved=proved)
+        )
+    else:
+        yield check.verdict_answer(result.verdict, result.reason, check.rates_sentence(point), result.run.interval)
+        yield from check.doubt_lines(result.reason, takes_ids=False)
+        yield from check.requirement_lines(result.requirements or [])
+        yield from check.more_data_lines(result.more_data)
+        yield Line(Text("Not checked: whether these trials had a part in choosing the threshold."))
     yield from parts.points_grid([(Text("Given"), point)])
     yield from parts.interval_line(result, [point.far, point.frr])
     yield parts.confusion_grid(point)

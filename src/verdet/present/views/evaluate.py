@@ -1,4 +1,5 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from verdet.messages import Text, percent
 from verdet.messages.names import rate_name
@@ -8,14 +9,21 @@ from verdet.present.views.cells import estimate_cell, inline, number, target_lab
 from verdet.studies.evaluate import Evaluation
 from verdet.studies.folds import OverFolds
 from verdet.studies.fusion import System
-from verdet.uncertainty import Estimate
+from verdet.uncertainty import Estimate, Point
+from verdet.uncertainty.bounds import SIDES
+
+
+def _answer_at(point: Point, figures: Text) -> Answer:
+    weighted = point.far.weighted or point.frr.weighted
+    return Answer(Text("Weighted: {figures}", figures=figures) if weighted else figures)
 
 
 def _answer(result: Evaluation) -> Answer:
     if result.eer.value is not None:
-        return Answer(Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False)))
+        figures = Text("EER {eer}, AUC {auc}.", eer=inline(result.eer), auc=inline(result.auc, rate=False))
+        return _answer_at(result.eer.point, figures)
     for point in (point for point in result.points if point.tp is not None):
-        return Answer(Text("{FAR} {far}, {FRR} {frr}.", far=inline(point.far), frr=inline(point.frr)))
+        return _answer_at(point, Text("{FAR} {far}, {FRR} {frr}.", far=inline(point.far), frr=inline(point.frr)))
     return Answer(Text("There is no EER. Ask for a point with --threshold, --far or --frr."), "unsure")
 
 
@@ -100,18 +108,37 @@ def _fields(result: Evaluation) -> Iterator[Block]:
 
 
 def _group_tests(result: Evaluation) -> Iterator[Block]:
-    first = {test.column: test for test in reversed(result.group_tests or [])}
-    for column, test in reversed(first.items()):
-        for side, outcome in (("far", test.far), ("frr", test.frr)):
-            if outcome.p is None or outcome.worst is None:
-                continue
-            values = {"rate": rate_name(side), "column": column, "p": outcome.p, "worst": outcome.worst}
-            if outcome.p < 1 - result.run.confidence:
-                yield Line(Text("{rate} differs by {column:q} (p = {p:.2g}); the worst is {worst:q}.", **values))
-            else:
-                yield Line(
-                    Text(
-                        "No evidence that {rate} differs by {column:q} (p = {p:.2g}); the highest is {worst:q}.",
-                        **values,
-                    )
-                )
+    """For each column and rate, one sentence on all the thresholds at which it was tested."""
+    for column in dict.fromkeys(test.column for test in result.group_tests or []):
+        for side in SIDES:
+            tests = {t.threshold: getattr(t, side) for t in result.group_tests or [] if t.column == column}
+            tests = {at: test for at, test in tests.items() if test.p_adjusted is not None}
+            if any(test.worst is not None for test in tests.values()):
+                yield Line(_group_sentence(column, side, tests, 1 - result.run.confidence))
+
+
+def _at(thresholds: Iterable[float | None]) -> Text:
+    shown = [number(threshold) for threshold in sorted(t for t in thresholds if t is not None)]
+    if not shown:
+        return Text("in these decisions")
+    return Text("at threshold {t:join}", t=shown) if len(shown) == 1 else Text("at thresholds {t:join}", t=shown)
+
+
+def _group_sentence(column: str, side: str, tests: dict[float | None, Any], level: float) -> Text:
+    differing = {at: test for at, test in tests.items() if test.p_adjusted < level}
+    values = {"rate": rate_name(side), "column": column}
+    if not differing:
+        p = min(test.p_adjusted for test in tests.values())
+        return Text(
+            "No evidence that {rate} differs by {column:q} {at} (least p = {p:.2g}).", at=_at(tests), p=p, **values
+        )
+    sentence = Text(
+        "{rate} differs by {column:q} {at} (p ≤ {p:.2g}); the worst is {worst:list}.",
+        at=_at(differing),
+        p=max(test.p_adjusted for test in differing.values()),
+        worst=list(dict.fromkeys(test.worst for test in differing.values())),
+        **values,
+    )
+    if others := tests.keys() - differing.keys():
+        return Text("{sentence} There is no evidence of that {at}.", sentence=sentence, at=_at(others))
+    return sentence

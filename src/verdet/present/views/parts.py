@@ -23,6 +23,9 @@ from verdet.uncertainty import Estimate, Point
 def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -> Iterator[Block]:
     reached = [(label, point) for label, point in points if point.tp is not None]
     header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")]
+    weighted = [(label, point) for label, point in reached if point.far.weighted or point.frr.weighted]
+    if weighted:
+        header[-1] = Text("weighted {rate}", rate=header[-1])
     rows: list[list[Cell]] = [
         [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)] for label, p in reached
     ]
@@ -30,6 +33,7 @@ def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -
         header[:2] = [Text("At, threshold")]
         rows = [[(label, number(point.threshold)), *row[2:]] for row, (label, point) in zip(rows, reached, strict=True)]
     yield Grid(title, header, rows)
+    yield from unweighted_grid(weighted)
     for label, point in points:
         if point.reason is not None:
             yield Line(Text("{label}: {reason}", label=label, reason=point.reason))
@@ -39,7 +43,20 @@ def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -
     yield from attack_grid(reached)
     detected = [[label, *_detection_cells(point)] for label, point in reached if point.f1 is not None]
     if detected:
-        yield Grid(None, [Text("At"), Text("Precision"), "F1", Text("Alarms per 10,000")], detected)
+        title = Text("As shares of the weights, not of the trials") if weighted else None
+        yield Grid(title, [Text("At"), Text("Precision"), "F1", Text("Alarms per 10,000")], detected)
+
+
+def unweighted_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Grid]:
+    """The plain counts behind weighted rates, which they need not match."""
+    rows = []
+    for label, point in points:
+        counts = [(rate.errors, rate.total) for rate in (point.far, point.frr)]
+        counts.append(((point.tp or 0) + (point.fp or 0), point.far.total + point.frr.total))
+        rows.append([label, *(Text("{k:n} of {n:n}", k=some, n=total) for some, total in counts)])
+    if rows:
+        header = ["", Text("{false_accepts}"), Text("{false_rejects}"), Text("All {accepted}")]
+        yield Grid(Text("Trials, counted without weights"), header, rows)
 
 
 def _detection_cells(point: Point) -> list[Cell]:
@@ -52,7 +69,7 @@ def _detection_cells(point: Point) -> list[Cell]:
     ]
 
 
-def attack_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Block]:
+def attack_grid(points: Sequence[tuple[str, Point]], *, each_type: bool = True) -> Iterator[Block]:
     attacked = [(label, point) for label, point in points if point.attacks is not None]
     if not attacked:
         return
@@ -68,8 +85,11 @@ def attack_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Block]:
         ]
         for label, p in attacked
     ]
+    weighted = any(point.attacks and point.attacks.weighted for _, point in attacked)
     yield Grid(
-        Text("Attacks {accepted}"), [Text("At"), Text("All attacks"), Text("APCER (worst)"), "BPCER", "ACER"], rows
+        Text("Attacks {accepted}, weighted") if weighted else Text("Attacks {accepted}"),
+        [Text("At"), Text("All attacks"), Text("APCER (worst)"), "BPCER", "ACER"],
+        rows,
     )
     for index, (label, point) in enumerate(attacked[::-1]):
         if len(kinds := point.attack_types or []) > 1:
@@ -78,7 +98,7 @@ def attack_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Block]:
                 title,
                 [Text("Type"), Text("Share {accepted}")],
                 [[k.value, rate_cell(k.rate)] for k in kinds],
-                index > 0,
+                index > 0 or not each_type,
             )
 
 
@@ -125,7 +145,8 @@ def reading_line(result: Result, rule: str | None) -> Line:
     for roles, template in (
         (("reference", "probe"), Text("ids")),
         (("reference_subject", "probe_subject", "subject"), Text("subjects")),
-        (("weight", "count"), Text("amounts")),
+        (("weight",), Text("weighted by")),
+        (("count",), Text("counts")),
     ):
         if names := [columns[role] for role in roles if role in columns]:
             parts.append(Text("{kind} {names:list}", kind=template, names=names))

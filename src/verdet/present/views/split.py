@@ -6,10 +6,12 @@ from verdet.studies.split import Split
 
 
 def view(result: Split) -> Iterator[Block]:
-    yield Answer(
-        Text("Made {n} sets with no subject in common (seed {seed}).", n=len(result.sets), seed=result.run.seed)
-    )
-    rows = [[part.name, f"{part.subjects:,}", f"{part.rows:,}", part.file or "-"] for part in result.sets]
+    values = {"n": len(result.sets), "seed": result.run.seed}
+    if result.sets[0].subjects is None:
+        yield Answer(Text("Made {n} sets of independent rows (seed {seed}).", **values))
+    else:
+        yield Answer(Text("Made {n} sets with no subject in common (seed {seed}).", **values))
+    rows = [[part.name, Text("{n:n}", n=part.subjects), f"{part.rows:,}", part.file or "-"] for part in result.sets]
     yield Grid(None, [Text("Set"), Text("Subjects"), Text("Rows"), Text("File")], rows)
     if result.left_out:
         yield Line(Text("Left out {n:trial|trials} whose two subjects fell into different sets.", n=result.left_out))

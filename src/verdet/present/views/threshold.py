@@ -9,7 +9,9 @@ from verdet.studies.threshold import Choice
 
 def _answer(result: Choice) -> Answer:
     if result.test is not None:
-        return check.verdict_answer(result.verdict, result.test)
+        return check.verdict_answer(
+            result.verdict, result.reason, check.rates_sentence(result.test), result.run.interval
+        )
     if result.dev is None:
         return Answer(Text("INFEASIBLE. No threshold meets the limits on the dev data."), "bad")
     rates = check.rates_sentence(result.dev)
@@ -18,6 +20,8 @@ def _answer(result: Choice) -> Answer:
             Text("UNPROVEN. The observed rates meet the limits, but their bounds do not: {rates}.", rates=rates),
             "unsure",
         )
+    if result.assumption is not None:
+        return Answer(Text("FOUND on the dev data, if its trials are independent: {rates}.", rates=rates), "good")
     return Answer(Text("FOUND on the dev data: {rates}.", rates=rates), "good")
 
 
@@ -56,6 +60,7 @@ def view(result: Choice) -> Iterator[Block]:
     yield parts.reading_line(result, result.rule)
     yield from parts.step_lines(result.policy.steps if result.policy else None)
     yield _answer(result)
+    yield from check.doubt_lines(result.reason)
     if result.range.low is not None:
         values = {"low": number(result.range.low), "high": number(result.range.high), "pick": result.pick}
         yield Line(
@@ -71,7 +76,7 @@ def view(result: Choice) -> Iterator[Block]:
             )
         )
     yield from check.requirement_lines(result.requirements or [])
-    yield from check.unchecked_lines(result.not_checked)
+    yield from check.unchecked_lines(result.not_checked, takes_dev=False)
     if result.dev is not None:
         yield from check.side_by_side(result.dev, result.test, result.limits)
         yield from parts.interval_line(result, [result.dev.far, result.dev.frr])

@@ -1,0 +1,103 @@
+"""How often the intervals of average precision, KS, Cllr and the least costs hold the truth.
+
+Run: python benchmarks/summaries_study.py
+"""
+
+import os
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from itertools import product
+
+import model
+import numpy as np
+from scipy.special import ndtr
+
+from verdet.curve import ClassTrials, Rule
+from verdet.options import Reporting
+from verdet.options.studies import Costs
+from verdet.studies.field import FieldFigures
+from verdet.uncertainty import Estimate, Estimator, Evidence
+
+RARE = 0.001
+PRIOR = 0.01
+SEPARATIONS = (1.0, 2.5, 4.0, 5.5)
+SETTINGS = [
+    *product(["independent", "weighted"], [(20, 400), (100, 400), (100, 10_000), (2000, 2000)], SEPARATIONS),
+    *product(["balanced", "sparse"], [("weak", 30), ("strong", 30), ("strong", 100)], SEPARATIONS),
+]
+
+
+def truth(mu, share):
+    """For scores N(mu, 1) against N(0, 1), turned into log-likelihood ratios."""
+    levels = np.linspace(-9, 9 + mu, 100_001)
+    far, frr, ratios = ndtr(-levels), ndtr(levels - mu), mu * levels - mu**2 / 2
+
+    def average_precision(prevalence):
+        hits = prevalence * ndtr(mu - levels)
+        return np.trapezoid(hits / (hits + (1 - prevalence) * far), frr)
+
+    cllr = np.trapezoid(np.logaddexp(0, -ratios), frr) / np.log(2)
+    return {
+        "AP": average_precision(share),
+        "AP, rare positives": average_precision(RARE),
+        "KS": 1 - 2 * ndtr(-mu / 2),
+        "Minimum DCF": (frr + (1 - PRIOR) / PRIOR * far).min(),
+        "Cllr": cllr,
+        "Minimum Cllr": cllr,
+    }
+
+
+def draw(rng, design, size, mu):
+    if design in model.DESIGNS:
+        classes = model.simulate(rng, size[1], design, size[0], mu)
+    else:
+        genuine = max(rng.binomial(sum(size), size[0] / sum(size)), 2)
+        classes = [
+            ClassTrials(
+                shift + rng.standard_normal(n), weights=rng.lognormal(0, 0.7, n) if design == "weighted" else None
+            )
+            for shift, n in ((mu, genuine), (0, sum(size) - genuine))
+        ]
+    return Evidence.of_trials(*(replace(c, levels=mu * c.levels - mu**2 / 2) for c in classes), Rule())
+
+
+def measure(setting, runs=1000):
+    """For each figure: the share of runs that held the truth, and the median width over the estimates' own spread."""
+    design, size, mu = setting
+    rng, seen = np.random.default_rng(list(repr(setting).encode())), {}
+    for _ in range(runs):
+        figures = FieldFigures(Estimator(draw(rng, *setting), Reporting()))
+        dcf, calibration = figures.dcf(Costs(PRIOR)), figures.calibration()
+        found = {
+            "AP": figures.average_precision(None),
+            "AP, rare positives": figures.average_precision(RARE),
+            "KS": figures.ks(),
+            "Minimum DCF": Estimate(dcf.min, dcf.low, dcf.high, None),
+            "Cllr": calibration.cllr,
+            "Minimum Cllr": calibration.min_cllr,
+        }
+        for name, estimate in found.items():
+            ends = (estimate.value,) * 2 if estimate.low is None else (estimate.low, estimate.high)
+            seen.setdefault(name, []).append((estimate.value, *ends))
+    true = truth(mu, figures.curve.prevalence if design in model.DESIGNS else size[0] / sum(size))
+    results = {}
+    for name, rows in seen.items():
+        values, low, high = np.array(rows).T
+        spread = np.ptp(np.quantile(values, [0.025, 0.975]))
+        results[name] = np.mean((low <= true[name]) & (true[name] <= high)), np.median(high - low) / max(spread, 1e-9)
+    return results
+
+
+def main():
+    os.environ["VERDET_THREADS"] = "1"
+    with ProcessPoolExecutor() as pool:
+        results = dict(zip(SETTINGS, pool.map(measure, SETTINGS), strict=True))
+    designs = list(dict.fromkeys(setting[0] for setting in SETTINGS))
+    print(f"| Figure | {' | '.join(designs)} |\n|{'---|' * (len(designs) + 1)}")
+    for name in results[SETTINGS[0]]:
+        own = [np.array([r[name] for setting, r in results.items() if setting[0] == design]) for design in designs]
+        print(f"| {name} |", *(f"{rows[:, 0].min():.1%} ({np.median(rows[:, 1]):.1f}) |" for rows in own))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,183 @@
+"""How a policy's dev data was read, and reading other data the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from msgspec import Struct, structs
+
+from verdet.messages import InputError, Text
+from verdet.options import Reading
+from verdet.options.values import contradiction, flag
+from verdet.trials.coding import as_text
+from verdet.trials.labels import usual_positive
+from verdet.trials.table import Table
+from verdet.trials.vocabulary import plain_label
+
+Role = Literal["reference", "probe", "reference_subject", "probe_subject", "subject", "attack_type", "weight", "count"]
+ROLES: tuple[Role, ...] = get_args(Role)
+SAMPLE_ROLES, SUBJECT_ROLES = ROLES[:2], ROLES[2:5]
+
+
+class StoredReading(Struct, frozen=True, forbid_unknown_fields=True):
+    """The ``reading`` of a policy file."""
+
+    has_columns: bool
+    """False for two lists, a matrix and embeddings, whose scores and labels have no column of their own."""
+    columns: dict[Role, str]
+    subject_pattern: str | None
+    independent: bool
+    missing: Literal["reject", "drop"] | None
+    missing_values: list[str]
+
+
+def absent_column(table: Table, name: str, keyword: str) -> InputError:
+    return InputError(
+        Text(
+            "{file} has no column {name:q}, which the policy reads as {option}. Its columns are {columns:list}. If "
+            "one of them is the same thing, name it with that option.",
+            file=table.name,
+            name=name,
+            option=flag(keyword),
+            columns=table.columns,
+        )
+    )
+
+
+def _words(*values: Sequence[Any]) -> set[str]:
+    return {plain_label(str(value)) for some in values for value in some}
+
+
+def _names_subjects(options: Reading) -> bool:
+    return any(getattr(options, name) is not None for name in (*SUBJECT_ROLES, "subject_pattern"))
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """Fills in the options that the user left out. A column that the user names takes the place of the policy's."""
+
+    scores: list[str]
+    label: str | None
+    positive: list[str]
+    negative: list[str]
+    attack: list[str]
+    stored: StoredReading
+
+    def without_columns(self) -> Remembered:
+        """For data whose columns verdet made itself: only what stands for no score still applies."""
+        stored = structs.replace(self.stored, has_columns=False, columns={}, subject_pattern=None)
+        return Remembered([], None, [], [], [], stored)
+
+    def with_missing(self, options: Reading) -> Reading:
+        stored = self.stored
+        if stored.missing and options.missing and stored.missing != options.missing:
+            raise contradiction("missing", options.missing, stored.missing)
+        markers = tuple(dict.fromkeys((*stored.missing_values, *map(str, options.missing_value))))
+        return replace(options, missing=stored.missing or options.missing, missing_value=markers)
+
+    def with_scores(self, table: Table, options: Reading) -> Reading:
+        if options.score or options.decision is not None or not self.scores:
+            return options
+        found = [table.same_column(name) for name in self.scores]
+        if all(found):
+            return replace(options, score=tuple(filter(None, found)))
+        absent = self.scores[found.index(None)]
+        if len(found) > 1 or self._expects(absent, table):
+            raise absent_column(table, absent, "score")
+        return options
+
+    def _expects(self, name: str, table: Table) -> bool:
+        """Where either file has no header, the values tell the score and the label."""
+        return self.stored.has_columns and not name.startswith("column_") and table.header is not None
+
+    def with_samples(self, table: Table, options: Reading, given: Reading) -> Reading:
+        """The sample ids and the pattern that finds subjects in them. ``given`` is what the user said."""
+        pattern = None if _names_subjects(given) else self.stored.subject_pattern
+        needs_ids = pattern is not None and not self._waives_ids(given)
+        options = self._with_columns(table, options, SAMPLE_ROLES, required=needs_ids)
+        if pattern is not None and (options.reference or options.probe):
+            return replace(options, subject_pattern=pattern)
+        return options
+
+    def with_sample_table(self, table: Table, options: Reading) -> Reading:
+        """The subjects of embeddings, if the policy was chosen on embeddings too."""
+        if _names_subjects(options) or self.stored.has_columns:
+            return options
+        if self.stored.subject_pattern is not None:
+            return replace(options, subject_pattern=self.stored.subject_pattern)
+        name = self.stored.columns.get("subject")
+        if name is not None and table.same_column(name) is None:
+            raise absent_column(table, name, "subject")
+        return replace(options, subject=name and table.same_column(name))
+
+    def _waives_ids(self, given: Reading) -> bool:
+        return given.independent or self.stored.independent
+
+    def with_roles(self, table: Table, options: Reading, given: Reading) -> Reading:
+        """The subjects, attack types, weights and counts."""
+        options = self.with_subjects(table, options, given, required=not (self._waives_ids(given) or given.matrix))
+        return self._with_columns(table, options, ("attack_type", "weight", "count"), required=True)
+
+    def with_subjects(self, table: Table, options: Reading, given: Reading, *, required: bool = False) -> Reading:
+        if _names_subjects(given):
+            return options
+        return self._with_columns(table, options, SUBJECT_ROLES, required=required)
+
+    def _with_columns(self, table: Table, options: Reading, roles: Sequence[Role], *, required: bool) -> Reading:
+        found: dict[str, Any] = {}
+        for role in roles:
+            name = self.stored.columns.get(role)
+            if name is not None and getattr(options, role) is None:
+                found[role] = table.same_column(name)
+                if found[role] is None and required and self.stored.has_columns:
+                    raise absent_column(table, name, role)
+        return replace(options, **found)
+
+    def with_labels(self, table: Table, options: Reading, *, has_header: bool) -> Reading:
+        """``has_header`` is whether the file came with one, and so should have the label under its name."""
+        if self.label is None:
+            return options
+        column = table.same_column(self.label) if options.label is None else table.match(options.label)
+        if column is None and options.label is None and has_header and self._expects(self.label, table):
+            raise absent_column(table, self.label, "label")
+        attack = tuple(dict.fromkeys((*self.attack, *map(str, options.attack))))
+        options = replace(options, label=options.label or column, attack=attack)
+        if options.positive or options.negative:
+            self.refuse_swapped(options.positive, options.negative)
+            return options
+        known = _words(self.positive, self.negative)
+        if usual_positive(known, self.label) == _words(self.positive):
+            # The policy reads its labels as anyone would, so other usual words may stand for them.
+            seen = () if column is None else as_text(table.frame[column].head(1000).unique()).drop_nulls()
+            if column is None or not _words(list(seen)) <= known | _words(attack):
+                return options
+        return replace(options, positive=tuple(self.positive), negative=tuple(self.negative))
+
+    def refuse_swapped(self, positive: Sequence[Any], negative: Sequence[Any]) -> None:
+        for keyword, given, own, other in (
+            ("positive", positive, self.positive, self.negative),
+            ("negative", negative, self.negative, self.positive),
+        ):
+            if _words(given) & _words(other, self.attack):
+                raise contradiction(keyword, ", ".join(map(str, given)), ", ".join(own) or None)
+
+    def is_met_by(self, reading: StoredReading, described: dict[str, Any], given: Reading) -> bool:
+        """Whether trials that were read without the policy would be the same with it."""
+        stored, columns = self.stored, self.stored.columns
+        roles: list[tuple[str, str | None, str | None]] = [("label", self.label, described.get("label"))]
+        roles += [(role, name, reading.columns.get(role)) for role, name in columns.items()]
+        same_columns = not (stored.has_columns and reading.has_columns) or (
+            (bool(given.score) or described["score"] == self.scores)
+            and all(wanted == used or getattr(given, role) is not None for role, wanted, used in roles)
+        )
+        return (
+            same_columns
+            and (_names_subjects(given) or stored.subject_pattern in (None, reading.subject_pattern))
+            and set(stored.missing_values) <= set(reading.missing_values)
+            and (None in (stored.missing, reading.missing) or stored.missing == reading.missing)
+            and _words(self.attack) <= _words(given.attack)
+            and not _words(described.get("positive", ())) & _words(self.negative)
+            and not _words(described.get("negative", ())) & _words(self.positive)
+        )

@@ -1,0 +1,123 @@
+"""Intervals for figures that sum up a whole curve: average precision, Cllr, KS and the least costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from verdet.curve import Floats, measures
+from verdet.uncertainty import binomial
+from verdet.uncertainty.bounds import SIDES, Interval, Side
+from verdet.uncertainty.estimator import Estimator
+
+_CUTS = 400
+_UNSEEN_ON_TOP = 2
+# As a total so large that a Beta quantile is a Gamma one, for a figure that has no upper end.
+_UNBOUNDED = 1e6
+
+
+class Summaries:
+    """The curve on a few hundred cuts, from lenient to strict, with what is known of its errors at each."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator, self.bounds, self.curve = estimator, estimator.bounds, estimator.curve
+        self.cuts = estimator.evidence.spaced_cuts(_CUTS)
+        self.far, self.frr = (np.array([estimator.value(side, cut) for cut in self.cuts]) for side in SIDES)
+
+    @cached_property
+    def _bounding_curves(self) -> list[tuple[Floats, Floats]]:
+        """FAR and FRR at their lower bounds, and at their upper ones."""
+        band, curves = self.estimator.band(self.cuts), []
+        for end in ("low", "high"):
+            far, frr = (np.array(band[f"{side}_{end}"], float) for side in SIDES)
+            far, frr = np.where(np.isnan(far), self.far, far), np.where(np.isnan(frr), self.frr, frr)
+            curves.append((np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr)))
+        return curves
+
+    def band(self, value: float, figure: Callable[[Floats, Floats], float]) -> Interval:
+        """How far a figure moves between the two bounding curves.
+
+        This is for figures taken at the best threshold. Their estimates flatter, which its width makes up for.
+        """
+        thinned = figure(self.far, self.frr)
+        moves = [figure(*rates) - thinned for rates in self._bounding_curves]
+        return max(value + min(*moves, 0), 0.0), min(value + max(*moves, 0), 1.0)
+
+    def _effects(self, side: Side) -> Floats:
+        """At each cut, how many trials prove as much as one independent trial."""
+        known = [place for place, cut in enumerate(self.cuts) if self.bounds.is_cheap(side, cut)]
+        # From the most errors down, so that they are sorted once.
+        effects = {
+            place: self.bounds.spread(side, self.cuts[place]).trials_worth_one
+            for place in sorted(known, reverse=side == "frr")
+        }
+        return np.interp(np.arange(len(self.cuts)), known, [effects[place] for place in known]) if known else np.ones(1)
+
+    def _variance(self, by_far: Floats, by_frr: Floats) -> float:
+        """Of Σ slope · rate over the cuts and both classes.
+
+        A trial adds the slopes of all the cuts at which it is an error. What subjects add beyond that is taken to
+        move every cut, and both classes, the same way.
+        """
+        variance = together = 0.0
+        for side, rates, slopes in zip(SIDES, (self.far, self.frr), (by_far, by_frr), strict=True):
+            effects, total = self._effects(side), self.estimator.total(side)
+            if self.estimator.evidence.subjects:
+                together += float(np.sum(np.abs(slopes) * np.sqrt((effects - 1).clip(0) * rates * (1 - rates) / total)))
+            else:
+                slopes = slopes * np.sqrt(effects)
+            if side == "far":
+                rates, slopes = rates[::-1], slopes[::-1]
+            added, shares = np.append(slopes[::-1].cumsum()[::-1], 0), np.diff(rates, prepend=0, append=1)
+            variance += float(np.sum(shares * (added - np.sum(shares * added)) ** 2)) / total
+        return variance + together**2
+
+    def _cell(self, side: Side) -> float:
+        """The share of a class that one unseen trial, or subject, would be."""
+        spread = self.bounds.spread(side, self.curve.nothing if side == "far" else (0, 0))
+        return spread.pads[1] / spread.total
+
+    def _around(self, loss: float, variance: float, pad: float, most: float) -> Interval:
+        """The padded bounds on a loss from 0 to ``most``, where ``pad`` is what one unseen error would add."""
+        effect = variance / (loss * (1 - loss / most)) if 0 < loss < most else 0.0
+        low, high = binomial.padded(loss, most, effect, (pad, pad), self.bounds.two_sided)
+        return low * most, high * most
+
+    def average_precision(self, value: float, prevalence: float | None) -> Interval:
+        """By the delta method on 1 - AP = 1 - Σ ΔTPR · precision. The data's own base rate is a sample too."""
+        far, frr, share = self.far, self.frr, prevalence or self.curve.prevalence
+        gained, precision = np.diff(frr, append=frr[-1]), measures.precision(far, frr, share)
+        alarms = np.maximum(share * (1 - frr) + (1 - share) * far, 1e-150)
+        by_far = gained * precision * (1 - share) / alarms
+        by_frr = np.diff(precision, prepend=0) + gained * (1 - precision) * share / alarms
+        # Past the last positive nothing is gained, so its fall of precision to 0 is no slope.
+        by_frr[gained[::-1].cumsum()[::-1] == 0] = 0
+        variance = self._variance(by_far, by_frr)
+        if prevalence is None:
+            trials = sum(1 / self._cell(side) for side in SIDES)
+            variance += float(np.sum(gained * precision * (1 - precision))) ** 2 / (share * (1 - share) * trials)
+        # An unseen negative is put above the highest one seen, and above half of the positives at least.
+        beaten = (far > 0) | (frr < 0.5)
+        with_unseen = measures.precision(np.minimum(far + self._cell("far") * beaten, 1), frr, share)
+        pad = max(self._cell("frr"), float(np.sum(gained * (precision - with_unseen))))
+        low, high = self._around(1 - value, variance, pad, 1.0)
+        # Among the first few negatives precision flatters, as far as negatives are more common than in the data.
+        odds_ratio = share * (1 - self.curve.prevalence) / (self.curve.prevalence * (1 - share))
+        on_top = _UNSEEN_ON_TOP * self._cell("far") * max(1 - odds_ratio, 0)
+        topped = measures.precision(np.minimum(far + on_top, 1), frr, share)
+        flattery = float(np.sum(gained * (precision - topped))) / max(value, 1e-300)
+        return (1 - high) * max(1 - flattery, 0), 1 - low
+
+    def cllr(self, value: float) -> Interval:
+        """The same for the mean of each class's costs. An unseen trial is put a bit past the worst of any class."""
+        # What lies between two cuts is put at the lowest level there.
+        levels = np.array([self.curve.gap(cut)[1] for cut in self.cuts])
+        finite = levels[np.isfinite(levels)]
+        levels = np.append(finite[0], levels.clip(finite[0], finite[-1]))
+        genuine, impostor = measures.genuine_cost(levels) / 2, measures.impostor_cost(levels) / 2
+        variance = self._variance(np.diff(impostor), -np.diff(genuine))
+        worst_genuine, worst_impostor = genuine[(self.frr > 0).argmax()], impostor[(self.far == 0).argmax()]
+        worst = max(worst_genuine, worst_impostor, 0.5) + 0.5
+        return self._around(value, variance, worst * max(map(self._cell, SIDES)), _UNBOUNDED * max(value, 1))
