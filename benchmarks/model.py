@@ -12,6 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from verdet.curve import ClassTrials, Rule
 from verdet.uncertainty import Evidence
@@ -83,3 +84,12 @@ def table(*arguments, prefix="s", **keywords):
 def independent(rng, genuine, impostor, mu=4.0):
     label = np.repeat([1, 0], [genuine, impostor])
     return pl.DataFrame({"label": label, "score": rng.standard_normal(len(label)) + mu * label})
+
+
+def time_series(rng, size, likeness, mu=4.0, share=0.3):
+    """Scores whose noise is AR(1), with neighbours that correlate by ``likeness``."""
+    shocks = rng.standard_normal(size) * np.append(1, np.full(size - 1, np.sqrt(1 - likeness**2)))
+    label = (rng.random(size) < share).astype(int)
+    return pl.DataFrame(
+        {"time": np.arange(size), "label": label, "score": lfilter([1], [1, -likeness], shocks) + mu * label}
+    )

@@ -117,7 +117,7 @@ def test_metrics_on_every_path(people, monkeypatch, metric, path):
     expected = verdet.evaluate(
         brute_force(vectors, samples, metric), distance=metric == "euclidean", far=[0.002, 0.01, 0.2]
     )
-    counts = [[(point.fp, point.fn, point.far.high) for point in r.points] for r in (result, expected)]
+    counts = [[(point.fp, point.fn, round(point.far.high or 0, 12)) for point in r.points] for r in (result, expected)]
     assert counts[0][:2] == counts[1][:2]
     if path == "torch-screened":
         assert result.auc.value is None and result.eer.value is None and "--tail" in result.points[2].reason
@@ -500,5 +500,5 @@ def test_a_tail_has_no_whole_curve(people):
         result.curve.eer()
     traffic = {"by": "device", "traffic": "a=0.3,b=0.3,a+b=0.4"}
     for more in ({}, traffic):
-        beyond = verdet.check(**options, **more, threshold=0, max_far=0.9)
-        assert (beyond.verdict, beyond.test.far.value) == ("inconclusive", None) and "INCONCLUSIVE" in repr(beyond)
+        with pytest.raises(InputError, match="beyond --tail"):
+            verdet.check(**options, **more, threshold=0, max_far=0.9)

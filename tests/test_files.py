@@ -67,8 +67,9 @@ def test_overwriting_a_split_leaves_no_stale_set(scores):
     verdet.split("scores.parquet", out="sets", overwrite=True)
     assert held("sets") == ["dev.parquet", "notes.csv", "test.parquet"]
     verdet.split(scores, out="named", shares="a=0.5,b=0.5")
-    with pytest.raises(InputError, match="'a.csv', 'b.csv', which may be sets"):
-        verdet.split(scores, out="named", overwrite=True)
+    for overwrite in (False, True):
+        with pytest.raises(InputError, match="'a.csv', 'b.csv', which may be sets"):
+            verdet.split(scores, out="named", overwrite=overwrite)
     assert held("named") == ["a.csv", "b.csv"]
 
 
@@ -79,8 +80,12 @@ def test_a_split_keeps_its_input_and_a_lone_file_of_the_user(scores):
     assert held() == ["dev.csv", "test.csv", "train.csv"]
     Path("own").mkdir()
     write("own/train.csv", "mine\n1\n")
-    verdet.split("train.csv", out="own", overwrite=True)
+    for _ in range(2):
+        verdet.split("train.csv", out="own", overwrite=True)
     assert held("own") == ["dev.csv", "test.csv", "train.csv"]
+    pl.read_csv("train.csv").with_columns(pl.col("score") + 1).write_csv("own/train.csv")
+    with pytest.raises(InputError, match="'train.csv', which may be sets"):
+        verdet.split("train.csv", out="own", overwrite=True)
 
 
 def test_two_runs_cannot_both_take_one_folder(scores, monkeypatch):

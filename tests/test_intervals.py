@@ -5,6 +5,7 @@ from itertools import combinations
 import coverage_study
 import model
 import numpy as np
+import polars as pl
 import pytest
 import summaries_study
 from helpers import codes, figures, two_classes
@@ -32,14 +33,20 @@ def rate(side, cells):
         (
             "far",
             [(*p, 4, {(0, 1): 3, (0, 2): 1}.get(p, 0)) for p in combinations(range(6), 2)],
-            (0.0038145388, 0.3037822784),
+            (0.000121864, 0.603647),
         ),
+        (
+            "far",
+            [(*p, 1, int((p[0] == 0 and p[1] <= 8) or p == (20, 21))) for p in combinations(range(40), 2)],
+            (0.000552693, 0.0920381),
+        ),
+        ("frr", [(s, s, 12, (s < 39) + (36 <= s < 39)) for s in range(600)], (0.00412921, 0.0116435)),
         ("far", [(*p, 4, 0) for p in combinations(range(6), 2)], (0, 0.2180193609)),
     ],
 )
 def test_padded_vectors(side, cells, expected):
     measured = rate(side, cells)
-    assert (measured.low, measured.high) == approx(expected, abs=1e-10)
+    assert (measured.low, measured.high) == approx(expected, rel=5e-6)
     assert (measured.at_least, measured.at_most, measured.method) == (measured.low, measured.high, "padded")
 
 
@@ -48,17 +55,26 @@ def padded_upper(total, errors, effect, pad):
     return stats.beta.ppf(0.975, (errors + pad) / scale, (total - errors) / scale)
 
 
+def cell_pad(errors, cell, effect):
+    return max(effect, min(cell, 3 * effect - 2 + (cell - 1) * math.exp(-errors / cell)))
+
+
 def slow_upper(pairs, wrong):
-    sizes, errors = (
-        Counter(map(frozenset, pairs)),
-        Counter(frozenset(p) for p, w in zip(pairs, wrong, strict=True) if w),
-    )
+    sizes = Counter(map(frozenset, pairs))
+    errors = Counter(frozenset(p) for p, w in zip(pairs, wrong, strict=True) if w)
     total, count = len(pairs), int(sum(wrong))
     residual = {cell: errors[cell] - count / total * size for cell, size in sizes.items()}
-    by_subject = [sum(r for cell, r in residual.items() if s in cell) for s in set().union(*sizes)]
-    s1, s2 = sum(r**2 for r in by_subject), sum(r**2 for r in residual.values())
-    effect = max(1, max(s1 - s2, s2) * len(by_subject) / (len(by_subject) - 1) / (count * (1 - count / total)))
-    return padded_upper(total, count, effect, max(sum(n**2 for n in sizes.values()) / total, effect, *by_subject))
+    subjects = set().union(*sizes)
+    r, n = (np.array([sum(v for cell, v in of.items() if s in cell) for s in subjects]) for of in (residual, sizes))
+    s2, binomial = sum(v**2 for v in residual.values()), count * (1 - count / total)
+    m = sum(size**2 for size in sizes.values()) / total
+    if all(len(cell) == 1 for cell in sizes):
+        effect = max(1, s2 * len(n) / (len(n) - 1) / binomial)
+        return padded_upper(total, count, effect, max(m, effect, *r))
+    j, within = r / (1 - n / total), max(1, s2 / binomial)
+    effect, uneven = max(within, (sum(j**2) - s2) / binomial), n.sum() * (n**3).sum() / (n**2).sum() ** 2
+    pad = cell_pad(count, m, within) + within / 2 + min(4 * uneven * (effect - within), 2 * j.max())
+    return max(padded_upper(total, count, effect, pad), 1 - 0.025 ** (m / total))
 
 
 def test_padded_bounds_and_auc_match_their_formulas(rng):
@@ -82,22 +98,48 @@ def test_padded_bounds_and_auc_match_their_formulas(rng):
         misordered.mean(1) - q,
         (misordered.mean(0) - q) * genuine.sum() / (~genuine).sum(),
     )
-    residuals = np.array([values[(first == s) | (second == s)].sum() for s in {*first, *second}])
-    total, pad = genuine.sum(), sum(n**2 for n in Counter(first[genuine]).values()) / genuine.sum()
-    effect = (residuals**2).sum() * 20 / 19 / (q * total * (1 - q))
-    assert result.auc.low == approx(1 - padded_upper(total, q * total, effect, max(pad, residuals.max())))
+    own = [(first == s) | (second == s) for s in {*first, *second}]
+    j = np.array([values[rows].sum() / (1 - max(rows[genuine].mean(), rows[~genuine].mean())) for rows in own])
+    total, m = genuine.sum(), sum(n**2 for n in Counter(first[genuine]).values()) / genuine.sum()
+    effect = (j**2).sum() / (q * total * (1 - q))
+    rejects = np.array([(rows & genuine & (score < result.eer.point.threshold)).sum() for rows in own])
+    within = (rejects**2).sum() / rejects.sum()
+    pad = max(effect, min(m, 3 * effect + cell_pad(rejects.sum(), m, within) / (2 * (1 + rejects.sum() / within))))
+    assert result.auc.low == approx(1 - padded_upper(total, q * total, effect, pad))
 
 
-def test_estimated_thresholds_invert_the_bounds(rng):
+def test_vectors_of_figures_at_estimated_thresholds():
+    (first, second), own = np.triu_indices(40, 1), np.arange(200)
+    table = {
+        "reference_subject": np.append(first, own // 5),
+        "probe_subject": np.append(second, own // 5),
+        "score": np.append(7919 * np.arange(780) % 780 / 780, 0.8501 + 37 * own % 200 / 200),
+    }
+    result = verdet.evaluate(table, far=0.05)
+    found = [(figure.value, figure.low, figure.high) for figure in (result.eer, result.points[0].frr, result.auc)]
+    expected = [(0.075, 0.0540189, 0.102949), (0.1, 0.0531649, 0.194705), (0.988481, 0.982639, 0.991936)]
+    assert np.array(found) == approx(np.array(expected), rel=5e-6)
+
+
+def test_estimated_thresholds_combine_the_bounds(rng):
+    def moved(value, sign, *ends):
+        x, y, z = (max(sign * (end - value), 0) for end in ends)
+        return approx(value + sign * min(math.sqrt(x * x + y * y + x * y / 2), z))
+
     table = model.independent(rng, 150, 400, mu=2)
     result = verdet.evaluate(table, far=0.05, frr=0.2)
     every = verdet.evaluate(table, threshold=result.curve.points().threshold).points
-    assert result.eer.low == max(min(p.far.low, p.frr.low) for p in every)
-    assert result.eer.high == min(max(p.far.high, p.frr.high) for p in every)
-    assert result.points[0].frr.low == [p for p in every if p.far.low >= 0.05][-1].frr.low
-    assert result.points[0].frr.high == next(p for p in every if p.far.high <= 0.05).frr.high
-    assert result.points[1].far.low == next(p for p in every if p.frr.low >= 0.2).far.low
-    assert result.points[1].far.high == [p for p in every if p.frr.high <= 0.2][-1].far.high
+    for end, sign, outer, inner in (("low", -1, max, min), ("high", 1, min, max)):
+        ways = (("value", end), (end, "value"), (end, end))
+        ends = [outer(inner(getattr(p.far, far), getattr(p.frr, frr)) for p in every) for far, frr in ways]
+        assert getattr(result.eer, end) == moved(result.eer.value, sign, *ends)
+    for point, own, other, step in ((result.points[0], "far", "frr", 1), (result.points[1], "frr", "far", -1)):
+        [here] = (getattr(p, other) for p in every if (p.fp, p.fn) == (point.fp, point.fn))
+        target, rate = point.target[own], getattr(point, other)
+        above = [getattr(p, other) for p in every[::step] if getattr(p, own).low >= target][-1]
+        below = next(getattr(p, other) for p in every[::step] if getattr(p, own).high <= target)
+        assert rate.low == moved(rate.value, -1, here.low, above.value, above.low)
+        assert rate.high == moved(rate.value, 1, here.high, below.value, below.high)
 
 
 def test_worked_examples():
@@ -195,8 +237,34 @@ def test_bootstrap_matches_plain_resampling(rng, subjects):
         assert (estimate.low, estimate.high) == approx((low, high), abs=0.08 * (high - low))
 
 
-def test_bootstrap_gives_way_where_errors_are_few(rng):
-    assert verdet.evaluate(model.independent(rng, 100, 100), interval="bootstrap").eer.method == "exact"
+@pytest.mark.parametrize("subjects", [False, True])
+def test_a_named_bootstrap_is_given_from_few_errors(rng, subjects):
+    def bound(errors, interval="bootstrap"):
+        columns = {"subject": np.arange(2500) % 500} if subjects else {}
+        table = two_classes([], np.arange(2500) < errors, **columns)
+        return verdet.check(table, threshold=0.5, max_far=0.01, interval=interval, confidence=0.8, replicates=5000)
+
+    result = bound(15)
+    assert (result.test.far.method, result.test.far.at_most) == ("bootstrap", stats.binom.ppf(0.8, 2500, 0.006) / 2500)
+    assert "few-errors" in codes(result, "warning") and "--interval bootstrap" in " ".join(repr(result).split())
+    assert result.verdict == ("pass" if subjects else "inconclusive")
+    for interval in ("bootstrap", "wilson"):
+        none = bound(0, interval).test.far.at_most
+        assert all(bound(errors, interval).test.far.at_most >= none for errors in (1, 2, 3))
+        assert not subjects or none >= 1 - 0.2 ** (1 / 500) - 1e-12
+
+
+def test_a_named_interval_is_given_with_scenarios_and_weights(rng):
+    table = model.independent(rng, 200, 2000).with_columns(light=pl.int_range(pl.len()) % 2, w=rng.uniform(1, 2, 2200))
+    at = {"threshold": 2.5, "max_far": 0.05}
+    assert (
+        verdet.check(table, by="light", traffic="0=0.9,1=0.1", interval="bootstrap", **at).test.far.method
+        == "bootstrap"
+    )
+    assert verdet.check(table, weight="w", interval="exact", **at).test.far.method == "exact"
+    heavy = two_classes(np.ones(1000), [], w=np.where(np.arange(1000) < 3, 1e4, 1))
+    for interval in ("exact", "wilson", "poisson", "bootstrap"):
+        assert verdet.evaluate(heavy, weight="w", threshold=0.5, interval=interval).points[0].frr.at_most > 0.5
 
 
 def test_bands_are_the_pointwise_bounds(rng):
@@ -288,3 +356,50 @@ def test_lump_masses_follow_their_formula(rng, monkeypatch, most, weighted):
 def test_summaries_of_a_curve_hold_the_truth_and_are_not_too_wide(setting):
     for name, (coverage, width) in summaries_study.measure(setting, runs=100).items():
         assert coverage >= 0.9 and 0.8 < width < 4, name
+
+
+def test_cllr_of_huge_scores(rng):
+    table = model.table(rng, 20)
+    table = table.with_columns(score=pl.when(pl.int_range(pl.len()) < 2).then(-1e300).otherwise("score"))
+    cllr = verdet.evaluate(table, cllr=True).calibration.cllr
+    assert cllr.low < cllr.value < cllr.high < math.inf
+
+
+def test_one_upper_limit_for_a_rate_on_one_screen():
+    table = two_classes(np.ones(50), np.arange(254) < 1)
+    evaluated, counted = (
+        " ".join(repr(result).split())
+        for result in (verdet.evaluate(table, threshold=0.5), verdet.counts(fp=1, tn=253))
+    )
+    assert "to 2.17%" in evaluated and "could be 2.17%" in evaluated and "1.85%" not in evaluated
+    assert "at most 1.85%" in counted and "could be 1.85%" in counted and "2.17%" not in counted
+
+
+def test_advice_for_more_data_is_in_subjects_and_proves_the_limit(rng):
+    def people(count):
+        table = two_classes(np.ones(count * 10), [], subject=np.arange(count * 10) % count)
+        return verdet.check(table, threshold=0.5, max_frr=0.01)
+
+    [need] = people(60).more_data
+    assert need.subjects == 380 and "about 380 subjects" in " ".join(repr(people(60)).split())
+    assert (people(need.subjects).verdict, people(360).verdict) == ("pass", "inconclusive")
+
+    def all_pairs(count):
+        return verdet.check(model.table(rng, count, mu=20), threshold=10, max_far=0.001)
+
+    [need] = all_pairs(20).more_data
+    assert 87 <= need.subjects <= 92 and all_pairs(need.subjects).verdict == "pass"
+
+
+def test_advice_for_more_data_covers_attacks():
+    def masks(count):
+        return {"label": ["1"] * 500 + ["0"] * 500 + ["mask"] * count, "score": [1] * 500 + [0] * (500 + count)}
+
+    options = {"attack": "mask", "max_attack_rate": 0.02, "independent": True}
+    for [need] in (
+        verdet.check(masks(50), threshold=0.5, **options).more_data,
+        verdet.choose_threshold(masks(50), **options).advice.more_data,
+    ):
+        assert (need.rate, need.trials) == ("attack", 150)
+    assert verdet.check(masks(150), threshold=0.5, **options).verdict == "pass"
+    assert verdet.choose_threshold(masks(500), **options).advice.test_trials["attack"] >= 150

@@ -168,3 +168,66 @@ def test_a_guard_that_cannot_run_says_so(rng):
     coarse = [table.select("label", pl.col("score").round(0)) for table in (dev, test)]
     assert judged(*coarse).not_checked == ["same-data", "shared-trials", "shared-subjects"]
     assert "not checked" in repr(judged(*coarse))
+
+
+@pytest.mark.parametrize("size", [5000, 100_000])
+@pytest.mark.parametrize(
+    "copy",
+    [lambda t: pl.concat([t, t]), lambda t: t.sample(fraction=0.97, seed=0), lambda t: t.sample(fraction=0.9, seed=0)],
+)
+def test_copies_of_coarse_scores(rng, copy, size):
+    dev, fresh = (model.independent(rng, size // 5, size).with_columns(pl.col("score").round(2)) for _ in range(2))
+    with pytest.raises(InputError, match="dev"):
+        judged(dev, copy(dev))
+    assert "same-data" not in codes(judged(dev, copy(fresh)))
+
+
+def test_a_policy_says_when_it_cannot_know_a_copy(rng):
+    dev, test = (model.independent(rng, 1000, 5000).with_columns(pl.col("score").round(1)) for _ in range(2))
+    assert "same-data" in check(test, choose_threshold(dev, max_far=0.05).policy).not_checked
+
+
+def test_a_copy_is_known_in_any_order_of_rows(rng):
+    dev = listed(rng, lambda p, n: f"dev/id{p:03}/{n}.jpg").select(*IDS, "label", "score")
+    test = rescored(rng, dev.with_columns(pl.col(*IDS).str.replace("dev", "test")))
+    with pytest.raises(InputError, match="test trials are in the dev data"):
+        judged(dev.sort("score"), test.sort("score"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda p, n: f"p{p}/{['front', 'left', 'right', 'up', 'down'][(p + n) % 5]}.jpg",
+        lambda p, n: f"{90 * p + 30 * n}",
+    ],
+)
+def test_other_ways_of_numbering_afresh(rng, name):
+    dev, test = (listed(rng, lambda p, n, f=f: f"{f}/{name(p, n)}").select(*IDS, "label", "score") for f in "ab")
+    assert judged(dev, test).not_checked == ["shared-subjects"]
+
+
+def test_witnesses_guard_lent_steps_and_go_with_the_dev_data(rng):
+    train, dev = (model.independent(rng, 400, 5000) for _ in range(2))
+    lender = choose_threshold(train, calibrate=True, max_far=0.05).policy
+    rerun = dev.with_columns(pl.col("score") + rng.uniform(-1e-6, 1e-6, len(dev)))
+    for study in (lambda: judged(dev, train.head(-1), policy=lender), lambda: judged(dev, rerun)):
+        with pytest.raises(InputError, match="dev"):
+            study()
+    with pytest.raises(InputError, match="know its dev data by"):
+        check(train.with_columns(pl.col("score").round(4)), lender)
+
+
+def test_evenly_spaced_scores_are_no_copy():
+    dev = {"score": np.append(np.linspace(0, 0.3, 277), np.linspace(0.6, 0.9, 177)), "label": [0] * 277 + [1] * 177}
+    test = {"score": np.append(np.arange(300), np.arange(600, 900)) / 1000, "label": [0] * 300 + [1] * 300}
+    assert check(test, choose_threshold(dev, max_far=0.05).policy, independent=True).verdict == "pass"
+
+
+def test_copied_impostors_in_blocks(rng, tmp_path):
+    impostors = model.independent(rng, 0, 5000)
+    for name in ("dev", "test"):
+        (tmp_path / name).mkdir()
+        table = pl.concat([model.independent(rng, 500, 0), impostors])
+        table.with_columns(subject=name + pl.int_range(pl.len()).cast(str)).write_parquet(f"{name}/0.parquet")
+    with pytest.raises(InputError, match="dev"):
+        judged("dev", "test", block_size=1000)

@@ -387,7 +387,8 @@ def test_nothing_stored_or_seeded_rests_on_the_hashes_of_polars(rng, monkeypatch
         policy = choose_threshold(table, calibrate=True, pick="eer").policy
         bare = choose_threshold(table["label", "score"], calibrate=True, pick="eer")
         drawn = verdet.evaluate(table, interval="bootstrap", replicates=50).eer
-        return policy.threshold, policy.origin.inputs, bare.dev, drawn, verdet.diagnose(table).point
+        paired = compare(table.with_columns(new=pl.col("score").round(0)), score=["score", "new"]).differences
+        return policy.threshold, policy.origin.inputs, bare.dev, drawn, verdet.diagnose(table).point, paired
 
     before, plain_hash = outcomes(), pl.Series.hash
     monkeypatch.setattr(pl.Series, "hash", lambda values: plain_hash(values, 99))
@@ -442,3 +443,74 @@ def test_a_quality_limit_is_compared_in_its_own_precision():
     policy = choose_threshold(table, pick="eer", **gate).policy
     assert policy.decide(narrow).tolist()[:3] == [True, True, False]
     assert [policy.decide(1.0, quality=kind(0.7)) for kind in (float, np.float32)] == [True, True]
+
+
+def test_a_few_linked_samples_do_not_make_the_rest_people(rng):
+    own = verdet.pairs({"sample": list("abcd"), "subject": [0] * 4}).frame["reference", "probe"]
+    strangers = pl.DataFrame({"reference": [f"r{n}" for n in range(3000)], "probe": [f"q{n}" for n in range(3000)]})
+    table = pl.concat([own, strangers]).hstack(model.independent(rng, 6, 3000, 6))
+    assert check(table, threshold=3, max_far=0.5).reason == "independence-unknown"
+
+
+def test_a_lone_reference_column_shows_ids_that_recur(test):
+    with pytest.raises(InputError, match="--independent says"):
+        check(test.with_columns(reference=pl.int_range(pl.len()) % 6), independent=True, **AT_THREE)
+
+
+def test_independent_gives_the_same_bounds_in_blocks(test):
+    Path("shards").mkdir()
+    test.with_columns(subject=pl.int_range(pl.len())).write_parquet("shards/0.parquet")
+    in_blocks = check("shards", block_size=10, independent=True, **AT_THREE)
+    assert in_blocks.test == check(test, independent=True, **AT_THREE).test
+
+
+def test_compare_judges_each_system_on_its_own_trials_at_one_threshold(test):
+    both = test.with_columns(new="score", score=pl.when(pl.col("score").is_between(2, 3).not_()).then("score"))
+    options = {"score": ["score", "new"], "max_far": 0.01, "independent": True}
+    with pytest.raises(InputError, match="--missing drop would leave"):
+        compare(both, missing="drop", threshold=2, **options)
+    with pytest.raises(InputError, match="one threshold"):
+        compare(both, missing="reject", threshold=[3, 0], **options)
+
+
+def test_an_attack_label_is_a_type(rng):
+    def with_attacks(label):
+        attacks = pl.DataFrame({"label": [label] * 200, "score": rng.normal(size=200)})
+        return pl.concat([model.independent(rng, 300, 500, 7).cast({"label": pl.String}), attacks])
+
+    policy = choose_threshold(with_attacks("mask"), attack="mask", max_attack_rate=0.2, independent=True).policy
+    with pytest.raises(InputError, match="no attack of the types 'mask'"):
+        check(with_attacks("print"), policy, attack="print")
+
+
+def test_a_plain_failure_is_not_called_reversed():
+    assert verdet.counts(tp=0, fn=1000, fp=10, tn=990, max_frr=0.01).verdict == "fail"
+    with pytest.raises(InputError, match="surely below"):
+        verdet.counts(tp=0, fn=1000, fp=10, tn=990, max_far=0.05)
+
+
+def test_a_matrix_policy_remembers_the_columns_of_its_key(rng):
+    def matrix(name, owners):
+        ids = [f"{name}{n}" for n in range(30)]
+        scores = pl.DataFrame({"": ids, **dict(zip(ids, rng.normal(size=(30, 30)) + 6 * np.eye(30), strict=True))})
+        rows = [(a, b, int(a == b), f"{name}{n % owners}", 1 + n % 2) for n, a in enumerate(ids) for b in ids]
+        return scores, pl.DataFrame(rows, ["reference", "probe", "label", "owner", "w"], orient="row")
+
+    (dev, dev_key), (test, test_key) = matrix("d", 30), matrix("t", 3)
+    policy = choose_threshold(dev, matrix=True, key=dev_key, subject="owner", weight="w", max_far=0.2).policy
+    result = check(test, policy, matrix=True, key=test_key)
+    assert (result.trials.subjects, result.test.far.weighted, result.verdict) == (3, True, "inconclusive")
+
+
+def test_a_column_named_for_the_test_is_not_sought_in_the_dev_data(dev, test):
+    policy = choose_threshold(dev, independent=True, **LIMITS).policy
+    renamed = test.rename({"score": "new"})
+    for given in (dev, dev.with_columns(new=0.0), dev.rename({"score": "new"})):
+        result = check(renamed, policy, score="new", dev=given)
+        assert (result.verdict, codes(result)) == ("pass", [])
+
+
+def test_normal_data_alone_can_have_scenarios(rng):
+    normals = two_classes([], rng.normal(size=2000) + np.arange(2000) % 2, line=np.arange(2000) % 2)
+    first, second = choose_threshold(normals, threshold_by="line", max_fpr=0.02).scenarios
+    assert second.threshold - first.threshold == approx(1, abs=0.4)

@@ -24,7 +24,7 @@ from verdet.trials.coding import encode
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.join_columns import id_columns
 from verdet.trials.keys import load_key
-from verdet.trials.remembered import Remembered, Role, StoredReading
+from verdet.trials.remembered import Remembered, StoredReading
 from verdet.trials.samples import describe_samples, for_rows, load_descriptions
 from verdet.trials.table import BLANK
 from verdet.trials.vocabulary import plain_label
@@ -49,6 +49,7 @@ _APPLY = {
     "where",
     "missing",
     "independent",
+    "people",
     "encoding",
     "separator",
     "sheet",
@@ -168,9 +169,8 @@ class Embeddings:
 
     def stored_reading(self) -> StoredReading:
         reading = self.reading
-        named = self.subject_column is not None and reading.subject_pattern is None
-        columns: dict[Role, str] = {"subject": self.subject_column} if named else {}
-        return StoredReading(False, columns, reading.subject_pattern, reading.independent, reading.missing, [])
+        named = self.subject_column if reading.subject_pattern is None else None
+        return StoredReading(False, {}, named, reading.subject_pattern, reading.independent, reading.missing, [])
 
     def _roles(self, table: Table) -> Integers | None:
         """0 for a reference and 1 for a probe, if a column named role says so."""
@@ -228,6 +228,7 @@ class Embeddings:
             name: getattr(self.reading, name)
             for name in (
                 "independent",
+                "people",
                 "missing",
                 *(("key", "key_columns", "positive", "negative", "label") if key is not None else ()),
             )
@@ -242,7 +243,7 @@ class Embeddings:
             self.options.metric,
             self.reading.subject_pattern,
         )
-        trials.sample_subjects = self.stored_reading().columns.get("subject")
+        trials.sample_subjects = self.stored_reading().sample_subjects
         trials.left_out["filtered"] += self.pairs_left_out
         return trials
 

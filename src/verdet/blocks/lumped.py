@@ -53,6 +53,11 @@ class LumpedScores(ClassScores):
         rows = slice(tops.searchsorted(low), bottoms.searchsorted(high, "right"))
         return [] if low == -math.inf else list(zip(bottoms[rows].tolist(), tops[rows].tolist(), strict=True))
 
+    def above_lumps(self) -> ClassScores:
+        """The highest levels, all of which are known one by one."""
+        start = int(self.levels.searchsorted(self.bottoms[1].max(initial=-np.inf), "right"))
+        return ClassScores(self.levels[start:], (np.asarray(self.counts[start:]) - self.counts[start]).data)
+
     def mean(self, function: Callable[[Floats], Floats]) -> float:
         return self.pool.impostor_mean(function) if self.bottoms.size else super().mean(function)
 
@@ -85,15 +90,19 @@ class LumpedClusters(Clusters):
         known = sizes[rows]
         self.design = replace(design, size_of=lambda wanted: known[keys.searchsorted(wanted)])
         self._tail = Tail(self.trials.take(levels.argsort()[::-1]), None, self.design)
-        self.rungs = [self._tail.spread(self._tail.length)] if design.total else []
+        self.rungs = self._rungs(plan, tally, fading=False)
+        self._faded = self.rungs if design.is_paired else self._rungs(plan, tally, fading=True)
+
+    def _rungs(self, plan: Counting, tally: Tally, *, fading: bool) -> list[Spread]:
+        design, tail = self.design, self.tail(0)
+        rungs = [tail.spread(tail.length, fading)] if design.total else []
         for (squares, cross), by_subject, place in zip(
             tally.cell_sums.cumsum(1).T, tally.subject_errors.cumsum(0), plan.rungs, strict=True
         ):
             errors = float(tally.places[place:].sum())
-            if self.rungs and errors > self.rungs[-1].errors:
-                self.rungs.append(
-                    design.spread(errors, squares, cross, SubjectErrors(by_subject, design.subject_sizes))
-                )
+            if rungs and errors > rungs[-1].errors:
+                rungs.append(design.spread(errors, squares, cross, SubjectErrors.of(by_subject, design), fading))
+        return rungs
 
     def is_cheap(self, errors: int) -> bool:
         return not self.rungs or errors <= self.rungs[-1].errors
@@ -105,16 +114,17 @@ class LumpedClusters(Clusters):
         assert self._tail is not None
         return self._tail
 
-    def _spread(self, errors: int) -> Spread:
+    def _spread(self, errors: int, fading: bool) -> Spread:
         if self.has_rows(errors) or errors == self.scores.total:
-            return super()._spread(errors)
-        table = np.log([[max(rung.errors, 1), rung.effect, *rung.pads] for rung in self.rungs]).T
+            return super()._spread(errors, fading)
+        rungs = self._faded if fading else self.rungs
+        table = np.log([[max(rung.errors, 1), rung.effect, *rung.pads] for rung in rungs]).T
         values: Any = np.exp([np.interp(math.log(errors), table[0], column) for column in table[1:]])
         # Past the last rung they are grown with the square of the errors, which is faster than they can really grow.
         effect, *pads = np.minimum(
             values * max(errors / max(self.rungs[-1].errors, 1), 1) ** 2, self.design.total
         ).tolist()
-        return Spread(errors, self.design.total, effect, (pads[0], pads[1]))
+        return Spread(errors, self.design.total, effect, (pads[0], pads[1]), rungs[-1].cells)
 
 
 class LumpedEvidence(Evidence):
@@ -152,6 +162,7 @@ class LumpedEvidence(Evidence):
                 self.genuine.take(~np.isnan(self.genuine.levels)), scored.curve.genuine, self.subjects, genuine=True
             )
             scored.clusters = genuine, _Scored(self.clusters[1], scored.curve.impostor)
+        scored.people = self.people
         return scored
 
 
@@ -161,5 +172,9 @@ class _Scored(Clusters):
     def __init__(self, whole: Clusters, scores: ClassScores) -> None:
         self.whole, self.scores = whole, scores
 
-    def spread(self, errors: int) -> Spread:
-        return self.whole.spread(errors)._replace(total=self.scores.total)
+    @cached_property
+    def design(self) -> Design:
+        return self.whole.design
+
+    def spread(self, errors: int, fading: bool = False) -> Spread:
+        return self.whole.spread(errors, fading)._replace(total=self.scores.total)

@@ -194,6 +194,8 @@ def read_shards(
     del tables, table
     if reading.key is not None or reading.matrix:
         raise needs_memory("--key")
+    if reading.time is not None or (remembered is not None and "time" in remembered.stored.columns):
+        raise needs_memory("--time")
     shards = Shards(name, paths, keywords, remembered, options.scheduler)
     whole = Spilled(shards, min(1 + sum(Path(path).stat().st_size for path in paths) // _PARTITION_BYTES, 4096))
     for chunk, records in shards.chunks(first_time=True):

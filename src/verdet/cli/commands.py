@@ -298,6 +298,7 @@ def counts(
     tn: int | None = None,
     limits: Annotated[RateLimits | None, _OWN] = None,
     independent: bool = False,
+    people: int | None = None,
     prevalence: str | None = None,
     output: Annotated[Drawn | None, _OUTPUT] = None,
     reporting: Annotated[Estimating | None, _REPORTING] = None,
@@ -316,6 +317,8 @@ def counts(
         Impostor trials rejected.
     independent
         No person, device or recording is in two trials of a class.
+    people
+        The trials come from this many people.
     prevalence
         Real share of positives, for precision.
     """

@@ -185,11 +185,21 @@ class Cuts:
         return merged[run_starts(merged)]
 
     def bisect(self, holds: Callable[[Cut], bool], false: Cut, true: Cut) -> tuple[Cut, Cut]:
-        """The neighbouring cuts between which ``holds`` turns true."""
+        """The neighbouring cuts between which ``holds`` turns true.
+
+        It halves trials and not rows, so that where ``holds`` wavers, a histogram still gives what its trials would.
+        """
         genuine, impostor = self.genuine.items, self.impostor.items
+        genuines, impostors = self.genuine.counts, self.impostor.counts
+        are_rows = isinstance(genuines, range) and isinstance(impostors, range)
         while True:
             (g0, i0), (g1, i1) = false, true
-            level = genuine[(g0 + g1) // 2] if g1 - g0 > i1 - i0 else impostor[(i0 + i1) // 2]
+            if are_rows:
+                level = genuine[(g0 + g1) // 2] if g1 - g0 > i1 - i0 else impostor[(i0 + i1) // 2]
+            elif genuines[g1] - genuines[g0] > impostors[i1] - impostors[i0]:
+                level = self.genuine.level_of((genuines[g0] + genuines[g1]) // 2)
+            else:
+                level = self.impostor.level_of((impostors[i0] + impostors[i1]) // 2)
             cut = bisect_left(genuine, level, g0, g1), bisect_left(impostor, level, i0, i1)
             if cut == false:
                 cut = bisect_right(genuine, level, g0, g1), bisect_right(impostor, level, i0, i1)
@@ -205,12 +215,11 @@ class Cuts:
         genuine, impostor = self.genuine, self.impostor
         start, step = holds(near), max(4, math.isqrt(min(self.errors(near))))
         while near != ((0, 0) if start else self.nothing):
+            sides = zip((genuine, impostor), near, strict=True)
             if start:
-                reach = [c.items[max(r - step, 0)] for c, r in zip((genuine, impostor), near, strict=True) if r]
-                cut = self.cut_at(max(reach))
+                cut = self.cut_at(max(c.level_of(c.counts[row] - step) for c, row in sides if row))
             else:
-                sides = zip((genuine, impostor), near, strict=True)
-                cut = self.cut_above(min(c.items[min(r + step, c.rows) - 1] for c, r in sides if r < c.rows))
+                cut = self.cut_above(min(c.level_of(c.counts[row] + step - 1) for c, row in sides if row < c.rows))
             if holds(cut) != start:
                 return self.bisect(holds, min(cut, near), max(cut, near))
             near, step = cut, 2 * step

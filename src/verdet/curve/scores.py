@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -207,6 +208,11 @@ class ClassScores:
 
     def masses_at(self, rows: Integers) -> Integers:
         return _take(self.masses, rows)
+
+    def level_of(self, trial: int) -> float:
+        """That of the trial with so many below it, the failed ones included; past an end, the level there."""
+        row = trial - self.failed if isinstance(self.counts, range) else bisect_right(self.counts, trial) - 1
+        return self.items[min(max(row, 0), self.rows - 1)]
 
     def spaced_levels(self, count: int) -> Floats:
         """Levels at evenly spaced ranks, and at geometrically spaced ones from each end."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from verdet.curve import Curve
-from verdet.messages import Finding, InputError, Text
+from verdet.messages import Finding, InputError, Text, percent
 from verdet.messages.names import rate_name
 from verdet.uncertainty import Point, Rate
 from verdet.uncertainty.estimator import FEW_ERRORS
@@ -60,61 +60,88 @@ def reversal_error(file: str, scenario: str | None, curve: Curve, auc: float, is
     )
 
 
-def no_error_seen(side: str, rate: Rate, goal: float | None, confidence: float) -> Text:
+def no_error_seen(side: str, rate: Rate, bound: float, goal: float | None, confidence: float) -> Text:
     """As in: No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."""
-    assert rate.at_most is not None
-    if not goal or goal >= rate.at_most:
+    if not goal or goal >= bound:
         goal = next(
-            decade
-            for decade in (float(f"1e-{n}") for n in range(3 if side == "far" else 2, 300))
-            if decade < rate.at_most
+            decade for decade in (float(f"1e-{n}") for n in range(3 if side == "far" else 2, 300)) if decade < bound
         )
     values = {
         "error": Text("{false_accept}") if side == "far" else Text("{false_reject}"),
         "rate": rate_name(side),
         "n": rate.total,
-        "bound": rate.at_most,
+        "bound": percent(bound, 2 if bound == rate.at_most != rate.high else 3),
         "goal": goal,
     }
     if rate.method == "padded":
         return Text(
-            "No {error} in {n:try|tries}. {rate} could still be {bound:~}, even if no rare, unseen subject is far "
+            "No {error} in {n:try|tries}. {rate} could still be {bound}, even if no rare, unseen subject is far "
             "worse; proving {goal:%} takes {needed:n} {cells}.",
             needed=trials_to_prove(goal, (1 - confidence) / 2),
             cells=Text("pairs of subjects") if side == "far" else Text("different subjects"),
             **values,
         )
     return Text(
-        "No {error} in {n:try|tries}. {rate} could still be {bound:~}; proving {goal:%} takes {needed:n}.",
+        "No {error} in {n:try|tries}. {rate} could still be {bound}; proving {goal:%} takes {needed:n}.",
         needed=trials_to_prove(goal, 1 - confidence),
         **values,
     )
 
 
-def few_errors(points: Sequence[Point], confidence: float, *, asked: bool) -> Iterator[Finding]:
-    """For each class, the rate that rests on the fewest errors. A warning if the user asked for its point."""
+def few_errors(
+    points: Sequence[Point], confidence: float, *, asked: bool, two_sided: bool = False
+) -> Iterator[Finding]:
+    """For each class, the rate that rests on the fewest errors. A warning if the user asked for its point.
+
+    It quotes the upper limit that stands beside it: the interval's end if ``two_sided``, else the one-sided bound.
+    """
     for side in ("far", "frr"):
         rates = [(getattr(p, side), p) for p in points if getattr(p, side).value is not None]
         rate, point = min(rates, key=lambda pair: pair[0].errors, default=(None, None))
         if rate is None or point is None or rate.errors >= FEW_ERRORS or rate.errors == rate.total:
             continue
+        bound = rate.high if two_sided else rate.at_most
         if rate.errors == 0:
-            message = no_error_seen(side, rate, (point.target or {}).get(side), confidence)
+            message = no_error_seen(side, rate, bound, (point.target or {}).get(side), confidence)
         else:
             message = Text(
-                "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:~}.",
+                "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:%}.",
                 rate=Text("The weighted {rate}", rate=rate_name(side)) if rate.weighted else rate_name(side),
                 value=rate.value,
                 k=rate.errors,
                 n=rate.total,
-                bound=rate.at_most,
+                bound=bound,
             )
         yield Finding(
             "few-errors",
             "warning" if asked else "note",
             message,
-            Text("Quote the bound, or collect more trials."),
+            Text("Quote the bound, or test more people.")
+            if rate.method == "padded" and not rate.weighted
+            else Text("Quote the bound, or collect more trials."),
             details={"rate": side, "errors": rate.errors, "total": rate.total, "at_most": rate.at_most},
+        )
+
+
+def few_for_bootstrap(points: Sequence[Point]) -> Iterator[Finding]:
+    rates = [
+        (side, rate) for p in points for side, rate in (("far", p.far), ("frr", p.frr), ("attack", p.attacks)) if rate
+    ]
+    drawn = [(rate.errors, side) for side, rate in rates if rate.method == "bootstrap" and rate.errors is not None]
+    errors, side = min(drawn, default=(FEW_ERRORS, ""))
+    if errors < FEW_ERRORS:
+        yield Finding(
+            "few-errors",
+            "warning",
+            Text(
+                "The bootstrap of {rate} rests on {k:error|errors}. With fewer than {least}, it holds the truth less "
+                "often than it says.",
+                rate=rate_name(side),
+                k=errors,
+                least=FEW_ERRORS,
+            ),
+            Text("Unless a scheme asks for it, leave out --interval."),
+            details={"rate": side, "errors": errors, "method": "bootstrap"},
         )
 
 

@@ -14,21 +14,31 @@ from verdet.messages.names import class_name, errors_name
 from verdet.trials.identity import Subjects
 from verdet.uncertainty import Estimator
 from verdet.uncertainty.clusters import Clusters, subject_sums
+from verdet.uncertainty.people import ASSUMED_PEOPLE
 
 _WIDE_EFFECT = 4
 _WIDE = 1.3
 _LEAST_SUBJECTS = 10
 
 
-def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
+def subject_source(subjects: Subjects | None, count: int, people: int | None = None) -> Iterator[Finding]:
+    """``people`` is the number that the user gave."""
+    if people is not None:
+        message = Text("The intervals take the trials to come from {n:person|people}.", n=people)
+        advice = Text(
+            "That holds if each supplied about as many. Their ids would show it, and often narrow the intervals."
+        )
+        yield Finding("stated-people", "note", message, advice, details={"people": people})
+    if (people is not None and (subjects is None or subjects.names is None)) or (subjects and subjects.blocks):
+        return
     if subjects is None:
         yield Finding(
             "no-subject-ids",
             "note",
             Text("With no subject ids, intervals assume independent trials."),
             Text(
-                "If people recur they are too narrow: give --subject, or --reference-subject and --probe-subject. If "
-                "no one does, give --independent."
+                "If people recur they are too narrow: give --subject, --reference-subject and --probe-subject, or "
+                "--people. If no one does, give --independent."
             ),
         )
         return
@@ -40,8 +50,12 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
                 "The {genuine} pairs link the samples into {n:n} groups, too sparsely for those to be whole people.",
                 n=count,
             ),
-            Text("Intervals may be too narrow. Give the subjects, as with --subject-pattern '^([^/]+)/'."),
-            details={"components": count, "pairs_per_sample": subjects.pairs_per_sample},
+            Text(
+                "To be safe, the intervals take them to come from {people:n} people. Give the real number with "
+                "--people, or the subjects, as with --subject-pattern '^([^/]+)/'.",
+                people=ASSUMED_PEOPLE,
+            ),
+            details={"components": count, "pairs_per_sample": subjects.pairs_per_sample, "people": ASSUMED_PEOPLE},
         )
     elif subjects.names is None:
         yield Finding(
@@ -64,7 +78,7 @@ def subject_source(subjects: Subjects | None, count: int) -> Iterator[Finding]:
 def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
     """Say when an interval is wide for want of subjects, not of trials."""
     both = estimator.evidence.clusters
-    if both is None or estimator.bounds.clusters is not both:
+    if both is None or estimator.bounds.clusters is not both or estimator.bounds.people:
         return
     worth = {}
     for clusters, errors in zip(both, estimator.curve.errors(cut), strict=True):

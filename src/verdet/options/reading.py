@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from verdet.messages import InputError, Text
 from verdet.options.values import FileName, Options, check_integer, parse_rate
 
 
@@ -50,6 +51,10 @@ class Reading(Sampled):
     """Column of the probe's subject."""
     independent: bool = False
     """No person, device or recording is in two trials of a class."""
+    people: int | None = None
+    """The ids are unknown, but the trials come from N people."""
+    time: str | None = None
+    """Column of the rows' order in time: dates or numbers."""
     key: FileName | None = None
     """File of labelled trials, joined on the ids."""
     key_columns: str | None = None
@@ -74,6 +79,13 @@ class Reading(Sampled):
     """Column of how many trials a row stands for."""
     decision: str | None = None
     """Column of accept/reject, in a log with no scores."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.people is not None:
+            self._set("people", check_integer(self.people, "people", 1))
+            if self.independent:
+                raise InputError(Text("--people says that people recur, and --independent that none does. Give one."))
 
 
 @dataclass(frozen=True, kw_only=True)

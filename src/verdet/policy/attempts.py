@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from verdet.curve import Floats, Integers, Mask, Rule
 from verdet.curve.scores import cumulative, run_starts, stable_order
@@ -18,6 +17,7 @@ from verdet.parallel import in_threads
 from verdet.policy.steps import AttemptRule
 from verdet.trials import Table
 from verdet.trials.coding import encode
+from verdet.trials.times import read_times
 
 _BLOCK = 1 << 15
 _NETWORK_WORK = 60
@@ -30,9 +30,7 @@ class Frames:
         self.table, self.column = table, table.find(attempt, "attempt")
         frame = table.find(frame, "frame")
         self.is_timed = not table.is_numeric(frame)
-        times = table.times(frame).to_numpy() if self.is_timed else _frame_numbers(table, frame)
-        if times.dtype.kind == "f" and not np.isfinite(times).all():
-            raise table.error(int((~np.isfinite(times)).argmax()), frame, Text("the frame has no number or time."))
+        times = read_times(table, frame)
         self.order, self.starts = self._arrange(times)
         self.lengths = np.diff(self.starts, append=len(table))
         self.times = self.sorted(times)
@@ -82,16 +80,6 @@ class Frames:
     def require_constant_columns(self, columns: Sequence[str]) -> None:
         for column in columns:
             self.require_constant(encode(self.table.frame[column])[0][0], column)
-
-
-def _frame_numbers(table: Table, column: str) -> Any:
-    """Whole numbers stay whole: nanoseconds since 1970 do not fit a float."""
-    cells = table.frame[column]
-    if cells.dtype.is_integer() or (cells.dtype == pl.String and cells.head(100).str.contains(r"^\d+$").all()):
-        whole = cells.cast(pl.Int64, strict=False)
-        if not whole.has_nulls():
-            return whole.to_numpy()
-    return table.numbers(column).astype(np.float64, copy=False)
 
 
 def _kth_best(levels: Floats, k: int, window: int) -> Floats:

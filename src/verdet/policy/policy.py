@@ -64,6 +64,13 @@ class Witnesses(Stored, frozen=True):
     reach: Annotated[float, msgspec.Meta(ge=0)]
 
 
+class Earlier(Stored, frozen=True):
+    """Data that fitted steps which this policy took over."""
+
+    digest: str | None
+    witnesses: list[Witnesses]
+
+
 class Origin(Stored, frozen=True):
     """Where the policy came from. ``digest`` is of the dev scores and labels, in no order."""
 
@@ -80,8 +87,7 @@ class Origin(Stored, frozen=True):
     dev: Point
     witnesses: list[Witnesses] | UnsetType = UNSET
     """Of the genuine trials, the impostors and the attacks."""
-    earlier_digests: list[str] | UnsetType = UNSET
-    """Of the data that fitted steps which this policy took over."""
+    earlier: list[Earlier] | UnsetType = UNSET
 
 
 class _Versioned(msgspec.Struct):
@@ -181,7 +187,7 @@ class Policy(Stored, frozen=True, dict=True):
     def remembered(self) -> Remembered:
         """How the dev data was read, to read other data the same way."""
         labels, scores = self.origin.labels, [score.column for score in self.steps.scores]
-        stored = self.reading or StoredReading(self.metric is None, {}, None, False, None, [])
+        stored = self.reading or StoredReading(self.metric is None, {}, None, None, False, None, [])
         return Remembered(scores, labels.column, labels.positive, labels.negative, labels.attack, stored)
 
     @cached_property

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from verdet.curve import Cut
+from verdet.studies.measure import Gauge
+from verdet.studies.mix import Limited, Part
 from verdet.studies.result import Record
 from verdet.studies.search import Search
 from verdet.studies.verdicts import Judgement
-from verdet.uncertainty import Point
-from verdet.uncertainty.bounds import SIDES, Bounds
+from verdet.uncertainty import Estimator, Point
+from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, Side
 from verdet.uncertainty.clusters import Spread
-from verdet.uncertainty.sizes import growth_to_prove, trials_for_power
+from verdet.uncertainty.sizes import growth_to_prove, rounded_up, trials_for_power
 
 POWER = 0.8
+_CLASS_OF = {"far": "impostor", "frr": "genuine", "attack": "attack"}
 
 
 class MoreData(Record, frozen=True):
@@ -22,6 +28,8 @@ class MoreData(Record, frozen=True):
     factor: float | None
     trials: int | None
     needs_new_subjects: bool
+    subjects: int | None = None
+    """Where subjects are what is lacking: how many in all, each tested as these were."""
 
 
 class SecondFactor(Record, frozen=True):
@@ -39,62 +47,104 @@ class Advice(Record, frozen=True):
     second_factor: SecondFactor | None = None
     test_trials: dict[str, int | None] | None = None
     """The test size at which a pass is 80% likely, if the dev rates hold."""
+    test_subjects: int | None = None
 
 
-def more_data(parts: list[tuple[Bounds, Spread, float, float]], side: str, limit: float, total: int) -> MoreData:
-    """``parts`` are the bounds, spread, tail and share that add up to the rate's bound."""
+class _Term(NamedTuple):
+    """What one scenario adds to the bound of a limited rate."""
 
-    def upper(factor: float) -> float:
-        grown = (
-            (b, s._replace(errors=s.errors * factor, total=s.total * factor), t, share) for b, s, t, share in parts
+    estimator: Estimator
+    side: Side
+    spread: Spread
+    share: float
+    tail: float
+
+    @staticmethod
+    def of(limited: Limited, part: Part, cut: Cut, tail: float) -> _Term:
+        side: Side = "frr" if limited.rate == "frr" else "far"
+        return _Term(part.estimator, side, part.estimator.bounds.spread(side, cut), part.share, tail)
+
+    @property
+    def has_all_pairs(self) -> bool:
+        """Whether most subjects were tried against most others, so that trials grow as the square of subjects."""
+        clusters = self.estimator.evidence.clusters
+        design = clusters[self.side == "far"].design if clusters and not self.estimator.bounds.people else None
+        return design is not None and design.is_paired and design.cells >= design.subjects * (design.subjects - 1) / 4
+
+    def upper(self, growth: float) -> float:
+        """The bound with so many times the subjects, or the trials if there are none, at the same rate."""
+        errors, total, effect, pads, cells = self.spread
+        trials = growth**2 if self.has_all_pairs else growth
+        if self.has_all_pairs:
+            # Each subject is then in more pairs, so what subjects add to the design effect grows too.
+            effect, pads = 1 + (effect - 1) * growth, (pads[0], pads[1] + 4 * (effect - 1) * (growth - 1))
+        grown = Spread(errors * trials, total * trials, effect, pads, cells * trials)
+        return self.share * self.estimator.bounds.of_spread(grown, self.tail)[1]
+
+
+def _more_data(rate: str, limit: float, terms: Sequence[_Term], size: _Size) -> MoreData:
+    growth = growth_to_prove(lambda growth: sum(term.upper(growth) for term in terms), limit)
+    recur = size.subjects is not None or any(term.estimator.evidence.subjects for term in terms)
+    if growth is None:
+        return MoreData(rate, None, None, recur)
+    factor = round(growth**2, 1) if all(term.has_all_pairs for term in terms) else growth
+    subjects = None if size.subjects is None else rounded_up(growth * size.subjects)
+    return MoreData(rate, factor, rounded_up(factor * size.trials[rate]), recur, subjects)
+
+
+class _Size(NamedTuple):
+    """How much data there is now: the trials behind each rate, and the subjects."""
+
+    trials: dict[str, int]
+    subjects: int | None
+
+    @staticmethod
+    def of(gauge: Gauge) -> _Size:
+        population, estimator = gauge.population, gauge.estimator
+        attacks = gauge.attacks[None].total("far") if gauge.attacks else 0
+        trials = {"far": estimator.total("far"), "frr": estimator.total("frr"), "attack": attacks}
+        counted = None if estimator.options.interval in ASSUME_INDEPENDENCE else population.subject_count()
+        return _Size(trials, min(filter(None, (population.people, counted)), default=None))
+
+
+def _hardest(gauge: Gauge, rates: Sequence[Limited], terms: Callable[[Limited], list[_Term]]) -> list[MoreData]:
+    """For each kind of rate, the case that needs the most."""
+    size, needs = _Size.of(gauge), dict[str, MoreData]()
+    for limited in rates:
+        need = _more_data(limited.rate, limited.limit, terms(limited), size)
+        needs[limited.rate] = max(need, needs.get(limited.rate, need), key=lambda one: one.factor or math.inf)
+    return [need for need in needs.values() if need.factor != 1]
+
+
+def _searched_terms(search: Search, levels: list[float], limited: Limited) -> list[_Term]:
+    return [
+        _Term.of(
+            limited, part, part.estimator.curve.cut_at(levels[part.scenario]), search.scenarios[part.scenario].tail
         )
-        return sum(share * bounds.of_spread(spread, tail)[1] for bounds, spread, tail, share in grown)
-
-    factor = growth_to_prove(upper, limit)
-    return MoreData(side, factor, math.ceil(factor * total) if factor else None, parts[0][0].clusters is not None)
+        for part in limited.parts
+    ]
 
 
-def data_to_settle(search: Search, levels: list[float]) -> list[MoreData]:
-    needs = []
-    for side in (side for side in SIDES if side in search.limits):
-        parts = [
-            (s.estimator.bounds, s.estimator.bounds.spread(side, s.estimator.curve.cut_at(level)), s.tail, share)
-            for s, level, share in zip(search.scenarios, levels, search.shares[side], strict=True)
-        ]
-        total = sum(scenario.estimator.total(side) for scenario in search.scenarios)
-        ways = [[(*part[:3], 1.0)] for part in parts] if side == "far" and not search.shared else [parts]
-        need = max(
-            (more_data(way, side, search.limits[side], total) for way in ways), key=lambda n: n.factor or math.inf
-        )
-        if need.factor != 1:
-            needs.append(need)
-    return needs
+def data_to_settle(gauge: Gauge, search: Search, levels: list[float]) -> list[MoreData]:
+    return _hardest(gauge, search.limited, lambda limited: _searched_terms(search, levels, limited))
 
 
-def likely_test_size(search: Search, levels: list[float]) -> dict[str, int | None]:
+def likely_test_size(gauge: Gauge, search: Search, levels: list[float]) -> Advice:
     """Dev's rates with half an error added, since a threshold is tuned to the data that chose it."""
-    sizes: dict[str, int | None] = {}
-    sides = [side for side in SIDES if side in search.limits]
-    for side in sides:
-        needed: list[float] = []
-        scenarios = search.scenarios
-        total = sum(scenario.estimator.total(side) for scenario in scenarios)
-        for scenario, level in zip(scenarios, levels, strict=True):
-            bounds = scenario.estimator.bounds
-            spread = bounds.spread(side, scenario.estimator.curve.cut_at(level))
-            effect = spread.trials_worth_one
-            own = side == "far" and not search.shared
-            rate = (
-                spread.errors / spread.total if own else search.weighted(side, levels, False)
-            ) + effect / 2 / spread.total
-            size = trials_for_power(
-                search.limits[side], rate, bounds.one_sided / len(scenarios), POWER ** (1 / len(sides))
-            )
-            needed.append(math.inf if size is None else size[0] * effect * total / spread.total)
-        sizes["impostor" if side == "far" else "genuine"] = (
-            math.ceil(max(needed)) if math.isfinite(max(needed)) else None
-        )
-    return sizes
+    size, growths = _Size.of(gauge), dict[str, float]()
+    power = POWER ** (1 / max(len(search.limits), 1))
+    for limited in search.limited:
+        terms = _searched_terms(search, levels, limited)
+        rate = sum(term.share * term.spread.errors / term.spread.total for term in terms)
+        for term in terms:
+            worth = term.spread.total / term.spread.trials_worth_one
+            tail = term.estimator.bounds.one_sided / len(search.scenarios)
+            needed = trials_for_power(limited.limit, rate + 0.5 / worth, tail, power)
+            growth = math.inf if needed is None else needed[0] / min(worth, term.spread.cells)
+            growths[limited.rate] = max(growth, growths.get(limited.rate, 0))
+    trials = {_CLASS_OF[rate]: rounded_up(growth * size.trials[rate]) for rate, growth in growths.items()}
+    subjects = rounded_up(max(growths.values()) * size.subjects) if growths and size.subjects else None
+    return Advice(test_trials=trials or None, test_subjects=subjects)
 
 
 def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | None:
@@ -106,21 +156,22 @@ def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | N
 
 
 def data_to_settle_verdict(judgement: Judgement) -> list[MoreData]:
-    """For each open question about FAR or FRR, the hardest case."""
-    mix, needs = judgement.measured.mix, []
-    for side in SIDES:
-        undecided = [
-            one
-            for one in judgement.requirements
-            if one.rate == side and one.verdict == "inconclusive" and one.measured.value is not None
+    """For each limit that is neither proved nor broken."""
+    if judgement.reason == "independence-unknown":
+        return []
+    thresholds = judgement.measured.thresholds
+
+    def terms(limited: Limited) -> list[_Term]:
+        ways = len(thresholds) if limited.scenario is None else 1
+        cuts = (part.estimator.curve.cut_at_threshold(thresholds[part.scenario]) for part in limited.parts)
+        return [
+            _Term.of(limited, part, cut, part.estimator.bounds.one_sided / ways)
+            for part, cut in zip(limited.parts, cuts, strict=True)
         ]
-        names, parts, whole = list(mix.gauges), {}, []
-        for place, estimator, share in mix.parts(side) if undecided else ():
-            bounds = estimator.bounds
-            spread = bounds.spread(side, estimator.curve.cut_at_threshold(judgement.measured.thresholds[place]))
-            parts[names[place]] = [(bounds, spread, bounds.one_sided, 1.0)]
-            whole.append((bounds, spread, bounds.one_sided / len(names), share))
-        total = judgement.gauge.estimator.total(side)
-        found = [more_data(whole if one.of is None else parts[one.of], side, one.limit, total) for one in undecided]
-        needs += sorted(found, key=lambda need: need.factor or math.inf)[-1:]
-    return needs
+
+    undecided = [
+        limited
+        for limited, requirement in zip(judgement.limited, judgement.requirements, strict=True)
+        if requirement.verdict == "inconclusive" and requirement.measured.value is not None
+    ]
+    return _hardest(judgement.gauge, undecided, terms)

@@ -67,6 +67,7 @@ class Call(ExitStack):
             given.get(option, ()) is not None and np.size(given.get(option, ())) for option in _DETECTION_OPTIONS
         )
         self._terms: str | None = self.reporting.terms or ("detection" if asked else None)
+        self.draws_subjects = name == "compare" or self.reporting.interval == "bootstrap"
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
 

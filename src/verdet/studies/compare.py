@@ -153,6 +153,8 @@ def compare(
         if not limits and (allow_shared_subjects or any(given is not None for given in about_dev.values())):
             raise InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))
         fixed = policy.fixed if policy else next(map(float, targets.threshold), None)
+        if limits and {*map(float, targets.threshold)} - {policy.threshold if policy else fixed}:
+            raise InputError(Text("A verdict is on one threshold. Give one --threshold, or the --policy alone."))
         if fixed is None and grouping.has_traffic(call.reporting, scenarios=True):
             raise InputError(
                 Text("Here --traffic weights the rates at a fixed threshold: give --policy or --threshold.")
@@ -161,6 +163,13 @@ def compare(
         if limits and needs_fitting(deciding):
             raise InputError(
                 Text("A verdict needs steps that were fitted on dev data: give a --policy that holds them.")
+            )
+        if limits and isinstance(named, Trials) and any(map(named.left_out.get, ("partly_scored", "unshared"))):
+            raise InputError(
+                Text(
+                    "--missing drop would leave a system's own trials out of its verdict, because another has no score "
+                    "for them. Give --missing reject, or judge each system with verdet check."
+                )
             )
         fars = [value for kind, value in targets.wanted if kind == "far"]
         each = _each(named, deciding)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from verdet.curve import ClassScores, ClassTrials
 from verdet.findings import rates, subjects
 from verdet.messages import Finding, InputError, Text
-from verdet.options import RateLimits
+from verdet.options import RateLimits, Reading
 from verdet.options.values import check_integer, parse_rate, refuse_unknown
 from verdet.policy.steps import Score, Steps
 from verdet.studies.advice import MoreData, data_to_settle_verdict
@@ -43,25 +43,30 @@ class CountsResult(Result, frozen=True):
 class _Counted(Population):
     """Four counts, as a log of decisions that has no ids and no columns."""
 
-    is_decision_log, knows_subjects, digest = True, False, ""
+    is_decision_log, digest = True, ""
 
-    def __init__(self, numbers: Sequence[int], independent: bool) -> None:
+    def __init__(self, numbers: Sequence[int], reading: Reading) -> None:
         self.steps, self.name = Steps([Score("decision", False)], "accept"), Text("This confusion matrix")
-        self.numbers, self.independent = numbers, independent
+        self.numbers, self.independent, self.people = numbers, reading.independent, reading.people
 
     @cached_property
     def evidence(self) -> Evidence:
         pairs = self.numbers[:2], self.numbers[2:]
         genuine, impostor = (ClassTrials(np.array([1.0, 0.0]), counts=np.array(pair)) for pair in pairs)
-        return Evidence.of_trials(genuine, impostor, self.rule)
+        return self._among_people(Evidence.of_trials(genuine, impostor, self.rule), self.people, 1)
+
+    @property
+    def knows_subjects(self) -> bool:
+        return self.people is not None
 
     @property
     def raw_classes(self) -> list[ClassScores]:
         return [self.curve.genuine, self.curve.impostor]
 
     def findings(self) -> Iterator[Finding]:
-        for note in () if self.independent else subjects.subject_source(None, 0):
-            yield replace(note, advice=Text("If the same people tried many times, the truth may lie outside them."))
+        for note in () if self.independent else subjects.subject_source(None, 0, self.people):
+            advice = Text("If the same people tried many times, the truth may lie outside them: give --people.")
+            yield note if self.people else replace(note, advice=advice)
 
     def column(self, wanted: str, keyword: str) -> str:
         raise InputError(Text("These options do not apply here: {names:list}.", names=[keyword]))
@@ -87,12 +92,13 @@ def counts(
     tn: int | None = None,
     prevalence: Any = None,
     independent: bool = False,
+    people: int | None = None,
     **options: Any,
 ) -> CountsResult:
     """FAR = fp / (fp + tn) and FRR = fn / (tp + fn), with bounds. One class alone will do.
 
     With ``max_far`` or ``max_frr`` there is a verdict. Counts do not show who was tested, so a pass needs
-    ``independent``.
+    ``independent`` or the number of ``people``.
 
     >>> round(counts(fp=0, tn=50).point.far.at_most, 4)
     0.0582
@@ -100,13 +106,13 @@ def counts(
     'pass'
     """
     given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
-    with Call("counts", options, **given, prevalence=prevalence, independent=independent) as call:
+    with Call("counts", options, **given, prevalence=prevalence, independent=independent, people=people) as call:
         limits = call.take(RateLimits).rates
         refuse_unknown(call.keywords)
         numbers = [0 if value is None else check_integer(value, name, 0, 10**15) for name, value in given.items()]
         if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not any(numbers):
             raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
-        counted = _Counted(numbers, independent)
+        counted = _Counted(numbers, Reading(independent=independent, people=people))
         share = None if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
         point = Gauge.of_call(call, counted, share).at("threshold", DECISION_THRESHOLD)
         findings = [*rates.few_errors([point], float(call.reporting.confidence), asked=True), *counted.findings()]

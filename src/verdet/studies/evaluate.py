@@ -91,7 +91,7 @@ def _fusion_fars(data: Data, targets: Targets) -> list[float]:
 
 
 def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
-    if point.threshold is not None:
+    if point.threshold is not None and gauge.population.subject_count() is not None:
         cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
         yield from (
             finding for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
@@ -114,6 +114,8 @@ def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | 
     evidence = Evidence.of_trials(
         trials.of_class(trials.kinds == GENUINE, rule), trials.of_class(trials.kinds == ATTACK, rule), rule
     )
+    if (own := population.evidence.people) and (attackers := population.attacks[None].people):
+        evidence.people = own[0], attackers[1]
     return Estimator(evidence, gauge.reporting).eer(definition)
 
 
@@ -144,7 +146,10 @@ def _evaluate(
         *general_findings(plain, auc.value, [eer.point, *points]),
         *rates.small_targets(points),
         *rates.few_errors(
-            points if asked else [*points, eer.point], float(call.reporting.confidence), asked=asked or not points
+            points if asked else [*points, eer.point],
+            float(call.reporting.confidence),
+            asked=asked or not points,
+            two_sided=True,
         ),
         *_subject_findings(plain, eer.point),
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -73,7 +74,7 @@ def measure_groups(
     return groups
 
 
-def _test(gauges: dict[str, Gauge], side: Side, threshold: float, subjects: int | None, seed: int) -> RateTest:
+def _test(gauges: dict[str, Gauge], side: Side, threshold: float, subjects: float | None, seed: int) -> RateTest:
     spreads = {
         name: estimator.bounds.spread(side, estimator.curve.cut_at_threshold(threshold))
         for name, gauge in gauges.items()
@@ -87,7 +88,9 @@ def _test(gauges: dict[str, Gauge], side: Side, threshold: float, subjects: int 
 def compare_groups(whole: Gauge, split: dict[str, dict[str, Gauge]], points: Sequence[Point]) -> list[GroupTest]:
     """Do the groups' FARs, and their FRRs, differ at each overall threshold?"""
     clusters = whole.estimator.bounds.clusters
-    subjects = clusters and max(c.design.subjects for c in clusters)
+    subjects: float | None = clusters and max(c.design.subjects for c in clusters)
+    if people := whole.estimator.bounds.people:
+        subjects = min(subjects or math.inf, max(crowd.people for crowd in people))
     is_log = whole.population.is_decision_log
     points = [point for point in points if is_log or point.threshold is not None]
     thresholds = [DECISION_THRESHOLD if point.threshold is None else point.threshold for point in points]

@@ -8,24 +8,27 @@ from typing import Literal
 from verdet import progress
 from verdet.findings.leaks import refusal
 from verdet.findings.leaks.ids import SharedSamples, SharedSubjects
-from verdet.findings.leaks.scores import SharedScores, refuse_same_digest, refuse_witnessed_copy
+from verdet.findings.leaks.scores import LEAST_WITNESSES, SharedScores, refuse_same_digest, refuse_witnessed_copy
+from verdet.findings.times import overlapping_times
 from verdet.messages import Finding, Text
 from verdet.policy import Policy
 from verdet.studies.call import Call
-from verdet.studies.population import Population
+from verdet.studies.population import Held, Population
 
 Leak = Literal["same-data", "shared-trials", "shared-subjects"]
 
 
-def _against_policy(test: Population, policy: Policy, *, has_dev: bool) -> None:
-    """A policy knows its dev data by a digest of the whole, and by a few of its scores."""
-    origin, digest = policy.origin, test.digest
-    refuse_same_digest(origin.digest, digest, test.size)
-    if digest in (origin.earlier_digests or ()):
+def _against_policy(test: Population, policy: Policy) -> bool:
+    """A policy knows its dev data by a digest of the whole, and by a few scores. Says if those can show a part."""
+    origin = policy.origin
+    refuse_same_digest(origin.digest, test.digest, test.size)
+    if test.digest in [earlier.digest for earlier in origin.earlier or ()]:
         raise refusal(Text("The test data is what the steps of --policy were fitted on."))
-    if not has_dev:
-        for witnesses, scores in zip(origin.witnesses or (), test.raw_classes, strict=False):
+    for each_class in (origin.witnesses or [], *(earlier.witnesses for earlier in origin.earlier or ())):
+        for witnesses, scores in zip(each_class, test.raw_classes, strict=False):
             refuse_witnessed_copy(witnesses, scores, test.raw_rule)
+    kept = zip(origin.witnesses or (), (origin.dev.frr.total, origin.dev.far.total), strict=False)
+    return bool(origin.witnesses) and all(len(own.scores) >= LEAST_WITNESSES for own, trials in kept if trials)
 
 
 def _against_dev(test: Population, dev: Population, allowed: bool) -> tuple[list[Finding], list[Leak]]:
@@ -42,6 +45,8 @@ def _against_dev(test: Population, dev: Population, allowed: bool) -> tuple[list
         samples.refuse_shared_trials()
         findings += samples.findings(allowed=allowed)
         trials_checked = True
+    if isinstance(dev, Held) and isinstance(test, Held):
+        findings += overlapping_times(dev.raw, test.raw)
     if subjects is not None:
         findings += subjects.findings(allowed=allowed or test.has_one_owner)
     checked: dict[Leak, bool] = {
@@ -57,16 +62,14 @@ def guard(
 ) -> tuple[list[Finding], list[Leak]]:
     """Refuse test data that had a hand in the threshold. Returns the warnings, and what could not be checked."""
     progress.report(Text("Checking for leaks"))
-    stored = policy.origin.digest if policy else None
-    is_the_dev_data = dev is not None and stored in (None, dev.digest)
-    if policy is not None:
-        _against_policy(test, policy, has_dev=is_the_dev_data)
-    unknown: list[Leak] = ["shared-trials", "shared-subjects"]
-    if dev is None:
-        return [], unknown if stored is not None else ["same-data", *unknown]
-    findings, unchecked = _against_dev(test, dev, allowed)
-    if is_the_dev_data:
+    findings, unchecked = ([], []) if dev is None else _against_dev(test, dev, allowed)
+    knows_copies = policy is not None and _against_policy(test, policy)
+    if dev is not None and (policy is None or policy.origin.digest in (None, dev.digest)):
         return findings, unchecked
+    unknown: list[Leak] = ["shared-trials", "shared-subjects"]
+    unknown = unknown if knows_copies else ["same-data", *unknown]
+    if dev is None:
+        return [], unknown
     message = Text("{file} is not the data that this policy was chosen on.", file=dev.name)
     advice = Text("Leaks were looked for against it alone. Give the real dev data.")
     return [Finding("same-data", "warning", message, advice), *findings], unknown

@@ -12,7 +12,7 @@ from verdet.curve import ClassTrials, Mask, Rule
 from verdet.findings import rows, subjects
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reporting
-from verdet.options.values import as_tuple, check_integer, parse_number, parse_rate
+from verdet.options.values import as_tuple, check_integer, parse_number, parse_rate, refuse_unknown
 from verdet.studies.call import Call
 from verdet.studies.probes import Probes, load_probes
 from verdet.studies.result import Record, Result
@@ -155,6 +155,7 @@ def identify(
         # A trial with no score must stay long enough to show which probes have a mate.
         drop = call.keywords.get("missing") == "drop"
         call.keywords |= {"missing": "reject"} if drop else {}
+        refuse_unknown({name: None for name in ("people", "time") if call.keywords.get(name) is not None})
         independent = bool(call.keywords.pop("independent", False))
         found = load_probes(call, scores, gallery, probes, rule)
         if independent and found.owners is not None:

@@ -120,4 +120,6 @@ def general_findings(gauge: Gauge, auc: float | None, points: Sequence[Point]) -
     yield from population.findings()
     if not population.is_decision_log:
         yield from rates.coarse_scores(curve, points)
-    yield from subjects.dominant_trials(gauge.estimator)
+    if not (isinstance(population, Held) and population.raw.time_blocks):
+        yield from subjects.dominant_trials(gauge.estimator)
+    yield from rates.few_for_bootstrap(points)

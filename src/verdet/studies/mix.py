@@ -126,12 +126,14 @@ class Mix:
     def rate(self, side: Side, parts: Sequence[Part], thresholds: Sequence[float]) -> Rate:
         """Σ share · rate, bounded by Σ share · bound with the tail divided among the scenarios."""
         total = sum(part.estimator.total(side) for part in parts)
-        sums, errors = np.zeros(5), 0
+        sums, errors, methods = np.zeros(5), 0, []
         for place, estimator, share in parts:
             bounds, cut = estimator.bounds, estimator.curve.cut_at_threshold(thresholds[place])
             if not estimator.evidence.covers(cut):
                 return Rate.undefined(total)
-            both, one = (bounds.at(side, cut, tail / len(self.gauges)) for tail in (bounds.two_sided, bounds.one_sided))
+            intervals = estimator.rate_intervals(side, cut)
+            both, one = (intervals.at(tail / len(self.gauges)) for tail in (bounds.two_sided, bounds.one_sided))
+            methods.append(intervals.method)
             sums += share * np.array([estimator.value(side, cut), *both, *one])
             errors += estimator.curve.errors(cut)[side == "far"]
         if not parts:
@@ -139,7 +141,17 @@ class Mix:
         value, low, high, at_least, at_most = sums.clip(0, 1).tolist()
         first = parts[0].estimator
         weighted = first.evidence.is_weighted or (side in self.given and len(parts) > 1)
-        return Rate(value, low, high, first.bounds.method, errors, total, at_least, at_most, weighted)
+        return Rate(
+            value,
+            low,
+            high,
+            "bootstrap" if "bootstrap" in methods else methods[0],
+            errors,
+            total,
+            at_least,
+            at_most,
+            weighted,
+        )
 
     def overall(self, thresholds: Sequence[float], target: dict[str, float] | None = None) -> Point:
         far, frr = (self.rate(side, self.parts(side), thresholds) for side in SIDES)

@@ -89,7 +89,11 @@ def pick_thresholds(
     )
     gauge = Gauge(population, reporting, None, Wording.current().terms == "detection")
     columns = _scenario_columns(call, population, choosing)
-    needed = limits | ({"far": 1.0, "frr": 1.0} if choosing.pick in ("eer", "cost") or columns else {})
+    # With normal data alone, each scenario can still be held to a FAR.
+    trades_off = choosing.pick in ("eer", "cost") or (
+        columns and (gauge.estimator.total("frr") or choosing.budget == "shared")
+    )
+    needed = limits | ({"far": 1.0, "frr": 1.0} if trades_off else {})
     require_classes(gauge, needed)
     if (tail := population.evidence.tail) is not None and limits.get("far", 1) > tail:
         raise InputError(Text("With --tail, give a --max-far that is no higher than it."))
@@ -181,7 +185,7 @@ def fixed_thresholds(picked: Picked, call: Call, choosing: Choosing) -> float | 
 
 def advise(picked: Picked, limits: dict[str, float], choosing: Choosing) -> Advice:
     if picked.status == "found":
-        return Advice(test_trials=advising.likely_test_size(picked.search, picked.levels) or None)
+        return advising.likely_test_size(picked.gauge, picked.search, picked.levels)
 
     def alone(side: str, limit: float) -> Point:
         """Where the observed rate just meets one limit."""
@@ -194,7 +198,7 @@ def advise(picked: Picked, limits: dict[str, float], choosing: Choosing) -> Advi
         return picked.mix.overall(picked.thresholds_at(chain.levels(among[0 if side == "far" else -1])), {side: limit})
 
     far, frr = (alone(side, limits[side]) if side in limits else None for side in SIDES)
-    more = advising.data_to_settle(picked.search, picked.levels) if picked.levels else None
+    more = advising.data_to_settle(picked.gauge, picked.search, picked.levels) if picked.levels else None
     return Advice(
         far, frr, more, advising.second_factor(alone("frr", limits["frr"] / 2), limits) if far and frr else None
     )

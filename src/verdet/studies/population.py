@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import ClassScores, Curve, Floats, Rule
-from verdet.findings import rows, subjects
+from verdet.findings import rows, subjects, times
 from verdet.messages import Finding
 from verdet.parallel import Outcome
 from verdet.policy import Steps
@@ -23,6 +23,7 @@ from verdet.trials import ATTACK, Trials
 from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import trials_digest
 from verdet.uncertainty import Evidence
+from verdet.uncertainty.people import ASSUMED_PEOPLE, Crowd
 from verdet.uncertainty.sizes import resolved_fars
 
 if TYPE_CHECKING:
@@ -51,6 +52,10 @@ class Population(ABC):
     """Whether the user, or the policy, says that no one is in two trials of a class."""
     has_one_owner = False
     """Whether each trial has one subject, as a customer's payments do."""
+    people: int | None = None
+    """How many people the user says that the trials come from."""
+    whole: Population | None = None
+    """For a group or a scenario, what it is a part of."""
 
     @property
     def rule(self) -> Rule:
@@ -93,14 +98,23 @@ class Population(ABC):
     @property
     @abstractmethod
     def knows_subjects(self) -> bool:
-        """Whether the data shows who was tested: whole people, not fragments of them."""
+        """Whether the data shows who was tested: whole people, their number, or blocks of time that are unrelated."""
 
     @abstractmethod
     def ids_recur(self) -> bool: ...
 
+    def _among_people(self, evidence: Evidence, people: int | None, samples_per_trial: int) -> Evidence:
+        """Tell the evidence how many people its subjects, samples or trials belong to."""
+        if people is not None and evidence.people is None:
+            genuine, impostor = evidence.units(samples_per_trial)
+            evidence.people = Crowd(genuine, people, False), Crowd(impostor, people, not self.has_one_owner)
+            if self.whole is not None and (all_of_them := self.whole.evidence.people):
+                evidence.people = all_of_them[0].part(genuine), all_of_them[1].part(impostor)
+        return evidence
+
     def presumed_independent(self) -> Self:
-        """As a policy's dev data was, unless the ids here say otherwise."""
-        if not self.independent and not self.ids_recur():
+        """As a policy's dev data was, unless the ids or options here say otherwise."""
+        if not self.independent and self.people is None and not self.ids_recur():
             self._take_as_independent()
         return self
 
@@ -117,7 +131,7 @@ class Population(ABC):
     @property
     @abstractmethod
     def raw_classes(self) -> list[ClassScores]:
-        """Before any step: the genuine levels, and if they are at hand those of the impostors and the attacks."""
+        """Before any step: the levels of the genuine trials, the impostors (in blocks, the worst) and attacks."""
 
     @property
     @abstractmethod
@@ -169,14 +183,25 @@ class Held(Population):
             frames = frames or self._arrange(steps.attempts.attempt, steps.attempts.frame)
             self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
             self.trials = raw.take(frames.first_rows).with_scores({"attempt": self.attempts.scores})
-        self.has_one_owner = raw.subjects is not None and raw.subjects.second is None
+        self.has_one_owner = raw.subjects is not None and raw.subjects.second is None and not raw.time_blocks
+        self.people = raw.options.people
         if raw.options.independent:
             self.trials.refuse_recurring_ids()
             self._take_as_independent()
 
     def _take_as_independent(self) -> None:
-        self.independent, self.trials = True, copy.copy(self.trials)
-        self.trials.subjects = None
+        if not self.raw.time_blocks:  # Different people are still alike when they come at the same time.
+            self.independent, self.trials = True, copy.copy(self.trials)
+            self.trials.subjects = None
+
+    @property
+    def _people(self) -> int | None:
+        fragments = self.trials.subjects is not None and self.trials.subjects.are_fragments
+        return self.people or (ASSUMED_PEOPLE if fragments else None)
+
+    @property
+    def _samples_per_trial(self) -> int:
+        return 1 if self.raw.samples is None or self.raw.samples.reference is None else 2
 
     def _arrange(self, attempt: str, frame: str) -> Frames:
         raw, roles = self.raw, self.raw.roles
@@ -199,7 +224,9 @@ class Held(Population):
     @cached_property
     def evidence(self) -> Evidence:
         trials, rule = self.trials, self.rule
-        return Evidence.of_trials(*trials.classes(rule), rule)
+        return self._among_people(
+            Evidence.of_trials(*trials.classes(rule), rule), self._people, self._samples_per_trial
+        )
 
     @cached_property
     def attacks(self) -> dict[str | None, Evidence]:
@@ -212,7 +239,14 @@ class Held(Population):
         if column is not None:
             codes, names = attacks.table.groups([column])
             parts |= {name: codes == code for code, name in enumerate(names)}
-        return {name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()}
+        found = {name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()}
+        for name, evidence in found.items() if self._people else ():
+            # An attack is made on one person, not on a pair of them.
+            crowd = Crowd(evidence.units(self._samples_per_trial)[1], self._people or 1, False)
+            if self.whole is not None and (all_of_them := self.whole.attacks[name].people):
+                crowd = all_of_them[1].part(crowd.units)
+            evidence.people = crowd, crowd
+        return found
 
     def column(self, wanted: str, keyword: str) -> str:
         return self.trials.table.find(wanted, keyword)
@@ -222,10 +256,11 @@ class Held(Population):
             self.attempts.frames.require_constant_columns(columns)
         codes, names = self.trials.table.groups(columns)
         with_table = with_table or self.trials.has_attacks
-        parts = (
-            self.changed(self.trials.take(part, with_table=with_table)) for part in rows_by_code(codes, len(names))
-        )
-        return dict(zip(names, parts, strict=True))
+        parts: dict[str, Population] = {}
+        for name, part in zip(names, rows_by_code(codes, len(names)), strict=True):
+            parts[name] = self.changed(self.trials.take(part, with_table=with_table))
+            parts[name].whole = self
+        return parts
 
     def _codes_in_use(self) -> int:
         subjects = self.trials.subjects
@@ -233,7 +268,7 @@ class Held(Population):
 
     def subject_count(self) -> int | None:
         known = self.trials.subjects
-        return None if known is None or known.are_fragments else self._codes_in_use()
+        return self._codes_in_use() if known is not None and known.are_people else None
 
     def subject_names(self) -> pl.Series | None:
         return self.trials.subjects.names if self.trials.subjects else None
@@ -241,7 +276,8 @@ class Held(Population):
     def findings(self) -> Iterator[Finding]:
         yield from rows.row_findings(self.raw, frames=self.attempts is not None)
         if not self.independent:
-            yield from subjects.subject_source(self.trials.subjects, self._codes_in_use())
+            yield from subjects.subject_source(self.trials.subjects, self._codes_in_use(), self.people)
+        yield from times.time_findings(self.raw, self.steps.attempts.frame if self.steps.attempts else None)
 
     def present_subject_names(self) -> pl.Series | None:
         known = self.raw.subjects
@@ -253,10 +289,13 @@ class Held(Population):
 
     @property
     def knows_subjects(self) -> bool:
-        return self.trials.subjects is not None and not self.trials.subjects.are_fragments
+        if blocks := self.raw.time_blocks:
+            return blocks.are_independent
+        return self.people is not None or (self.trials.subjects is not None and self.trials.subjects.are_people)
 
     def ids_recur(self) -> bool:
-        return self.trials.recurring_id() is not None
+        blocks = self.raw.time_blocks
+        return self.trials.recurring_id() is not None or (blocks is not None and blocks.count < len(self.trials))
 
     @cached_property
     def raw_classes(self) -> list[ClassScores]:
@@ -277,16 +316,23 @@ class Pooled(Population):
     def __init__(self, pool: Pool, steps: Steps, independent: bool = False) -> None:
         self.pool, self.steps, self.name = pool, steps, pool.source.name
         self.data, self.independent, self.has_one_owner = pool.source, independent, pool.source.has_one_owner
+        self.people = pool.source.given.people
 
     @property
     def evidence(self) -> Evidence:
-        return self.pool.evidence
+        if self.independent:
+            self.pool.evidence.subjects = 0  # Each is in one trial of a class, so they make no cluster.
+        return self._among_people(self.pool.evidence, self.people, 1 + self.pool.source.has_sample_ids)
 
     def column(self, wanted: str, keyword: str) -> str:
         return self.pool.source.column(wanted, keyword)
 
     def split(self, columns: Sequence[str]) -> dict[str, Population]:
-        return {name: Pooled(pool, self.steps, self.independent) for name, pool in self.pool.split(columns).items()}
+        parts: dict[str, Population] = {}
+        for name, pool in self.pool.split(columns).items():
+            parts[name] = Pooled(pool, self.steps, self.independent)
+            parts[name].whole = self
+        return parts
 
     def subject_count(self) -> int | None:
         return len(self.evidence.present_subjects()) if self.evidence.subjects else None
@@ -301,18 +347,18 @@ class Pooled(Population):
         if source.has_sample_ids and not self.independent:
             yield rows.unchecked_ids(source.subject_names is None)
         if source.subject_names is None and not self.independent:
-            yield from subjects.subject_source(None, 0)
+            yield from subjects.subject_source(None, 0, self.people)
 
     @property
     def knows_subjects(self) -> bool:
-        return self.subject_names() is not None
+        return self.people is not None or self.subject_names() is not None
 
     def ids_recur(self) -> bool:
         return self.pool.source.ids_recur()
 
     @property
     def raw_classes(self) -> list[ClassScores]:
-        return [self.curve.genuine]
+        return [self.curve.genuine, self.pool.evidence.lumped.above_lumps()]
 
     def whole_curve(self) -> Curve:
         return self.curve if self.evidence.tail is None else self.pool.sampled_curve

@@ -11,7 +11,7 @@ from verdet.messages import InputError, Text
 from verdet.options import Deciding
 from verdet.options.values import contradiction, flag
 from verdet.policy import Policy, Steps
-from verdet.policy.fitting import fit_steps
+from verdet.policy.fitting import fit_steps, needs_fitting
 from verdet.policy.inputs import TableInputs
 from verdet.policy.steps import Score
 from verdet.sources import Source
@@ -81,10 +81,19 @@ def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples
 def load_dev(
     call: Call, dev: Any, policy: Policy | None, deciding: Deciding, key: Any, samples: Any, **own: Any
 ) -> Population | None:
-    """The dev data beside a verdict. What the user says of the test's independence is not said of it."""
+    """The dev data beside a verdict. That the test's trials are independent is not said of it."""
     if dev is None:
         return None
-    return prepare(call, load_other(call, dev, policy, key, samples, independent=False, **own), deciding, policy)
+    own["independent"] = False
+    # A column that the user names is the test data's, so the dev data is first tried with the policy's own.
+    named = {"score", "label", *policy.remembered.stored.columns} & call.keywords.keys() if policy else set()
+    try:
+        data = load_other(call, dev, policy, key, samples, **dict.fromkeys(named) | own)
+    except InputError as error:
+        if error.code != "absent-column" or not named:
+            raise
+        data = load_other(call, dev, policy, key, samples, **own)
+    return prepare(call, data, deciding, policy)
 
 
 def fitted_on_dev() -> InputError:
@@ -160,6 +169,8 @@ def prepare(
         pooled = Pooled(Pool.whole(data, steps.rule, fars, thresholds), steps, data.given.independent)
         return pooled.presumed_independent() if policy and policy.remembered.stored.independent else pooled
     trials = in_memory(data, flag(min(changes, default="score")))
+    if call.draws_subjects or needs_fitting(deciding):
+        trials = trials.for_seeded_draws()
     if trials.roles.decision is not None and (deciding.given() or policy):
         raise no_threshold_in_log()
     if policy is not None:

@@ -102,7 +102,9 @@ class Search:
         self.scenarios = [Scenario(gauge, limits, ways * count) for gauge in mix.gauges.values()]
         each = count == 1 or not (shared or common)
         # Where each scenario keeps a limit, the overall rate keeps it too.
-        risks = [one for one in mix.limited(limits, each=each) if one.rate != "frr" and (one.scenario is None) != each]
+        limited = mix.limited(limits, each=each)
+        self.limited = [one for one in limited if one.rate == "frr" or (one.scenario is None) != each]
+        risks = [one for one in self.limited if one.rate != "frr"]
         self.budgets = [] if each else risks
         self.shared = bool(self.budgets)
         for risk in risks:

@@ -13,14 +13,14 @@ import polars as pl
 
 from verdet.curve import Integers
 from verdet.files import FilePath, check_folder
-from verdet.messages import InputError, Text
+from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import parse_shares, refuse_unknown, split_commas
 from verdet.studies.call import Call
 from verdet.studies.result import Record, Result
 from verdet.trials import Table
 from verdet.trials.assembly import assemble, hints_of
-from verdet.trials.coding import encode
+from verdet.trials.coding import as_text, encode
 from verdet.trials.filters import apply_filters
 from verdet.trials.formats import is_path, load_table
 from verdet.trials.identity import given_subjects, recurs
@@ -28,6 +28,7 @@ from verdet.trials.roles import Roles, named_roles, settle_roles
 from verdet.trials.samples import describe_samples, load_descriptions
 from verdet.trials.set_files import USUAL_SETS, write_sets
 from verdet.trials.table import ROW
+from verdet.trials.times import read_times
 from verdet.trials.trials import not_independent, read_amounts
 
 
@@ -43,6 +44,8 @@ class Split(Result, frozen=True):
     sets: list[Part]
     left_out: int
     """Trials whose two subjects fell into different sets."""
+    time: str | None = None
+    """The column of times, if each set is a period."""
 
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
@@ -63,6 +66,7 @@ def _shares(given: Any, has_scores: bool) -> dict[str, float]:
 
 def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
     """The table, the roles of its columns, and whether it holds trials and not samples."""
+    needs_subjects = not options.independent and options.time is None
     plain = not (options.matrix or options.key is not None or options.metadata is not None)
     if plain and is_path(given) and Path(given).name.startswith("utt2spk"):
         given = load_descriptions(given, hints_of(options), "samples")
@@ -71,8 +75,8 @@ def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
     if plain and (given.header is not None or not any(map(given.is_numeric, given.columns))):
         roles = named_roles(given, options)
         if not (roles.score or roles.label or len(roles.samples) == 2 or len(roles.subjects) == 2):
-            table, ids, subject = describe_samples(given, options, None, needs_subjects=not options.independent)
-            return table, Roles(probe=ids, subject=subject), False
+            table, ids, subject = describe_samples(given, options, None, needs_subjects=needs_subjects)
+            return table, Roles(probe=ids, subject=subject, time=roles.time), False
     table, options = assemble(given, options)
     roles = named_roles(table, options)
     if table.header is None or any(column.startswith("column_") for column in options.score):
@@ -81,11 +85,12 @@ def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
         names = {old: new for old, new in zip((*roles.score[:1], roles.label), ("score", "label"), strict=False) if old}
         if not set(names.values()) - set(names) & set(table.columns):
             table, roles = table.renamed(names), replace(roles, score=("score",), label=roles.label and "label")
-    if not roles.subjects and not options.independent:
+    if not roles.subjects and needs_subjects:
         raise InputError(
             Text(
                 "A split needs real subject ids. Give --subject, or --reference-subject and --probe-subject, or "
-                "--subject-pattern. If no person, device or recording is in two trials, --independent splits by row."
+                "--subject-pattern. If no person, device or recording is in two trials, --independent splits by row; "
+                "--time splits by period."
             )
         )
     return table, roles, True
@@ -161,6 +166,27 @@ def _by_row(table: Table, roles: Roles, stratify: str | None, shares: list[float
     return [frame.filter(set_of == code) for code in range(len(shares))]
 
 
+def _by_time(table: Table, roles: Roles, shares: list[float]) -> list[pl.DataFrame]:
+    """The oldest trials go into the first set. Rows with one time stay together, in the set that holds their middle."""
+    assert roles.time is not None
+    _, moments = np.unique(read_times(table, roles.time), return_inverse=True)
+    sizes = np.bincount(moments, read_amounts(table, roles.count, whole=True))
+    set_of = np.cumsum(shares[:-1]).searchsorted((sizes.cumsum() - sizes / 2) / sizes.sum())[moments]
+    return [table.frame.drop(ROW).filter(set_of == code) for code in range(len(shares))]
+
+
+def _people_over_time(parts: list[pl.DataFrame], columns: list[str]) -> tuple[list[int | None], list[Finding]]:
+    """Each set's number of subjects, and a warning if some come back in a later one."""
+    if not columns:
+        return [None] * len(parts), []
+    ids = [pl.concat([as_text(part[column]) for column in columns]).unique() for part in parts]
+    shared = pl.concat(ids).filter(pl.concat(ids).is_duplicated()).n_unique()
+    message = Text("{n:n} subjects are in more than one period.", n=shared)
+    advice = Text("A verdict then holds for a fixed population. For new people, split by subject: leave out --time.")
+    finding = Finding("shared-subjects", "warning", message, advice, details={"shared": shared})
+    return [len(own) for own in ids], [finding] if shared else []
+
+
 def split(
     table: Any = None,
     *,
@@ -173,8 +199,8 @@ def split(
     """Seeded sets with no subject in common, from a table of samples or of scores.
 
     Samples go 60/20/20 into train, dev and test, and scores half and half into dev and test, unless ``shares``
-    says otherwise. With ``independent`` and no subjects, the rows are split.
-    The sets are in ``frames``, and with ``out`` in that folder too.
+    says otherwise. With ``independent`` and no subjects, the rows are split; with ``time``, the
+    oldest come first. The sets are in ``frames``, and with ``out`` in that folder too.
 
     >>> result = split({"subject": list("abcde"), "sample": list("vwxyz")})
     >>> {name: len(frame) for name, frame in result.frames.items()}
@@ -182,18 +208,25 @@ def split(
     """
     with Call("split", options, table, out=out, shares=shares, stratify=stratify) as call:
         reading = call.take(Reading)
-        refuse_unknown(call.keywords)
+        refuse_unknown(call.keywords | ({} if reading.people is None else {"people": None}))
+        if reading.time is not None and stratify is not None:
+            raise InputError(Text("--time puts each row in the set of its period, so there is nothing to --stratify."))
         _shares(shares, True)
         if out is not None:
             check_folder(out)
         suffix = ".parquet" if is_path(table) and str(table).endswith(".parquet") else ".csv"
         loaded, roles, has_scores = _load(getattr(table, "table", table), reading)
+        whole = loaded.frame.drop(ROW)
         loaded = apply_filters(loaded, reading.where)
         call.sources += loaded.sources
         sizes, seed = _shares(shares, has_scores), call.reporting.seed
         if reading.independent:
             _refuse_recurring_ids(loaded, roles)
-        if roles.subjects:
+        findings: list[Finding] = []
+        if roles.time is not None:
+            parts, crossing = _by_time(loaded, roles, list(sizes.values())), 0
+            people, findings = _people_over_time(parts, roles.subjects)
+        elif roles.subjects:
             parts, people, crossing = _by_subject(loaded, roles.subjects, stratify, list(sizes.values()), seed)
         else:
             parts, people, crossing = (
@@ -211,12 +244,12 @@ def split(
                 )
             )
         inputs = [source.name for source in call.sources]
-        paths = {} if out is None else write_sets(frames, Path(out), suffix, inputs, overwrite)
+        paths = {} if out is None else write_sets(frames, whole, Path(out), suffix, inputs, overwrite)
         sets = [
             Part(name, sizes[name], n, len(frames[name]), str(paths[name]) if paths else None)
             for name, n in zip(sizes, people, strict=True)
         ]
-        result = Split(sets, crossing, **call.common([]))
+        result = Split(sets, crossing, roles.time, **call.common(findings))
         call.attach(result)
         vars(result)["_frames"] = frames
         return result

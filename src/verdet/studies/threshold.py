@@ -13,7 +13,7 @@ from verdet.findings.leaks.scores import choose_witnesses
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Choosing, Deciding, Limits
 from verdet.policy import Policy
-from verdet.policy.policy import FORMAT_VERSION, Labelling, Origin, Scenarios
+from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
 from verdet.studies.advice import Advice
 from verdet.studies.call import Call
 from verdet.studies.check import Check, ScenarioPoints, checked
@@ -164,7 +164,7 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
         scenarios=[
             replace(own, test=other.test) for own, other in zip(choice.scenarios, checked.scenarios, strict=True)
         ],
-        advice=replace(choice.advice, more_data=checked.more_data, test_trials=None),
+        advice=replace(choice.advice, more_data=checked.more_data, test_trials=None, test_subjects=None),
         requirements=checked.requirements,
         not_checked=checked.not_checked,
         groups=checked.groups,
@@ -214,7 +214,9 @@ def _policy(
         )
     assert choice.dev is not None and choice.status != "infeasible"
     attack = list(map(str, population.raw.options.attack)) if isinstance(population, Held) else []
-    earlier = [*(lender.origin.earlier_digests or ()), lender.origin.digest] if lender else []
+    earlier = []
+    if lender is not None:
+        earlier = [*(lender.origin.earlier or ()), Earlier(lender.origin.digest, lender.origin.witnesses or [])]
     origin = Origin(
         version=run.version,
         time=run.time,
@@ -228,7 +230,7 @@ def _policy(
         labels=Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
         dev=choice.dev,
         witnesses=[choose_witnesses(scores, population.raw_rule) for scores in population.raw_classes],
-        earlier_digests=list(filter(None, earlier)),
+        earlier=earlier,
     )
     return Policy(
         format="verdet-policy",

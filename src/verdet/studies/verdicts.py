@@ -20,8 +20,9 @@ from verdet.studies.mix import Limited, Mix, empty_class
 from verdet.studies.population import Population
 from verdet.studies.result import Record
 from verdet.studies.scenarios import Measured, measure_fixed
+from verdet.trials.vocabulary import plain_label
 from verdet.uncertainty import Rate, auc
-from verdet.uncertainty.bounds import SIDES
+from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, SIDES
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Doubt = Literal["independence-unknown", "interval-assumes-independence"]
@@ -57,7 +58,9 @@ class Standard:
 class Judgement:
     verdict: Verdict | None
     reason: Reason | None
+    limited: list[Limited]
     requirements: list[Requirement]
+    """One for each of the limited rates."""
     not_checked: list[Leak]
     findings: list[Finding]
     gauge: Gauge
@@ -84,22 +87,28 @@ def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_check
     limits, fixed = standard.limits, standard.fixed
     require_classes(gauge, limits)
     measured = measure_fixed(gauge, fixed)
+    if measured.overall.reason is not None:
+        raise InputError(Text("The threshold cannot be judged. {reason}", reason=measured.overall.reason))
     for name in measured.each:
         require_classes(measured.mix.gauges[name], limits, name)
     if "attack" in limits:
         _require_attack_types(gauge, measured.mix, standard)
         findings = [*findings, *untried_attacks(measured.mix)]
     each = isinstance(fixed, Scenarios) and fixed.budget == "each"
-    requirements = [_requirement(limited, measured) for limited in measured.mix.limited(limits, each=each)]
+    limited = measured.mix.limited(limits, each=each)
+    requirements = [_requirement(rate, measured) for rate in limited]
     deciding = worst(requirements)
     verdict = deciding.verdict if deciding else None
     if verdict is not None:
-        refuse_reversed(gauge, measured.mix, fixed, by_attacks=verdict != "fail")
+        refuse_reversed(gauge, measured.mix, fixed, has_failed=verdict == "fail")
     reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
-    if verdict == "pass":
+    # Fragments are taken for few people, which seldom proves anything, so what they lack is ids and not more data.
+    if verdict == "pass" or (verdict == "inconclusive" and gauge.estimator.bounds.people and doubt_about(gauge)):
         reason = doubt_about(gauge)
         verdict = "pass" if reason is None else "inconclusive"
-    return Judgement(verdict, reason if verdict else None, requirements, not_checked, findings, gauge, measured)
+    return Judgement(
+        verdict, reason if verdict else None, limited, requirements, not_checked, findings, gauge, measured
+    )
 
 
 def doubt_about(gauge: Gauge) -> Doubt | None:
@@ -109,7 +118,7 @@ def doubt_about(gauge: Gauge) -> Doubt | None:
         return None
     if not population.knows_subjects:
         return "independence-unknown"
-    if gauge.reporting.interval in ("exact", "poisson") and population.ids_recur():
+    if gauge.reporting.interval in ASSUME_INDEPENDENCE and (population.people or population.ids_recur()):
         return "interval-assumes-independence"
     return None
 
@@ -130,18 +139,20 @@ def _requirement(limited: Limited, measured: Measured) -> Requirement:
     return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
 
 
-def refuse_reversed(gauge: Gauge, mix: Mix, fixed: float | Scenarios, *, by_attacks: bool = True) -> None:
+def refuse_reversed(gauge: Gauge, mix: Mix, fixed: float | Scenarios, *, has_failed: bool = False) -> None:
     """Scores that point the wrong way meet a limit on one rate, and are of no use.
 
-    With ``by_attacks``, attacks show the direction where there is no impostor.
+    A failure stands where the signs are weaker: in one scenario, in decisions alone, or against attacks alone.
     """
-    parts: list[tuple[str | None, Gauge]] = list(mix.gauges.items()) if len(mix.gauges) > 1 else []
+    if has_failed and gauge.population.is_decision_log:
+        return
+    parts: list[tuple[str | None, Gauge]] = list(mix.gauges.items()) if len(mix.gauges) > 1 and not has_failed else []
     # Scenarios with their own thresholds may lie on scales that cannot be pooled.
-    if not (parts and isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
+    if not (isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
         parts.insert(0, (None, gauge))
     for name, part in parts:
         curve = part.population.whole_curve()
-        if by_attacks and not curve.impostor.total and part.attacks:
+        if not has_failed and not curve.impostor.total and part.attacks:
             curve = curve.of_classes(curve.genuine, part.attacks[None].curve.impostor, curve.rule)
         if (value := auc.surely_below_half(curve, part.estimator.bounds.two_sided)) is not None:
             raise rates.reversal_error(part.population.name, name, curve, value, part.population.is_decision_log)
@@ -210,14 +221,16 @@ def attack_types(mix: Mix) -> dict[str, list[str]]:
 
 
 def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
-    known = {kind.casefold() for kind in present}
-    return [kind for kind in wanted if kind.casefold() not in known and (kind or not known)]
+    known = set(map(plain_label, present))
+    return [kind for kind in wanted if plain_label(kind) not in known and (kind or not known)]
 
 
 def _require_attack_types(gauge: Gauge, mix: Mix, standard: Standard) -> None:
     """Each type that the search was held to, in each scenario that had it."""
     policy, fixed, file = standard.policy, standard.fixed, gauge.population.name
     wanted = [kind.value for kind in policy.origin.dev.attack_types or ()] if policy else []
+    if policy and "attack_type" not in gauge.population.data.reading().columns and len(gauge.attacks) > 1:
+        wanted += policy.origin.labels.attack  # The labels are the types here, though the dev data had only one.
     wanted += _types(standard.dev.attacks) if standard.dev else []
     if absent := _absent(list(dict.fromkeys(wanted)), _types(gauge.attacks)):
         raise InputError(

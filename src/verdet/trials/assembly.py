@@ -18,7 +18,13 @@ from verdet.trials.vocabulary import plain_name
 
 
 def hints_of(options: Reading, remembered: Remembered | None = None) -> Hints:
-    mentioned = [*options.score, options.label, options.decision, *(getattr(options, role) for role in ID_ROLES)]
+    mentioned = [
+        *options.score,
+        options.label,
+        options.decision,
+        options.time,
+        *(getattr(options, role) for role in ID_ROLES),
+    ]
     mentioned += [parse_condition(condition)[0] for condition in options.where]
     scores = options.score or (remembered.scores if remembered else ())
     if remembered is not None:

@@ -95,12 +95,6 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
     ):
         columns = tuple(map(as_text, columns))
     codes, count = hash_codes(in_threads(hashed, [column.to_physical() for column in columns], len(columns[0])))
-    final, names = _in_order_of_name(spelled_codes(columns, codes, count))
-    return [recoded(final, found) for found in codes], names
-
-
-def spelled_codes(columns: Sequence[pl.Series], codes: list[Integers], count: int) -> pl.Series:
-    """The text of each code that ``hash_codes`` gave to the values of these columns."""
     example: NDArray[Any] = np.empty(count, np.int64)
     offset = 0
     for found in codes:
@@ -111,7 +105,8 @@ def spelled_codes(columns: Sequence[pl.Series], codes: list[Integers], count: in
         if (example < 0).any():
             example[found] = np.arange(offset, offset + len(found))
         offset += len(found)
-    return as_text(pl.concat(columns, rechunk=False).gather(example))
+    final, names = _in_order_of_name(as_text(pl.concat(columns, rechunk=False).gather(example)))
+    return [recoded(final, found) for found in codes], names
 
 
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:

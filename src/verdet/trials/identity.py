@@ -11,10 +11,11 @@ import polars as pl
 from verdet.curve import Integers, Mask
 from verdet.curve.scores import sort_in_place
 from verdet.parallel import block_by_block, in_threads
-from verdet.trials.coding import Hashes, hash_codes, recoded, spelled_codes
+from verdet.trials.coding import Hashes, encode, hash_codes, recoded
 from verdet.trials.matching import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
 from verdet.trials.table import Table
+from verdet.trials.times import TimeBlocks
 
 # With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
 _PAIRS_PER_SAMPLE = 1.5
@@ -36,6 +37,8 @@ class Subjects:
     names: pl.Series | None
     """The id of each code; ``None`` where subjects were inferred."""
     pairs_per_sample: float | None = None
+    blocks: TimeBlocks | None = None
+    """If blocks of successive rows stand in for subjects."""
 
     @property
     def sides(self) -> list[Integers]:
@@ -44,6 +47,10 @@ class Subjects:
     @property
     def are_fragments(self) -> bool:
         return self.pairs_per_sample is not None and self.pairs_per_sample < _PAIRS_PER_SAMPLE
+
+    @property
+    def are_people(self) -> bool:
+        return self.blocks is None and not self.are_fragments
 
     def take(self, rows: Any) -> Subjects:
         return replace(self, first=self.first[rows], second=None if self.second is None else self.second[rows])
@@ -107,7 +114,7 @@ class Samples:
         return int(np.count_nonzero(changes == 0)), int(np.count_nonzero(changes == 1))
 
 
-def _sample_hashes(table: Table, column: str | None) -> Hashes | None:
+def sample_hashes(table: Table, column: str | None) -> Hashes | None:
     """``None`` for a column that one placeholder fills."""
     if column is None:
         return None
@@ -124,7 +131,7 @@ def identify_samples(
 ) -> tuple[Samples | None, Subjects | None, Mask | None]:
     """The samples, the subjects if the ids turn out to name them, and the self-comparisons."""
     reference, probe = in_threads(
-        lambda column: _sample_hashes(table, column), (roles.reference, roles.probe), len(table)
+        lambda column: sample_hashes(table, column), (roles.reference, roles.probe), len(table)
     )
     if probe is None:
         return None, subjects, None
@@ -146,7 +153,7 @@ def identify_samples(
     return Samples(reference, probe, True), subjects, same
 
 
-def infer_subjects(table: Table, roles: Roles, samples: Samples, genuine: Mask) -> Subjects | None:
+def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
     """Where samples recur, subjects are the connected components of the genuine pairs."""
     if samples.reference is None:
         return None
@@ -159,16 +166,22 @@ def infer_subjects(table: Table, roles: Roles, samples: Samples, genuine: Mask) 
     ends = first.compress(genuine), second.compress(genuine)
     links = coo_array((np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))), (count, count)).tocsr()
     component = connected_components(links, directed=False)[1]
-    # Seeded draws go by a subject's number, so subjects are numbered by their first sample's id, not by its hash.
-    ids = spelled_codes([table.text(column) for column in roles.samples], [first, second], count)
-    is_reference = np.zeros(count, bool)
-    is_reference[first] = True
-    firsts = (
-        pl.DataFrame({"component": component, "id": ids, "is_reference": is_reference})
-        .group_by("component")
-        .agg(pl.col("id").min(), pl.col("id").filter("is_reference").min().alias("reference"))
-        .sort("id", "reference")
-    )
-    component = firsts["component"].arg_sort().to_numpy().astype(np.int32)[component]
     linked = np.count_nonzero(np.bincount(np.concatenate(ends), minlength=1))
-    return Subjects(recoded(component, first), recoded(component, second), None, links.nnz / max(linked, 1))
+    density = links.nnz / max(linked, 1)
+    possible = count * (count - 1) / 2 if samples.one_set else count**2 / 4
+    if density >= _PAIRS_PER_SAMPLE and len(first) < possible / 4:
+        # Unless most pairs were tried, a few well-linked people say nothing of the other samples.
+        pairs = np.bincount(component, np.diff(links.indptr))
+        density = min(density, float(np.median((pairs / np.bincount(component))[component])))
+    return Subjects(recoded(component, first), recoded(component, second), None, density)
+
+
+def in_order_of_id(subjects: Subjects, table: Table, roles: Roles) -> Subjects:
+    """Inferred subjects, numbered by their first sample's id. Seeded draws must not go by Polars' hashes."""
+    ids, names = encode(*(table.frame[column] for column in roles.samples))
+    least = np.full(max(int(side.max()) for side in subjects.sides) + 1, 2 * len(names))
+    for place, (side, codes) in enumerate(zip(subjects.sides, ids, strict=True)):
+        np.minimum.at(least, side, 2 * codes.astype(np.int64) + place)
+    numbers = least.argsort().argsort().astype(np.int32)
+    first, second = (recoded(numbers, side) for side in subjects.sides)
+    return replace(subjects, first=first, second=second)

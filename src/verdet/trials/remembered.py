@@ -16,7 +16,9 @@ from verdet.trials.labels import usual_positive
 from verdet.trials.table import Table
 from verdet.trials.vocabulary import plain_label
 
-Role = Literal["reference", "probe", "reference_subject", "probe_subject", "subject", "attack_type", "weight", "count"]
+Role = Literal[
+    "reference", "probe", "reference_subject", "probe_subject", "subject", "attack_type", "weight", "count", "time"
+]
 ROLES: tuple[Role, ...] = get_args(Role)
 SAMPLE_ROLES, SUBJECT_ROLES = ROLES[:2], ROLES[2:5]
 
@@ -25,8 +27,10 @@ class StoredReading(Struct, frozen=True, forbid_unknown_fields=True):
     """The ``reading`` of a policy file."""
 
     has_columns: bool
-    """False for two lists, a matrix and embeddings, whose scores and labels have no column of their own."""
+    """False for two lists, a matrix and embeddings, whose scores have no column of their own."""
     columns: dict[Role, str]
+    sample_subjects: str | None
+    """With embeddings, the sample table's column of subjects."""
     subject_pattern: str | None
     independent: bool
     missing: Literal["reject", "drop"] | None
@@ -42,7 +46,8 @@ def absent_column(table: Table, name: str, keyword: str) -> InputError:
             name=name,
             option=flag(keyword),
             columns=table.columns,
-        )
+        ),
+        "absent-column",
     )
 
 
@@ -66,7 +71,7 @@ class Remembered:
     stored: StoredReading
 
     def without_columns(self) -> Remembered:
-        """For data whose columns verdet made itself: only what stands for no score still applies."""
+        """For pairs of embeddings, whose columns verdet made itself: only what stands for no score still applies."""
         stored = structs.replace(self.stored, has_columns=False, columns={}, subject_pattern=None)
         return Remembered([], None, [], [], [], stored)
 
@@ -103,21 +108,25 @@ class Remembered:
 
     def with_sample_table(self, table: Table, options: Reading) -> Reading:
         """The subjects of embeddings, if the policy was chosen on embeddings too."""
-        if _names_subjects(options) or self.stored.has_columns:
+        if _names_subjects(options):
             return options
-        if self.stored.subject_pattern is not None:
+        if self.stored.subject_pattern is not None and not self.stored.has_columns:
             return replace(options, subject_pattern=self.stored.subject_pattern)
-        name = self.stored.columns.get("subject")
+        name = self.stored.sample_subjects
         if name is not None and table.same_column(name) is None:
             raise absent_column(table, name, "subject")
         return replace(options, subject=name and table.same_column(name))
 
     def _waives_ids(self, given: Reading) -> bool:
-        return given.independent or self.stored.independent
+        return given.independent or given.people is not None or self.stored.independent
 
     def with_roles(self, table: Table, options: Reading, given: Reading) -> Reading:
-        """The subjects, attack types, weights and counts."""
-        options = self.with_subjects(table, options, given, required=not (self._waives_ids(given) or given.matrix))
+        """The subjects, times, attack types, weights and counts."""
+        # A matrix names its subjects on its edges, whatever a table called them.
+        waived = self._waives_ids(given) or (given.matrix and self.stored.has_columns)
+        options = self.with_subjects(table, options, given, required=not waived)
+        needs_time = not (_names_subjects(given) or self._waives_ids(given))
+        options = self._with_columns(table, options, ["time"], required=needs_time)
         return self._with_columns(table, options, ("attack_type", "weight", "count"), required=True)
 
     def with_subjects(self, table: Table, options: Reading, given: Reading, *, required: bool = False) -> Reading:
@@ -131,7 +140,7 @@ class Remembered:
             name = self.stored.columns.get(role)
             if name is not None and getattr(options, role) is None:
                 found[role] = table.same_column(name)
-                if found[role] is None and required and self.stored.has_columns:
+                if found[role] is None and required:
                     raise absent_column(table, name, role)
         return replace(options, **found)
 
@@ -165,15 +174,18 @@ class Remembered:
 
     def is_met_by(self, reading: StoredReading, described: dict[str, Any], given: Reading) -> bool:
         """Whether trials that were read without the policy would be the same with it."""
-        stored, columns = self.stored, self.stored.columns
-        roles: list[tuple[str, str | None, str | None]] = [("label", self.label, described.get("label"))]
-        roles += [(role, name, reading.columns.get(role)) for role, name in columns.items()]
-        same_columns = not (stored.has_columns and reading.has_columns) or (
-            (bool(given.score) or described["score"] == self.scores)
-            and all(wanted == used or getattr(given, role) is not None for role, wanted, used in roles)
-        )
+        stored = self.stored
+        roles: list[tuple[str, str | None, str | None]] = []
+        if reading.sample_subjects is None:
+            roles += [(role, name, reading.columns.get(role)) for role, name in stored.columns.items()]
+        elif stored.sample_subjects is not None:
+            roles.append(("subject", stored.sample_subjects, reading.sample_subjects))
+        if stored.has_columns and reading.has_columns:
+            roles.append(("label", self.label, described.get("label")))
+            if not given.score and described["score"] != self.scores:
+                return False
         return (
-            same_columns
+            all(wanted == used or getattr(given, role) is not None for role, wanted, used in roles)
             and (_names_subjects(given) or stored.subject_pattern in (None, reading.subject_pattern))
             and set(stored.missing_values) <= set(reading.missing_values)
             and (None in (stored.missing, reading.missing) or stored.missing == reading.missing)

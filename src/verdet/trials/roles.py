@@ -33,6 +33,7 @@ class Roles:
     weight: str | None = None
     count: str | None = None
     decision: str | None = None
+    time: str | None = None
 
     @property
     def subjects(self) -> list[str]:
@@ -71,7 +72,7 @@ def named_roles(table: Table, options: Reading) -> Roles:
     """The roles that options or usual headers settle."""
     given = {
         role: table.find(getattr(options, role), role)
-        for role in (*ID_ROLES, "label", "attack_type", "weight", "count", "decision")
+        for role in (*ID_ROLES, "label", "attack_type", "weight", "count", "decision", "time")
         if getattr(options, role) is not None
     }
     roles = Roles(score=tuple(table.find(column, "score") for column in options.score), **given)

@@ -18,12 +18,22 @@ from verdet.parallel import in_threads
 from verdet.sources import Source
 from verdet.trials.assembly import assemble
 from verdet.trials.filters import apply_filters
-from verdet.trials.identity import Samples, Subjects, given_subjects, identify_samples, infer_subjects, recurs
+from verdet.trials.identity import (
+    Samples,
+    Subjects,
+    given_subjects,
+    identify_samples,
+    in_order_of_id,
+    infer_subjects,
+    recurs,
+    sample_hashes,
+)
 from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
 from verdet.trials.layouts import markers, score_fix
-from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, Role, StoredReading
+from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, StoredReading
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW, Table
+from verdet.trials.times import TimeBlocks, block_rows, read_times
 from verdet.trials.vocabulary import speaks_of_detection
 
 _MOST_TRIALS = 2**40
@@ -129,7 +139,12 @@ class Trials:
         self.samples, self.subjects, selves = identify_samples(table, roles, self.kinds == GENUINE, self.subjects)
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
-            self.subjects = infer_subjects(self.table, roles, self.samples, self.kinds == GENUINE)
+            self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
+        if roles.time is not None:
+            times = read_times(self.table, roles.time)
+            if self.subjects is None:
+                codes, blocks = block_rows(times, self.kinds, self.scores.values())
+                self.subjects = Subjects(codes, None, None, blocks=blocks)
 
     def _read_amounts(self) -> None:
         self.weights = read_amounts(self.table, self.roles.weight, whole=False)
@@ -159,6 +174,8 @@ class Trials:
             if self.options.missing == "drop":
                 self.left_out |= {"genuine": genuine, "impostor": impostor}
                 drop |= unscored
+                partly = np.logical_or.reduce([~np.isnan(scores) for scores in self.scores.values()]) & unscored
+                self.left_out["partly_scored"] = int(partly.sum())
         if drop.any():
             rows = np.flatnonzero(~drop)
             if not len(rows):
@@ -206,26 +223,37 @@ class Trials:
 
     def reading(self) -> StoredReading:
         """What a policy keeps of how these trials were read."""
-        options, columns = self.options, dict[Role, str]()
-        if self.has_columns:
-            derived = SUBJECT_ROLES if self.subject_pattern is not None else ()
-            unused = () if self.has_attacks or options.attack_type is not None else ("attack_type",)
-            used = (role for role in ROLES if role not in derived and role not in unused)
-            columns = {role: column for role in used if (column := getattr(self.roles, role))}
-        elif self.sample_subjects is not None:
-            columns = {"subject": self.sample_subjects}
+        options = self.options
+        left_out = [*SUBJECT_ROLES] if self.subject_pattern is not None else []
+        left_out += [] if self.has_attacks or options.attack_type is not None else ["attack_type"]
+        columns = {role: getattr(self.roles, role) for role in ROLES if role not in left_out and self.metric is None}
+        made_here = () if self.has_columns else ("reference", "probe")
         return StoredReading(
-            self.has_columns, columns, self.subject_pattern, options.independent, options.missing, [*markers(options)]
+            self.has_columns,
+            {role: name for role, name in columns.items() if name and name not in made_here},
+            self.sample_subjects,
+            self.subject_pattern,
+            options.independent,
+            options.missing,
+            [*markers(options)],
         )
+
+    @property
+    def time_blocks(self) -> TimeBlocks | None:
+        return self.subjects.blocks if self.subjects else None
 
     def recurring_id(self) -> Text | None:
         """Whether a subject or a sample is in two trials of a class, and if so, in which words."""
+        subjects = None if self.time_blocks else self.subjects
+        references = sample_hashes(self.table, self.roles.reference) if self.samples is None else None
         for kind in (GENUINE, IMPOSTOR, ATTACK):
             rows = self.kinds == kind
             repeats = self.counts is not None and bool((self.counts[rows] > 1).any())
-            if self.subjects is not None and (repeats or recurs(*(side[rows] for side in self.subjects.sides))):
-                return Text("a subject") if self.subjects.names is not None else Text("a sample or its subject")
+            if subjects is not None and (repeats or recurs(*(side[rows] for side in subjects.sides))):
+                return Text("a subject") if subjects.names is not None else Text("a sample or its subject")
             if self.samples is not None and (repeats or self.samples.take(rows).recur()):
+                return Text("a sample")
+            if references is not None and (repeats or recurs(references[rows])):
                 return Text("a sample")
         return None
 
@@ -267,16 +295,23 @@ class Trials:
         joined = ("key", "key_columns", "key_by_row", "metadata", "subject_pattern", "matrix", "where")
         lists = ("genuine_scores", "impostor_scores")
         kept = {name: value for name, value in self.options.given().items() if name not in joined + lists}
-        again = Trials(
-            self.table,
-            remembered if self.has_columns else remembered and remembered.without_columns(),
-            **(kept | self.deciding | keywords),
-        )
+        if remembered is not None and not self.has_columns:
+            remembered = replace(remembered, scores=[]) if self.metric is None else remembered.without_columns()
+            remembered = remembered if self.options.key is not None else replace(remembered, label=None)
+        again = Trials(self.table, remembered, **(kept | self.deciding | keywords))
         again.subject_pattern = again.subject_pattern or self.subject_pattern
         for name in ("has_columns", "metric", "sample_subjects"):
             setattr(again, name, getattr(self, name))
         again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
         return again
+
+    def for_seeded_draws(self) -> Trials:
+        """With subjects in an order that their ids alone decide. For inferred ones that is slow, so it waits."""
+        if self.subjects is None or self.subjects.pairs_per_sample is None:
+            return self
+        ordered = copy.copy(self)
+        ordered.subjects = in_order_of_id(self.subjects, self.table, self.roles)
+        return ordered
 
     def with_scores(self, scores: dict[str, Floats]) -> Trials:
         changed = copy.copy(self)

@@ -123,6 +123,13 @@ def is_counter(header: str) -> bool:
     return bool(re.search(r"^(column_\d+|unnamed.*|no\.)$|(^|[_\s])(id|no|index)$|编号|序号", header, re.IGNORECASE))
 
 
+def speaks_of_time(header: str) -> bool:
+    """Whether a header, such as timestamp or created_at, is that of a date or a time."""
+    return bool(
+        re.search(r"(^|[\W_])(t|ts|dt|day|date|time|datetime|timestamp)($|[\W_])|_at$|时间|日期", header.casefold())
+    )
+
+
 def numbers_rows(header: str) -> bool:
     """Whether this header, such as a pandas index's, is never that of an id."""
     return bool(re.fullmatch(r"|unnamed\d+|index|no|row|序号|行号", plain_name(header)))

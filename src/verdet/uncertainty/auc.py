@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from verdet.curve import Curve, Floats
+from verdet.curve import Curve, Cut, Floats
 from verdet.uncertainty import binomial
 from verdet.uncertainty.bounds import Interval
-from verdet.uncertainty.clusters import Clusters, amounts_of
+from verdet.uncertainty.clusters import Clusters, amounts_of, fading_pad, leverage
 from verdet.uncertainty.evidence import Evidence
 
 
@@ -21,12 +21,12 @@ def delong_variance(curve: Curve, auc: float) -> float:
     return sum(float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes)
 
 
-def delong(curve: Curve, auc: float, tail: float) -> tuple[Interval, str]:
-    reach = -float(ndtri(tail)) * math.sqrt(delong_variance(curve, auc))
+def delong(curve: Curve, auc: float, tail: float, divisor: float = 1.0) -> tuple[Interval, str]:
+    reach = -float(ndtri(tail)) * math.sqrt(delong_variance(curve, auc) * divisor)
     if reach > 1e-14:
         return (max(auc - reach, 0.0), min(auc + reach, 1.0)), "delong"
     # Pairs that share no trial are independent, and there are as many as the smaller class has trials.
-    pairs = min(curve.genuine.total, curve.impostor.total)
+    pairs = min(curve.genuine.total, curve.impostor.total) / divisor
     return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
 
 
@@ -51,17 +51,27 @@ def auc_residuals(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: 
     )
 
 
-def padded_auc(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, tail: float) -> Interval:
+def _pad(effect: float, cell: float, by_subject: Floats) -> float:
+    """One unseen cluster of wrongly ordered pairs. It shrinks as the errors at the EER show how subjects fail."""
+    errors = float(by_subject.sum())
+    within = float(np.sum(by_subject**2)) / errors if errors > 0 else 1.0
+    return max(effect, min(cell, 3 * effect + fading_pad(errors, cell, within) / (2 * (1 + errors / within))))
+
+
+def padded_auc(
+    evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, eer: Cut, tail: float, divisor: float
+) -> Interval:
     """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
     genuine, impostor = (c.design for c in clusters)
-    wrong, residuals = 1 - auc, auc_residuals(evidence, clusters, auc)
-    subjects = int(np.count_nonzero(genuine.subject_sizes + impostor.subject_sizes))
-    variance = float(np.sum(residuals**2)) * subjects / max(subjects - 1, 1)
-    errors = wrong * genuine.total
-    effect = variance / (errors * auc) if 0 < auc < 1 else 1.0
-    pad = genuine.cell_squares / genuine.total
-    pads = max(pad, -float(residuals.min())), max(pad, float(residuals.max()))
-    low, high = binomial.padded(errors, genuine.total, effect, pads, tail)
+    shares = np.maximum(genuine.subject_sizes / genuine.total, impostor.subject_sizes / impostor.total)
+    residuals = auc_residuals(evidence, clusters, auc) * leverage(shares)
+    errors = (1 - auc) * genuine.total
+    effect = float(np.sum(residuals**2)) / (errors * auc) if 0 < auc < 1 else 1.0
+    # A class of one subject has no residual to show how others would differ.
+    effect = max(effect, genuine.cell) if shares.max() >= 1 - 1e-12 and genuine.subjects == 1 else effect
+    rejected = clusters[0].errors_by_subject(evidence.curve.errors(eer)[0])
+    pads = _pad(effect, genuine.cell, genuine.subject_sizes - rejected), _pad(effect, genuine.cell, rejected)
+    low, high = binomial.padded(errors / divisor, genuine.total / divisor, effect, pads, tail)
     return 1 - high, 1 - low
 
 

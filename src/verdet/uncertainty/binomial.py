@@ -65,3 +65,11 @@ def padded(k: float, n: float, effect: float, pads: tuple[float, float], tail: f
         scale = padded_effect(k, effect, pads[1])
         high = beta_quantile((k + pads[1]) / scale, (n - k) / scale, tail, upper=True)
     return min(low, k / n), max(high, k / n)
+
+
+def no_better_than_none(ends: tuple[float, float], trials: float, tail: float) -> tuple[float, float]:
+    """Widen bounds to those of so many independent trials with no error, or with no success: 1 - tail^(1/n)."""
+    if math.isinf(trials):
+        return ends
+    least = -math.expm1(math.log(tail) / trials)
+    return min(ends[0], 1 - least), max(ends[1], least)

@@ -5,6 +5,7 @@ A *cell* is a subject, or an unordered pair of subjects. Only the errors are loo
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verdet.curve import ClassScores, ClassTrials, Floats, Integers
+from verdet.curve import ClassScores, ClassTrials, Floats, Integers, Mask
 from verdet.curve.ranks import sorted_ranks
 from verdet.curve.scores import cumulative, run_starts, sort_in_place, stable_order
 from verdet.parallel import block_by_block, in_threads
@@ -31,11 +32,26 @@ class Spread(NamedTuple):
     total: float
     effect: float
     pads: tuple[float, float]
+    cells: float = math.inf
+    """No bound proves more than this many independent trials would with no error."""
 
     @property
     def trials_worth_one(self) -> float:
         """How many of these trials prove as much as one independent trial."""
         return padded_effect(self.errors, self.effect, self.pads[1])
+
+
+def fading_pad(errors: float, cell: float, effect: float) -> float:
+    """One unseen cluster of errors: a whole ``cell`` at first, and less as the errors show how they cluster.
+
+    max(dc, min(m, 3 dc - 2 + (m - 1) exp(-k / m))), for k errors whose design effect within cells is dc.
+    """
+    return max(effect, min(cell, 3 * effect - 2 + (cell - 1) * math.exp(-errors / cell)))
+
+
+def leverage(shares: Floats) -> Floats:
+    """1 / (1 - share). A subject pulls the rate toward its own, which shrinks its residual by that much."""
+    return np.divide(1, 1 - shares, out=np.zeros(len(shares)), where=shares < 1 - 1e-12)
 
 
 def _squares(values: Floats) -> float:
@@ -122,17 +138,52 @@ class Design:
         """n0 = N² / Σ n_c²: the independent trials that the class is worth when there is no error."""
         return self.total**2 / self.cell_squares
 
-    def spread(self, errors: float, squares: float, cross: float, by_subject: SubjectErrors) -> Spread:
-        """From Σ k_c², Σ k_c n_c and each subject's errors."""
-        rate = errors / self.total
-        residuals = by_subject.errors - rate * by_subject.sizes
-        s1 = _squares(residuals) + rate**2 * by_subject.other_squares
-        s2 = squares - 2 * rate * cross + rate**2 * self.cell_squares
-        variance = max(s1 - s2, s2) * self.subjects / max(self.subjects - 1, 1)
-        effect = max(1.0, variance / (errors * (1 - rate))) if 0 < errors < self.total else 1.0
-        pad = max(self.cell_squares / self.total, effect)
-        lowest = min(float(residuals.min(initial=0)), -rate * by_subject.other_largest)
-        return Spread(errors, self.total, effect, (max(pad, -lowest), max(pad, float(residuals.max(initial=0)))))
+    @property
+    def cell(self) -> float:
+        """m = Σ n_c² / N: the size of the cell that a trial is in, on average."""
+        return self.cell_squares / self.total
+
+    @cached_property
+    def is_paired(self) -> bool:
+        """Whether most trials have two subjects."""
+        return bool(self.subject_sizes.sum() > 1.5 * self.total)
+
+    @cached_property
+    def _unevenness(self) -> float:
+        """s = Σ n · Σ n³ / (Σ n²)², which is 1 where all subjects have as many trials."""
+        sizes = self.subject_sizes
+        return float(sizes.sum() * np.einsum("i,i,i", sizes, sizes, sizes)) / _squares(sizes) ** 2
+
+    def all_alike(self, errors: float) -> Spread:
+        """Where no trial is an error, or every one is."""
+        pad = max(self.cell, 1.0)
+        return Spread(errors, self.total, 1.0, (pad, pad), self.effective_size)
+
+    def spread(self, errors: float, squares: float, cross: float, made: SubjectErrors, fading: bool = False) -> Spread:
+        """From Σ k_c², Σ k_c n_c and each subject's errors. docs/intervals.md has the formulas.
+
+        Trials with one subject keep a pad of a whole cell, in case a rare subject always fails, unless ``fading``.
+        """
+        if not 0 < errors < self.total:
+            return self.all_alike(errors)
+        rate, cell = errors / self.total, self.cell
+        binomial = errors * (1 - rate)
+        of_cells = squares - 2 * rate * cross + rate**2 * self.cell_squares
+        if not (self.is_paired or fading):
+            of_subjects, below, above = made.residuals(rate)
+            variance = max(of_subjects - of_cells, of_cells) * self.subjects / max(self.subjects - 1, 1)
+            effect = max(1.0, variance / binomial)
+            return Spread(errors, self.total, effect, (max(cell, effect, below), max(cell, effect, above)))
+        of_subjects, below, above = made.residuals(rate, levered=True)
+        # Each cell is in the sum over subjects twice, once for each of its sides.
+        within = max(1.0, (of_cells if self.is_paired else of_subjects) / binomial)
+        effect = max(within, (of_subjects - of_cells) / binomial) if self.is_paired else within
+        low, high = (fading_pad(count, cell, within) for count in (self.total - errors, errors))
+        if self.is_paired:
+            # A sample that misses the few people who match many others has both a low rate and a low variance.
+            skew = 4 * self._unevenness * (effect - within)
+            low, high = low + within / 2 + min(skew, 2 * below), high + within / 2 + min(skew, 2 * above)
+        return Spread(errors, self.total, effect, (low, high), self.effective_size)
 
 
 def count_cells(keys: Integers, amounts: Floats | None) -> tuple[Integers, Any]:
@@ -155,8 +206,27 @@ class SubjectErrors(NamedTuple):
 
     errors: Floats
     sizes: Floats
-    other_squares: float = 0.0
-    other_largest: float = 0.0
+    levers: Floats
+    others: tuple[tuple[float, float], tuple[float, float]]
+    """The sum of the squares of the others' sizes, and the largest; as they are, and levered."""
+
+    @staticmethod
+    def of(errors: Floats, design: Design, among: Mask | None = None) -> SubjectErrors:
+        """``errors`` are those of the subjects ``among`` all."""
+        sizes = design.subject_sizes
+        among = np.ones(len(sizes), bool) if among is None else among
+        levers, rest = leverage(sizes / (design.total or 1)), sizes[~among]
+        plain, levered = ((_squares(some), float(some.max(initial=0))) for some in (rest, rest * levers[~among]))
+        return SubjectErrors(errors, sizes[among], levers[among], (plain, levered))
+
+    def residuals(self, rate: float, *, levered: bool = False) -> tuple[float, float, float]:
+        """Of k_i - p n_i over all subjects: the sum of squares, and how far they reach below and above 0."""
+        residuals = self.errors - rate * self.sizes
+        if levered:
+            residuals *= self.levers
+        squares, largest = self.others[levered]
+        below = max(-float(residuals.min(initial=0)), rate * largest)
+        return _squares(residuals) + rate**2 * squares, below, float(residuals.max(initial=0))
 
 
 class Tail:
@@ -192,10 +262,8 @@ class Tail:
         slot = involved.cumsum() - involved
         self.sides = [slot[side] for side in sides]
         self.subjects = involved[:-1].nonzero()[0]
-        self.sizes = design.subject_sizes[self.subjects]
-        others = design.subject_sizes[~involved[:-1]]
-        self.others = _squares(others), float(others.max(initial=0))
-        self._at, self._tally = 0, np.zeros(len(self.sizes) + 1)
+        self._at, self._tally = 0, np.zeros(len(self.subjects) + 1)
+        self._made = SubjectErrors.of(self._tally[:-1], design, involved[:-1])
 
     def subject_errors(self, errors: int) -> tuple[int, SubjectErrors]:
         """The rows that hold so many errors, and who made them. Only the change since last time is summed."""
@@ -204,12 +272,12 @@ class Tail:
         for side in self.sides:
             (np.add if rows > self._at else np.subtract).at(self._tally, side[moved], self.amounts[moved])
         self._at = rows
-        return rows, SubjectErrors(self._tally[:-1], self.sizes, *self.others)
+        return rows, self._made._replace(errors=self._tally[:-1])
 
-    def spread(self, errors: int) -> Spread:
+    def spread(self, errors: int, fading: bool = False) -> Spread:
         rows, by_subject = self.subject_errors(errors)
         return self.design.spread(
-            float(self.errors[rows]), float(self.squares[rows]), float(self.cross[rows]), by_subject
+            float(self.errors[rows]), float(self.squares[rows]), float(self.cross[rows]), by_subject, fading
         )
 
 
@@ -220,7 +288,7 @@ class Clusters:
         self.trials, self.scores, self.genuine, self.subjects = trials, scores, genuine, subjects
         self.amounts = amounts_of(trials)
         self._tail: Tail | None = None
-        self._spreads: dict[int, Spread] = {}
+        self._spreads: dict[tuple[int, bool], Spread] = {}
 
     @property
     def side(self) -> str:
@@ -231,16 +299,16 @@ class Clusters:
         assert self.trials.first is not None
         return Design.of_trials(self.trials.first, self.trials.second, self.amounts, self.subjects)
 
-    def spread(self, errors: int) -> Spread:
-        if errors not in self._spreads:
-            self._spreads[errors] = self._spread(errors)
-        return self._spreads[errors]
+    def spread(self, errors: int, fading: bool = False) -> Spread:
+        key = errors, fading and not self.design.is_paired
+        if key not in self._spreads:
+            self._spreads[key] = self._spread(*key)
+        return self._spreads[key]
 
-    def _spread(self, errors: int) -> Spread:
-        if errors == self.scores.total:
-            total, pad = self.design.total, self.design.cell_squares / self.design.total
-            return Spread(total, total, 1.0, (max(pad, 1.0), max(pad, 1.0)))
-        return self.tail(errors).spread(errors)
+    def _spread(self, errors: int, fading: bool) -> Spread:
+        if errors in (0, self.scores.total):
+            return self.design.all_alike(self.design.total if errors else 0.0)
+        return self.tail(errors).spread(errors, fading)
 
     def is_cheap(self, errors: int) -> bool:
         return errors <= max(BAND_ERRORS, self._tail.length if self._tail else 0)
@@ -265,6 +333,12 @@ class Clusters:
         rows = (levels <= edge if self.genuine else levels >= edge).nonzero()[0]
         order = levels[rows].argsort()
         return np.concatenate([failed, rows[order if self.genuine else order[::-1]]])
+
+    def errors_by_subject(self, errors: int) -> Floats:
+        """Who made so many errors."""
+        tail, made = self.tail(errors), np.zeros(self.subjects)
+        made[tail.subjects] = tail.subject_errors(errors)[1].errors
+        return made
 
     def residual_sums(self, values: Floats) -> Floats:
         """Each subject's sum of one value for each trial."""

@@ -46,6 +46,10 @@ class Contrast:
         return (first - second)[~np.isnan(first - second)]
 
     def _normal(self, value: float, error: float, freedom: float, method: str) -> Difference:
+        evidence = [system.evidence for system in self.systems]
+        error *= math.sqrt(max(one.divisor for one in evidence))
+        if any(one.people for one in evidence):
+            freedom = min(freedom, *(max(one.least_subjects - 1, 1) for one in evidence))
         reach = -float(stdtrit(freedom, self.tail)) * error
         p = 2 * float(stdtr(freedom, -abs(value) / error))
         return Difference(value, max(value - reach, -1), min(value + reach, 1), method, p, p)
@@ -62,10 +66,9 @@ class Contrast:
                 or not both[side == "far"].has_rows(errors)
             ):
                 return 0.0
-            tail = both[side == "far"].tail(errors)
-            own = -errors / tail.design.total * tail.design.subject_sizes
-            own[tail.subjects] += tail.subject_errors(errors)[1].errors
-            residuals.append(own)
+            clusters = both[side == "far"]
+            expected = errors / clusters.design.total * clusters.design.subject_sizes
+            residuals.append(clusters.errors_by_subject(errors) - expected)
         scale = math.sqrt(np.sum(residuals[0] ** 2) * np.sum(residuals[1] ** 2))
         return min(float(np.sum(residuals[0] * residuals[1])) / scale, 0.999) if scale else 0.0
 
@@ -88,9 +91,7 @@ class Contrast:
             # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
             error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
             if error > 1e-12:
-                subjects = min(
-                    (c.design.subjects for s in self.systems for c in s.evidence.clusters or ()), default=10**9
-                )
+                subjects = min(10**9, *(system.evidence.least_subjects for system in self.systems))
                 if subjects > 1:
                     return self._normal(
                         a.value - b.value, error * math.sqrt(subjects / (subjects - 1)), subjects - 1, "bootstrap"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,13 +13,19 @@ from msgspec.structs import replace
 from verdet.curve import Cut
 from verdet.messages import Text
 from verdet.options import Reporting
-from verdet.uncertainty import auc, bootstrap
+from verdet.uncertainty import auc, binomial, bootstrap
 from verdet.uncertainty.bounds import SIDES, Bounds, Interval, Side
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
 
 # With fewer errors a bootstrap covers too seldom, and a rate is a rough figure.
 FEW_ERRORS = 30
+
+
+class Intervals(NamedTuple):
+    at: Callable[[float], Interval]
+    """The interval that leaves this much out on each side."""
+    method: str
 
 
 def past_tail(tail: float | None) -> Text:
@@ -40,62 +48,70 @@ class Estimator:
     def total(self, side: Side) -> int:
         return (self.curve.impostor if side == "far" else self.curve.genuine).total
 
-    def _errors_suffice(self, cut: Cut, *sides: Side) -> bool:
-        errors = ((self.curve.errors(cut)[side == "far"], self.total(side)) for side in sides)
-        return all(min(wrong, total - wrong) >= FEW_ERRORS for wrong, total in errors)
-
     def _intervals(
-        self, value: float, formula: Callable[[float], Interval], figure: Callable[[], bootstrap.Figure] | None
-    ) -> tuple[Callable[[float], Interval], str]:
-        """The interval for any tail, and its method. ``figure`` is ``None`` where a bootstrap would mislead."""
+        self,
+        value: float,
+        formula: Callable[[float], Interval],
+        figure: Callable[[], bootstrap.Figure],
+        sides: Sequence[Side] = (),
+    ) -> Intervals:
+        """By the formula, or by the bootstrap if that was asked for and its replicates differ at all.
+
+        ``sides`` are the rates whose bounds for no errors a bootstrap must not undercut.
+        """
         method = self.bounds.method
-        if self.options.interval == "bootstrap" and figure is not None:
+        if self.options.interval == "bootstrap":
             [replicates] = self._resampler([figure()])
             replicates = replicates[~np.isnan(replicates)]
-            if len(replicates) and np.ptp(np.quantile(replicates, [0.25, 0.75])) > 1e-12:
-                formula, method = (
-                    (lambda tail: tuple(np.quantile(replicates, [tail, 1 - tail]).tolist())),
-                    "bootstrap",
-                )
+            if len(replicates) and np.ptp(np.quantile(replicates, [0.1, 0.9])) > 1e-12:
+                method, spread = "bootstrap", math.sqrt(self.evidence.divisor)
+                replicates = (value + spread * (replicates - value)).clip(0, 1) if spread > 1 else replicates
+                cells = min((self.bounds.no_errors(side).cells for side in sides), default=math.inf)
+
+                def formula(tail: float) -> Interval:
+                    low, high = np.quantile(replicates, [tail, 1 - tail]).tolist()
+                    return binomial.no_better_than_none((low, high), cells, tail)
 
         def around_value(tail: float) -> Interval:
             low, high = formula(tail)
             return min(low, value), max(high, value)
 
-        return around_value, method
+        return Intervals(around_value, method)
 
-    def _rate(self, side: Side, cut: Cut, value: float, interval: Callable[[float], Interval], method: str) -> Rate:
+    def _rate(self, side: Side, cut: Cut, intervals: Intervals) -> Rate:
         two, one = self.bounds.two_sided, self.bounds.one_sided
-        both = interval(two)
-        one = 2 * two if method == "bootstrap" else one
-        errors = self.curve.errors(cut)[side == "far"]
-        bounds = both if one == two else interval(one)
-        return Rate(value, *both, method, errors, self.total(side), *bounds, self.evidence.is_weighted)
+        both = intervals.at(two)
+        bounds = both if one == two else intervals.at(one)
+        errors, total = self.curve.errors(cut)[side == "far"], self.total(side)
+        return Rate(self.value(side, cut), *both, intervals.method, errors, total, *bounds, self.evidence.is_weighted)
 
     def value(self, side: Side, cut: Cut) -> float:
         return self.curve.far(cut) if side == "far" else self.curve.frr(cut)
 
+    def rate_intervals(self, side: Side, cut: Cut) -> Intervals:
+        return self._intervals(
+            self.value(side, cut),
+            lambda tail: self.bounds.at(side, cut, tail),
+            lambda: bootstrap.rate_figure(self.curve, cut, side),
+            [side],
+        )
+
     def rate(self, side: Side, cut: Cut) -> Rate:
         """FAR or FRR at a threshold that is taken as given."""
-        if not self.total(side):
-            return Rate.undefined(0)
-        value = self.value(side, cut)
-        figure = (lambda: bootstrap.rate_figure(self.curve, cut, side)) if self._errors_suffice(cut, side) else None
-        return self._rate(side, cut, value, *self._intervals(value, lambda t: self.bounds.at(side, cut, t), figure))
+        return self._rate(side, cut, self.rate_intervals(side, cut)) if self.total(side) else Rate.undefined(0)
 
     def _rate_at_target(self, side: Side, target: float, cut: Cut) -> Rate:
         """The other rate, allowing for the threshold's being estimated from ``side``."""
         other: Side = "frr" if side == "far" else "far"
         if not self.total(other):
             return Rate.undefined(0)
-        value = self.value(other, cut)
-        enough = self._errors_suffice(cut, side, other)
         intervals = self._intervals(
-            value,
+            self.value(other, cut),
             lambda tail: self.bounds.at_target(side, target, cut, tail),
-            (lambda: bootstrap.target_figure(self.bounds, cut, side, target)) if enough else None,
+            lambda: bootstrap.target_figure(self.bounds, cut, side, target),
+            [other],
         )
-        return self._rate(other, cut, value, *intervals)
+        return self._rate(other, cut, intervals)
 
     def _point(self, cut: Cut, threshold: float | None, far: Rate, frr: Rate, target: dict[str, float] | None) -> Point:
         counts = self.curve.counts(cut, threshold)
@@ -156,26 +172,27 @@ class Estimator:
         if value is None:
             reason = Text("So many trials failed that {FAR} never reaches {FRR}.")
             return Eer.undefined(definition, replace(self.at_cut(cut), reason=reason))
-        enough = self._errors_suffice(cut, "far", "frr")
-        interval, method = self._intervals(
+        intervals = self._intervals(
             value,
-            lambda tail: self.bounds.eer(cut, tail),
-            (lambda: bootstrap.eer_figure(self.bounds, cut, value)) if enough else None,
+            lambda tail: self.bounds.eer(value, cut, tail),
+            lambda: bootstrap.eer_figure(self.bounds, cut, value),
+            SIDES,
         )
-        return Eer(value, *interval(self.bounds.two_sided), method, definition, self.at_cut(cut))
+        return Eer(value, *intervals.at(self.bounds.two_sided), intervals.method, definition, self.at_cut(cut))
 
     def auc(self) -> Estimate:
         value, cut, tail = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED
-        if self.options.interval == "bootstrap" and self._errors_suffice(cut, "far", "frr"):
-            interval, method = self._intervals(value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value))
-            if method == "bootstrap":
-                return Estimate(value, *interval(tail), method)
+        if self.options.interval == "bootstrap":
+            intervals = self._intervals(value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value))
+            if intervals.method == "bootstrap":
+                return Estimate(value, *intervals.at(tail), intervals.method)
+        divisor = self.evidence.divisor if self.bounds.people else 1.0
         if self.bounds.clusters:
-            low, high = auc.padded_auc(self.evidence, self.bounds.clusters, value, tail)
+            low, high = auc.padded_auc(self.evidence, self.bounds.clusters, value, cut, tail, divisor)
             return Estimate(value, min(low, value), max(high, value), "padded")
-        ends, method = auc.delong(self.curve, value, tail)
+        ends, method = auc.delong(self.curve, value, tail, divisor)
         return Estimate(value, *ends, method)
 
     def band(self, cuts: list[Cut]) -> dict[str, list[float | None]]:

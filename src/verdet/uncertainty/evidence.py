@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ import numpy as np
 from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers, Rule
 from verdet.curve.ranks import RankTable
 from verdet.uncertainty.clusters import Clusters
+from verdet.uncertainty.people import Crowd
 
 
 class Evidence:
@@ -17,6 +19,8 @@ class Evidence:
 
     tail: float | None = None
     """If set, impostors were counted only up to this FAR."""
+    people: tuple[Crowd, Crowd] | None = None
+    """For the genuine and the impostor class, where there are fewer people than subjects or trials."""
 
     def __init__(self, curve: Curve, trials: tuple[ClassTrials, ClassTrials] | None = None, subjects: int = 0) -> None:
         self.curve = curve
@@ -56,6 +60,23 @@ class Evidence:
     def clusters(self) -> tuple[Clusters, Clusters] | None:
         """The genuine and the impostor class by subject."""
         return self._clusters(self.trials, self.subjects) if self.subjects and self.trials else None
+
+    def units(self, samples_per_trial: int = 1) -> tuple[float, float]:
+        """How many subjects each class has; with none, how many samples."""
+        if self.clusters is not None:
+            return self.clusters[0].design.subjects, self.clusters[1].design.subjects
+        return self.curve.genuine.total * samples_per_trial, self.curve.impostor.total * samples_per_trial
+
+    @property
+    def divisor(self) -> float:
+        """How much more any figure varies for the people being few; that of the class where it is most."""
+        return max((crowd.divisor for crowd in self.people or ()), default=1.0)
+
+    @property
+    def least_subjects(self) -> float:
+        """Of the class that has fewer, or the people; infinite for independent trials."""
+        subjects = [one.design.subjects for one in self.clusters or () if one.scores.total]
+        return min([*subjects, *(crowd.people for crowd in self.people or () if crowd.units)], default=math.inf)
 
     def present_subjects(self) -> Integers:
         """The codes that have a trial."""
@@ -101,9 +122,12 @@ class Evidence:
     def scored_only(self) -> Evidence:
         """Without the failed trials."""
         if self.trials is None:
-            return Evidence(self.curve.scored_only())
-        genuine, impostor = (trials.take(~np.isnan(trials.levels)) for trials in self.trials)
-        return Evidence.of_trials(genuine, impostor, self.curve.rule)
+            scored = Evidence(self.curve.scored_only())
+        else:
+            genuine, impostor = (trials.take(~np.isnan(trials.levels)) for trials in self.trials)
+            scored = Evidence.of_trials(genuine, impostor, self.curve.rule)
+        scored.people = self.people
+        return scored
 
     def spaced_cuts(self, count: int) -> list[Cut]:
         """All the cuts if they are few, else about so many, closer together where errors are rare."""

@@ -11,7 +11,7 @@ from verdet.uncertainty.clusters import Spread
 _SIMULATED_TABLES = 20_000
 
 
-def rates_differ(groups: Sequence[Spread], subjects: int | None, seed: int) -> tuple[float | None, str]:
+def rates_differ(groups: Sequence[Spread], subjects: float | None, seed: int) -> tuple[float | None, str]:
     """The p-value of "all groups have one rate", and the test's name.
 
     Counts are first divided by the pooled design effect (Rao and Scott), and the F distribution allows for

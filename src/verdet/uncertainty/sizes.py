@@ -57,3 +57,15 @@ def growth_to_prove(upper: Callable[[float], float], limit: float) -> float | No
 def resolved_fars(impostors: int) -> list[float]:
     """1%, 0.1%, ... for as long as so many trials allow one error."""
     return [float(f"1e-{power}") for power in range(2, len(str(impostors)))]
+
+
+def rounded_up(size: float) -> int | None:
+    """To two significant digits, since a size that rests on estimated rates is no more exact. ``None`` for no size.
+
+    >>> rounded_up(7010), rounded_up(35.2)
+    (7100, 36)
+    """
+    if not math.isfinite(size):
+        return None
+    step = 10 ** max(len(str(math.ceil(size))) - 2, 0)
+    return math.ceil(round(size / step, 9)) * step

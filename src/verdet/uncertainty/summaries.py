@@ -49,11 +49,11 @@ class Summaries:
         """At each cut, how many trials prove as much as one independent trial."""
         known = [place for place, cut in enumerate(self.cuts) if self.bounds.is_cheap(side, cut)]
         # From the most errors down, so that they are sorted once.
-        effects = {
-            place: self.bounds.spread(side, self.cuts[place]).trials_worth_one
-            for place in sorted(known, reverse=side == "frr")
-        }
-        return np.interp(np.arange(len(self.cuts)), known, [effects[place] for place in known]) if known else np.ones(1)
+        spreads = {place: self.bounds.spread(side, self.cuts[place]) for place in sorted(known, reverse=side == "frr")}
+        effects = [
+            spreads[place].trials_worth_one * self.estimator.total(side) / spreads[place].total for place in known
+        ]
+        return np.interp(np.arange(len(self.cuts)), known, effects) if known else np.ones(1)
 
     def _variance(self, by_far: Floats, by_frr: Floats) -> float:
         """Of Σ slope · rate over the cuts and both classes.
@@ -64,7 +64,7 @@ class Summaries:
         variance = together = 0.0
         for side, rates, slopes in zip(SIDES, (self.far, self.frr), (by_far, by_frr), strict=True):
             effects, total = self._effects(side), self.estimator.total(side)
-            if self.estimator.evidence.subjects:
+            if self.estimator.evidence.subjects or self.bounds.people:
                 together += float(np.sum(np.abs(slopes) * np.sqrt((effects - 1).clip(0) * rates * (1 - rates) / total)))
             else:
                 slopes = slopes * np.sqrt(effects)
@@ -76,8 +76,7 @@ class Summaries:
 
     def _cell(self, side: Side) -> float:
         """The share of a class that one unseen trial, or subject, would be."""
-        spread = self.bounds.spread(side, self.curve.nothing if side == "far" else (0, 0))
-        return spread.pads[1] / spread.total
+        return 1 / self.bounds.no_errors(side).cells
 
     def _around(self, loss: float, variance: float, pad: float, most: float) -> Interval:
         """The padded bounds on a loss from 0 to ``most``, where ``pad`` is what one unseen error would add."""
@@ -116,8 +115,10 @@ class Summaries:
         levels = np.array([self.curve.gap(cut)[1] for cut in self.cuts])
         finite = levels[np.isfinite(levels)]
         levels = np.append(finite[0], levels.clip(finite[0], finite[-1]))
-        genuine, impostor = measures.genuine_cost(levels) / 2, measures.impostor_cost(levels) / 2
+        unit = max(value, 1.0)  # So that huge scores do not overflow when squared.
+        genuine, impostor = measures.genuine_cost(levels) / (2 * unit), measures.impostor_cost(levels) / (2 * unit)
         variance = self._variance(np.diff(impostor), -np.diff(genuine))
         worst_genuine, worst_impostor = genuine[(self.frr > 0).argmax()], impostor[(self.far == 0).argmax()]
-        worst = max(worst_genuine, worst_impostor, 0.5) + 0.5
-        return self._around(value, variance, worst * max(map(self._cell, SIDES)), _UNBOUNDED * max(value, 1))
+        worst = max(worst_genuine, worst_impostor, 0.5 / unit) + 0.5 / unit
+        low, high = self._around(value / unit, variance, worst * max(map(self._cell, SIDES)), _UNBOUNDED)
+        return low * unit, high * unit

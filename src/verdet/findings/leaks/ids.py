@@ -13,6 +13,7 @@ from verdet.findings.leaks import CHANCE, refusal
 from verdet.findings.leaks.spelling import counters_in, plainly, shared_folder
 from verdet.messages import Finding, Text
 from verdet.trials import Trials
+from verdet.trials.coding import hash_codes, hashed
 
 # With so large a share of sample ids under several subjects, each subject names its own samples.
 _LOCAL_SHARE = 0.1
@@ -81,32 +82,42 @@ class _Ids:
         self.trials, roles = trials, trials.roles
         assert trials.samples is not None and roles.probe is not None
         has_references = trials.samples.reference is not None and roles.reference is not None
-        self.columns = [roles.reference, roles.probe] if has_references and roles.reference else [roles.probe]
-        self.given = [trials.table.text(column).unique() for column in self.columns]
-        self.plain = [plainly(ids) for ids in self.given]
+        columns = [roles.reference, roles.probe] if has_references and roles.reference else [roles.probe]
+        self.codes, self.plain = [], []
+        for cells in map(trials.table.text, columns):
+            [codes], count = hash_codes([hashed(cells)])
+            example = np.empty(count, np.intp)
+            example[codes] = np.arange(len(codes))
+            self.codes.append(codes)
+            self.plain.append(plainly(cells.gather(example)))
         self.folders = [shared_folder(ids) for ids in self.plain]
 
     def spelled(self, *, in_folder: bool) -> list[pl.Series]:
+        """The distinct ids of each side."""
         if in_folder:
             return self.plain
         return [ids.str.strip_prefix(folder) for ids, folder in zip(self.plain, self.folders, strict=True)]
 
-    def rows(self, *, in_folder: bool) -> pl.DataFrame:
-        """For each trial the hashes of its ids and of their subjects' ids, its class and its score."""
-        trials, sides = self.trials, {}
-        spellings = zip(self.columns, self.given, self.spelled(in_folder=in_folder), strict=True)
-        for side, (column, given, spelled) in zip(("probe", "reference"), list(spellings)[::-1], strict=False):
-            sides[side] = trials.table.text(column).replace_strict(given, spelled.hash())
+    def rows(self, spelled: list[pl.Series], shared: pl.Series) -> pl.DataFrame:
+        """The trials whose ids are all among the ``shared`` hashes: those hashes, their subjects', class and score."""
+        trials, hashes = self.trials, [ids.hash() for ids in spelled]
+        known = (own.is_in(shared.implode()).to_numpy()[codes] for own, codes in zip(hashes, self.codes, strict=True))
+        rows = np.flatnonzero(np.logical_and.reduce(list(known)))
+        columns = {"kind": pl.Series(trials.kinds[rows]), "score": pl.Series(trials.score[rows], dtype=pl.Float64)}
+        columns["id"] = spelled[-1].gather(self.codes[-1][rows])
+        for side, own, codes in zip(("probe", "reference"), hashes[::-1], self.codes[::-1], strict=False):
+            columns[side] = own.gather(codes[rows])
         subjects = trials.subjects
         if subjects is not None and subjects.names is not None:
             names = plainly(subjects.names)
             names = names.str.strip_prefix(shared_folder(names)).hash()
-            sides |= {"first": names.gather(subjects.sides[0]), "last": names.gather(subjects.sides[-1])}
-        return pl.DataFrame(sides | {"kind": trials.kinds, "score": trials.score.astype(np.float64)})
+            columns |= {"first": names.gather(subjects.sides[0][rows]), "last": names.gather(subjects.sides[-1][rows])}
+        return pl.DataFrame(columns)
 
 
 def _pooled(ids: list[pl.Series]) -> pl.Series:
-    return pl.concat(ids).unique()
+    """The distinct hashes of both sides' ids."""
+    return pl.concat([own.hash() for own in ids]).unique()
 
 
 def _are_local(rows: pl.DataFrame) -> bool:
@@ -121,7 +132,17 @@ def _keyed(rows: pl.DataFrame, *, local: bool, paired: bool, claimed: bool) -> p
     if paired:
         reference = pl.col("reference") ^ pl.col("first").hash() if local else pl.col("reference")
     keys = {"reference": reference, "probe": probe}
-    return rows.with_columns(**keys).group_by(*keys).agg(pl.col("row", "kind", "score").max())
+    return rows.with_columns(**keys).group_by(*keys).agg(pl.col("kind", "score").max(), pl.col("id").first())
+
+
+def _matched(both: list[pl.DataFrame], *, mirrored: bool) -> Iterator[pl.DataFrame]:
+    """The test trials that have a dev trial's ids; and then those that have them the other way round."""
+    paired, named = (all(name in rows.columns for rows in both) for name in ("reference", "last"))
+    local = named and any(map(_are_local, both))
+    dev, test = (_keyed(rows, local=local, paired=paired, claimed=named) for rows in both)
+    yield dev.join(test, ["reference", "probe"])
+    if paired and mirrored:
+        yield dev.join(test, left_on=["reference", "probe"], right_on=["probe", "reference"])
 
 
 def _scores_agree(matched: pl.DataFrame) -> bool:
@@ -133,8 +154,12 @@ def _scores_agree(matched: pl.DataFrame) -> bool:
         dev, test = (pl.col(name).round(6) for name in ("score", "score_right"))
         if trials.select(((dev == test) & dev.is_unique() & test.is_unique()).sum()).item() >= _LEAST_EQUAL:
             return True
-        # Steps from one row to the next, since two honest files may be sorted alike, by score or by condition.
-        steps = trials.sort("row").select(pl.col("score", "score_right").rank().diff()).drop_nulls()
+        # Steps from one id to the next, since honest files may be numbered in a like order, by score or by condition.
+        steps = (
+            trials.sort(pl.col("id").str.len_bytes(), "id", "reference")
+            .select(pl.col("score", "score_right").rank().diff())
+            .drop_nulls()
+        )
         correlation = steps.select(pl.corr("score", "score_right", method="spearman")).item() or 0
         if correlation > _ALIKE and correlation * math.sqrt(len(steps) / 1.5) > -ndtri(CHANCE):
             return True
@@ -153,16 +178,18 @@ class SharedSamples:
         for in_folder in (True, False) if any(self.dev.folders + self.test.folders) else (True,):
             ours, theirs = (ids.spelled(in_folder=in_folder) for ids in (self.dev, self.test))
             dev, test = _pooled(ours), _pooled(theirs)
-            if not (shared := _count_in(test, dev)):
+            common = test.filter(test.is_in(dev.implode()))
+            if not (shared := len(common)):
                 continue
             # p3/1.jpg names its person, and is taken at its word; in another folder, it may be another p3.
-            counters = counters_in(dev, test)
+            counters = counters_in(*(pl.concat(ids) for ids in (ours, theirs)))
             other_people = self.subjects is not None and not self.subjects.any
             may_be_others = other_people or counters == 1 or (counters > 1 and not in_folder)
             # Equal numbers on the two sides of an impostor trial show that each side counts its own samples.
             sided = not all(ids.trials.samples and ids.trials.samples.one_set for ids in (self.dev, self.test))
             sided = sided and all(ids.head(1000).str.contains(r"^\d+$").all() for ids in ours + theirs)
-            for matched in self._matched(in_folder=in_folder, mirrored=not sided):
+            both = [self.dev.rows(ours, common), self.test.rows(theirs, common)]
+            for matched in _matched(both, mirrored=not sided):
                 if len(matched) and (not may_be_others or _scores_agree(matched)):
                     raise refusal(
                         Text(
@@ -175,16 +202,6 @@ class SharedSamples:
                 shared = sum(map(_count_in, theirs[::-1], ours[::-1]))
             if not may_be_others and shared > self.shared:
                 self.shared, self.size = shared, len(test)
-
-    def _matched(self, *, in_folder: bool, mirrored: bool) -> Iterator[pl.DataFrame]:
-        """The test trials that have a dev trial's ids; and then those that have them the other way round."""
-        both = [ids.rows(in_folder=in_folder).with_row_index("row") for ids in (self.dev, self.test)]
-        paired, named = (all(name in rows.columns for rows in both) for name in ("reference", "last"))
-        local = named and any(map(_are_local, both))
-        dev, test = (_keyed(rows, local=local, paired=paired, claimed=named) for rows in both)
-        yield dev.join(test, ["reference", "probe"])
-        if paired and mirrored:
-            yield dev.join(test, left_on=["reference", "probe"], right_on=["probe", "reference"])
 
     def findings(self, *, allowed: bool) -> Iterator[Finding]:
         """Where subjects have no names, a sample that both sets use shows a person in both."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
+from scipy.special import bdtrc, betainc, pdtr
 
 from verdet.curve import ClassScores, Floats, Integers, Rule
 from verdet.curve.scores import run_starts
@@ -22,6 +23,8 @@ LEAST_DISTINCT = 30
 _MOST_COMPARED = 150_000
 _NEARLY_ALL = 0.9
 _WITNESSES = 48
+LEAST_WITNESSES = 20
+_LEAST_FOR_REPEATS = 20
 _SEARCHED_FOR_WITNESSES = 2000
 # Whatever its mean, a Poisson count is 1 with a chance of 1/e at most.
 _ALONE_BY_CHANCE = 0.37
@@ -41,12 +44,19 @@ class Histogram(NamedTuple):
         levels, counts = levels[edges[:-1]], np.diff(scores.counts_at(edges + start))
         return Histogram(levels[np.isfinite(levels)], counts[np.isfinite(levels)])
 
+    @property
+    def repeats(self) -> int:
+        """How many times over nearly every score is there, as with mirrored pairs or a doubled file."""
+        if len(self.counts) < _LEAST_FOR_REPEATS:
+            return 1
+        head = self.counts[:: 1 + len(self.counts) // 2000]
+        candidates = np.unique(head)[:3].tolist()
+        candidates += [math.gcd(*candidates)]
+        return max((times for times in candidates if np.mean(head % times == 0) > 0.8), default=1)
+
     def without_repeats(self) -> Histogram:
-        """If nearly every score is there the same number of times, as with mirrored pairs, each once."""
-        times = np.bincount(self.counts.clip(max=100), minlength=3)
-        if len(self.levels) >= 20 and times[2:100].max() > 0.8 * len(self.levels):
-            return Histogram(self.levels, np.ones_like(self.counts))
-        return self
+        times = self.repeats
+        return self if times == 1 else Histogram(self.levels, np.maximum(self.counts // times, 1))
 
     def from_level(self, floor: float) -> Histogram:
         start = self.levels.searchsorted(floor)
@@ -77,17 +87,29 @@ def choose_witnesses(scores: ClassScores, rule: Rule) -> Witnesses:
     return Witnesses(rule.turn(levels[chosen]).tolist(), float(f"{reach:.1g}"))
 
 
+def _decimal_step(levels: Floats) -> float:
+    """The last decimal place that nearly all these scores use; 0 if they are not rounded."""
+    rounded = (places for places in range(DECIMALS) if _fits(np.round(levels, places), levels, 1e-7))
+    return 10.0 ** -next(rounded, math.inf)
+
+
 def refuse_witnessed_copy(witnesses: Witnesses, test: ClassScores, rule: Rule) -> None:
     """In a copy each witness has exactly one trial within its reach. In other data that count is Poisson."""
     levels, size = rule.turn(np.array(witnesses.scores)), len(witnesses.scores)
-    below = test.counts_at(test.levels.searchsorted(levels - witnesses.reach))
-    through = test.counts_at(test.levels.searchsorted(levels + witnesses.reach, "right"))
-    times = 1
-    if test.rows:
-        head = Histogram.of(test, 0, _SEARCHED_FOR_WITNESSES)
-        times = 1 if head.without_repeats() is head else int(np.median(head.counts))
-    found = int(np.count_nonzero(through - below == times))
-    if found and bdtrc(found - 1, size, _ALONE_BY_CHANCE) < CHANCE:
+    lowest = Histogram.of(test, 0, _SEARCHED_FOR_WITNESSES)
+    if not size or not len(lowest.levels):
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        reach = max(witnesses.reach, _decimal_step(lowest.levels) / 2)
+
+    def alone(shift: float) -> int:
+        below = test.counts_at(test.levels.searchsorted(levels + shift - reach))
+        through = test.counts_at(test.levels.searchsorted(levels + shift + reach, "right"))
+        return int(np.count_nonzero(through - below == lowest.repeats))
+
+    # Evenly spaced scores are not Poisson, and show that by having one beside each witness too.
+    beside = np.mean([alone(2 * reach * steps) for steps in (-2, -1, 1, 2)]) / size
+    if (found := alone(0)) and bdtrc(found - 1, size, max(_ALONE_BY_CHANCE, beside)) < CHANCE:
         raise refusal(
             Text(
                 "The test data has {found:n} of the {n:n} dev scores that the policy keeps to know its dev data by.",
@@ -106,6 +128,10 @@ def _narrowed(scores: Floats, kind: type[np.floating[Any]]) -> Floats:
     return scores.astype(kind).astype(np.float64)
 
 
+def _fits(rounded: Floats, scores: Floats, tolerance: float) -> bool:
+    return bool(np.mean(np.abs(rounded - scores) <= tolerance * np.abs(scores)) >= _NEARLY_ALL)
+
+
 def _roundings(scores: Floats) -> Iterator[Rounding]:
     """Of decimals, of significant digits and of float types, the coarsest that nearly all these scores fit."""
     head = scores[:: 1 + len(scores) // 2000]
@@ -116,7 +142,7 @@ def _roundings(scores: Floats) -> Iterator[Rounding]:
     ]
     for family, tolerance in families:
         for rounding in family:
-            if np.isclose(rounding(head), head, tolerance, 0).mean() >= _NEARLY_ALL:
+            if _fits(rounding(head), head, tolerance):
                 yield rounding
                 break
 
@@ -134,9 +160,9 @@ def _recurrence(classes: Sequence[Integers]) -> tuple[int, int, bool]:
     """Of the scores that are unique in one file: how many recur in the other, of how many, and if chance is ruled out.
 
     Large sets and coarse scores collide by themselves. But by chance, a value seen twice in all is seen twice
-    in one file about as often as once in each; and neither file lies wholly inside the other.
+    in one file about as often as once in each.
     """
-    recurring, unique, outside, escapes = np.zeros((4, 2))
+    recurring, unique = np.zeros((2, 2))
     split = twice = 0
     by_chance = 0.0
     for tallies in classes:
@@ -146,14 +172,26 @@ def _recurrence(classes: Sequence[Integers]) -> tuple[int, int, bool]:
         for index, (own, other) in enumerate((tallies, tallies[::-1])):
             recurring[index] += np.count_nonzero((own == 1) & (other > 0))
             unique[index] += np.count_nonzero(own == 1)
-            outside[index] += np.count_nonzero(own > other)
-            # The least number of this file's scores that would, by chance, not be in the other.
-            span = slice(int((own > 0).argmax()), len(own) - int((own[::-1] > 0).argmax()))
-            escapes[index] += np.count_nonzero(other[span] == 1) * min(own.sum() / other.sum(), 1) / 2
     suspicious = bool(twice and split and bdtrc(split - 1, twice, by_chance / twice) < CHANCE)
-    suspicious |= bool(((escapes > 30) & (outside < escapes / 12)).any())
     most = int((recurring / np.maximum(unique, 1)).argmax())
     return int(recurring[most]), int(unique[most]), suspicious
+
+
+def _one_inside_other(classes: Sequence[Integers]) -> bool:
+    """Whether one file has hardly any score more often than the other, though by chance it would have many."""
+    for order in (slice(None), slice(None, None, -1)):
+        outside, expected = 0, 0.0
+        for own, other in (tallies[order] for tallies in classes):
+            span = slice(int((own > 0).argmax()), len(own) - int((own[::-1] > 0).argmax()))
+            own, other = own[span], other[span]
+            outside += int(np.count_nonzero(own > other))
+            # Of a score's trials in both files, this file's number is binomial.
+            totals, scores = np.unique(own + other, return_counts=True)
+            most = totals // 2 + 1
+            expected += float(np.sum(scores * betainc(most, totals - most + 1, own.sum() / (totals @ scores))))
+        if outside <= max(expected / 20, 1) and pdtr(outside, expected) < CHANCE:
+            return True
+    return False
 
 
 def _same_histograms(classes: Sequence[Integers]) -> bool:
@@ -205,6 +243,8 @@ def _judged(classes: Sequence[Integers]) -> Iterator[Finding]:
     )
     if suspicious and 2 * recurring > unique:
         raise refusal(message)
+    if _one_inside_other(classes):
+        raise refusal(Text("One of the dev and the test data is a part of the other: it has no score more often."))
     if _same_histograms(classes):
         raise refusal(Text("The test data is the dev data, rounded: each score occurs as often in both."))
     if suspicious:

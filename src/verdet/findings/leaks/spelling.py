@@ -1,18 +1,23 @@
 """Ids as a copy of a data set may spell them, and ids that only count things."""
 
+import numpy as np
 import polars as pl
 
 # "All" ids means this share of them, so that a few odd rows change nothing.
 _NEARLY_ALL = 0.9
-_MOST_FORMS = 4
+_MOST_FORMS = 12
 _LEAST_DENSITY = 0.05
 _MOST_EXAMINED = 100_000
 
 
 def plainly(ids: pl.Series) -> pl.Series:
     """Without letter case, the kind of slash, and the zeros before a bare number."""
-    ids = ids.str.strip_chars().str.to_lowercase().str.replace_all("\\", "/", literal=True)
-    return ids.str.replace_all("//+", "/").str.replace(r"^0+(\d+)$|^(\d+)\.0$", "${1}${2}")
+    ids = ids.str.strip_chars().str.to_lowercase()
+    if ids.str.contains_any(["\\", "//"]).any():
+        ids = ids.str.replace_all(r"[\\/]+", "/")
+    if (ids.str.starts_with("0") | ids.str.ends_with(".0")).any():
+        ids = ids.str.replace(r"^0+(\d+)$|^(\d+)\.0$", "${1}${2}")
+    return ids
 
 
 def shared_folder(ids: pl.Series) -> str:
@@ -34,12 +39,13 @@ def _numbers(ids: pl.Series) -> dict[tuple[str, int], pl.Series] | None:
         return None
     places = {}
     for form, count in usual:
-        if count >= (1 - _NEARLY_ALL) * len(ids):
+        if count >= len(ids) / (2 * _MOST_FORMS):
             found = ids.filter(forms == form).str.extract_all("[0-9]+")
             for place in range(found.list.len().min() or 0):  # type: ignore[arg-type]
-                numbers = found.list.get(place).unique().cast(pl.Float64)
+                numbers = found.list.get(place).unique().cast(pl.Int64, strict=False).drop_nulls()
                 if len(numbers) > 1:
-                    places[form, place] = numbers
+                    # A counter may go in steps, as that of every thirtieth frame does.
+                    places[form, place] = numbers // int(np.gcd.reduce(np.diff(numbers.to_numpy())) or 1)
     return places or None
 
 
@@ -50,7 +56,7 @@ def _span(numbers: pl.Series) -> float:
 
 
 def counters_in(dev: pl.Series, test: pl.Series) -> int:
-    """How many counters an id has, if these distinct ids match no more than two sets numbered afresh would; else 0.
+    """How many counters an id has, if these ids match no more than two sets numbered afresh would; else 0.
 
     Sets that are each numbered from the start fill the same range, and so share about |dev| |test| / range of their
     numbers. Parts of one numbered set share far fewer, and real ids leave their range nearly empty.

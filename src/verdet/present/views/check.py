@@ -8,6 +8,7 @@ from verdet.present.views.cells import inline, name_of, number, rate_cell
 from verdet.studies.advice import MoreData
 from verdet.studies.check import Check, ScenarioPoints
 from verdet.studies.guards import Leak
+from verdet.studies.result import Result
 from verdet.studies.verdicts import Reason, Requirement, Verdict
 from verdet.uncertainty import Point
 
@@ -35,29 +36,32 @@ def verdict_answer(verdict: Verdict | None, reason: Reason | None, rates: Text, 
         return Answer(Text("On the test data, with no limit to judge by: {rates}.", rates=rates))
     if reason == "too-little-data":
         text = Text("INCONCLUSIVE. The test data neither proves nor breaks the limits: {rates}.", rates=rates)
+    elif reason == "independence-unknown":
+        text = Text("INCONCLUSIVE. It is not known how many independent trials these are: {rates}.", rates=rates)
     else:
         text = Text("INCONCLUSIVE. The limits are proved only if the trials are independent: {rates}.", rates=rates)
     return Answer(text, "unsure")
 
 
-def doubt_lines(reason: Reason | None, *, takes_ids: bool = True) -> Iterator[Line]:
+def doubt_lines(result: Result, reason: Reason | None) -> Iterator[Line]:
+    warned = [finding.code for finding in result.findings if finding.severity == "warning"]
     if reason == "interval-assumes-independence":
-        yield Line(
-            Text("That --interval assumes independent trials, but the ids show that people recur. Leave it out.")
-        )
-    elif reason == "independence-unknown" and takes_ids:
+        yield Line(Text("That --interval assumes independent trials, but these are not. Leave it out."))
+    elif reason == "independence-unknown" and "time-blocks" in warned:
+        yield Line(Text("These trials cannot be parted into blocks of time that are independent."))
+    elif reason == "independence-unknown" and result.run.inputs:
         yield Line(
             Text(
-                "It is not known who was tested: give the subjects (--subject, --reference-subject and "
-                "--probe-subject, or --subject-pattern), or --independent if no person, device or recording is in two "
-                "trials of a class."
+                "A pass needs to know who was tested: give the subjects (--subject, --reference-subject and "
+                "--probe-subject, or --subject-pattern), their number (--people N), or --independent if no person, "
+                "device or recording is in two trials of a class."
             )
         )
     elif reason == "independence-unknown":
         yield Line(
             Text(
-                "Counts do not show who was tested: give --independent if no person, device or recording is in two "
-                "trials of a class, or else give the trials with their subject ids to verdet check."
+                "Counts do not show who was tested: give their number (--people N), or --independent if no person, "
+                "device or recording is in two trials of a class, or else give verdet check the trials and ids."
             )
         )
 
@@ -79,7 +83,7 @@ def side_by_side(dev: Point | None, test: Point | None, limits: dict[str, float]
     yield from parts.unweighted_grid([(name, p) for name, p in sets if p.far.weighted or p.frr.weighted])
     if test is not None and test.hter is not None and not limits:
         yield Line(Text("HTER on the test data: {hter}.", hter=inline(test.hter)))
-    yield from parts.attack_grid(sets[-1:])
+    yield from parts.attack_grid(sets[-1:], bound=True)
     if sets[-1][1].tp is not None:
         yield parts.confusion_grid(sets[-1][1], report_only=True)
 
@@ -95,7 +99,7 @@ def scenario_blocks(scenarios: Sequence[ScenarioPoints]) -> Iterator[Block]:
     title = Text("Scenarios, on the test data") if scenarios[0].test else Text("Scenarios, on the dev data")
     yield Grid(title, [Text("Scenario"), Text("Traffic"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")], rows)
     if attacked := [(scenario.value, point) for scenario, point in measured if point.attacks]:
-        yield from parts.attack_grid(attacked, each_type=False)
+        yield from parts.attack_grid(attacked, bound=True, each_type=False)
     far = max(measured, key=lambda pair: (pair[1].far.value or 0, pair[1].far.at_most or 0))[0].value
     frr = max(measured, key=lambda pair: (pair[1].frr.value or 0, pair[1].frr.at_most or 0))[0].value
     yield Line(
@@ -133,30 +137,27 @@ def requirement_lines(requirements: Sequence[Requirement]) -> Iterator[Line]:
 
 def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
     for need in needs or ():
-        rate = rate_name(need.rate)
+        rate = Text("attack") if need.rate == "attack" else rate_name(need.rate)
         if need.factor is None:
-            yield Line(
-                Text("More data at the same rate would not prove the {rate} limit: there is no margin.", rate=rate)
+            text = Text("More data at the same rate would not prove the {rate} limit: there is no margin.", rate=rate)
+        elif need.subjects is not None:
+            text = Text(
+                "At the same rate, about {n:n} subjects in all, tested as these were, would prove the {rate} limit.",
+                n=need.subjects,
+                rate=rate,
             )
         elif need.needs_new_subjects:
-            yield Line(
-                Text(
-                    "At the same rate, {factor:g} times the trials ({n:n}), from new subjects, would prove the {rate} "
-                    "limit.",
-                    factor=need.factor,
-                    n=need.trials,
-                    rate=rate,
-                )
+            text = Text(
+                "At the same rate, about {n:n} trials in all, from new people or a longer period, would prove the "
+                "{rate} limit.",
+                n=need.trials,
+                rate=rate,
             )
         else:
-            yield Line(
-                Text(
-                    "At the same rate, {factor:g} times the trials ({n:n}) would prove the {rate} limit.",
-                    factor=need.factor,
-                    n=need.trials,
-                    rate=rate,
-                )
+            text = Text(
+                "At the same rate, about {n:n} trials in all would prove the {rate} limit.", n=need.trials, rate=rate
             )
+        yield Line(text)
 
 
 def unchecked_lines(not_checked: Sequence[Leak] | None, *, takes_dev: bool = True) -> Iterator[Line]:
@@ -178,7 +179,7 @@ def view(result: Check) -> Iterator[Block]:
     yield parts.trial_line(Text("Test data"), result.trials)
     yield parts.reading_line(result, result.rule)
     yield verdict_answer(result.verdict, result.reason, rates_sentence(result.test), result.run.interval)
-    yield from doubt_lines(result.reason)
+    yield from doubt_lines(result, result.reason)
     yield from requirement_lines(result.requirements)
     yield from more_data_lines(result.more_data)
     yield from unchecked_lines(result.not_checked)
@@ -187,4 +188,4 @@ def view(result: Check) -> Iterator[Block]:
     yield from scenario_blocks(result.scenarios)
     yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
-    yield from parts.group_grids(result.groups or [])
+    yield from parts.group_grids(result.groups or [], bound=True)

@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
@@ -47,7 +49,7 @@ def _verdict_blocks(result: Comparison) -> Iterator[Block]:
     outcomes = [_outcome(one.name, one.verdict) for one in shipped]
     listed = Text("{outcomes:join}", outcomes=outcomes)
     yield check.verdict_answer(result.verdict, result.reason, listed, result.run.interval)
-    yield from check.doubt_lines(result.reason)
+    yield from check.doubt_lines(result, result.reason)
     for one in shipped:
         for line in check.requirement_lines(one.requirements or []):
             yield Line(Text("{name}: {reason}", name=one.name, reason=line.text))
@@ -76,7 +78,10 @@ def view(result: Comparison) -> Iterator[Block]:
     else:
         yield from _verdict_blocks(result)
         yield Line(_answer(result).text)
-    yield from parts.systems_grid(result.systems, None)
+    # The shipped threshold has a table of its own below, with the bounds that verdicts use.
+    shipped_at = result.shipped[0].point.threshold if result.shipped else None
+    others = [replace(s, points=[p for p in s.points if p.target or p.threshold != shipped_at]) for s in result.systems]
+    yield from parts.systems_grid(others, None)
     many = len(result.differences) > 3
     for pair in result.differences:
         title = (
@@ -115,7 +120,7 @@ def view(result: Comparison) -> Iterator[Block]:
         )
         weighted = [(one.name, one.point) for one in result.shipped if one.point.far.weighted or one.point.frr.weighted]
         yield from parts.unweighted_grid(weighted)
-        yield from parts.attack_grid([(system.name, system.point) for system in result.shipped])
+        yield from parts.attack_grid([(system.name, system.point) for system in result.shipped], bound=True)
     for pair in (pair for pair in result.differences if pair.drift and pair.a == result.systems[0].name):
         drifts = [
             [

@@ -25,10 +25,10 @@ def view(result: CountsResult) -> Iterator[Block]:
         )
     else:
         yield check.verdict_answer(result.verdict, result.reason, check.rates_sentence(point), result.run.interval)
-        yield from check.doubt_lines(result.reason, takes_ids=False)
+        yield from check.doubt_lines(result, result.reason)
         yield from check.requirement_lines(result.requirements or [])
         yield from check.more_data_lines(result.more_data)
         yield Line(Text("Not checked: whether these trials had a part in choosing the threshold."))
-    yield from parts.points_grid([(Text("Given"), point)])
+    yield from parts.points_grid([(Text("Given"), point)], bound=True)
     yield from parts.interval_line(result, [point.far, point.frr])
     yield parts.confusion_grid(point)

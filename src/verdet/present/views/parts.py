@@ -20,19 +20,20 @@ from verdet.studies.video import AttemptSummary, Delay
 from verdet.uncertainty import Estimate, Point
 
 
-def points_grid(points: Sequence[tuple[str, Point]], title: str | None = None) -> Iterator[Block]:
+def points_grid(points: Sequence[tuple[str, Point]], *, bound: bool = False) -> Iterator[Block]:
+    """With ``bound``, here and below, a rate has its one-sided bound in place of its interval."""
     reached = [(label, point) for label, point in points if point.tp is not None]
     header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")]
     weighted = [(label, point) for label, point in reached if point.far.weighted or point.frr.weighted]
     if weighted:
         header[-1] = Text("weighted {rate}", rate=header[-1])
     rows: list[list[Cell]] = [
-        [label, number(p.threshold), rate_cell(p.far), rate_cell(p.frr), percent(p.tar.value)] for label, p in reached
+        [label, number(p.threshold), *_rate_cells(p, bound), percent(p.tar.value)] for label, p in reached
     ]
     if any(len(row[1]) > 12 or point.far.total >= 10**6 for row, (_, point) in zip(rows, reached, strict=True)):
         header[:2] = [Text("At, threshold")]
         rows = [[(label, number(point.threshold)), *row[2:]] for row, (label, point) in zip(rows, reached, strict=True)]
-    yield Grid(title, header, rows)
+    yield Grid(None, header, rows)
     yield from unweighted_grid(weighted)
     for label, point in points:
         if point.reason is not None:
@@ -59,6 +60,10 @@ def unweighted_grid(points: Sequence[tuple[str, Point]]) -> Iterator[Grid]:
         yield Grid(Text("Trials, counted without weights"), header, rows)
 
 
+def _rate_cells(point: Point, bound: bool) -> list[Cell]:
+    return [rate_cell(point.far, bound=bound), rate_cell(point.frr, bound=bound)]
+
+
 def _detection_cells(point: Point) -> list[Cell]:
     alarms = point.alarms_per_10000
     assert alarms is not None
@@ -69,14 +74,14 @@ def _detection_cells(point: Point) -> list[Cell]:
     ]
 
 
-def attack_grid(points: Sequence[tuple[str, Point]], *, each_type: bool = True) -> Iterator[Block]:
+def attack_grid(points: Sequence[tuple[str, Point]], *, bound: bool = False, each_type: bool = True) -> Iterator[Block]:
     attacked = [(label, point) for label, point in points if point.attacks is not None]
     if not attacked:
         return
     rows = [
         [
             label,
-            rate_cell(p.attacks),
+            rate_cell(p.attacks, bound=bound),
             (percent(w.rate.value), w.value)
             if (w := p.worst_attack)
             else percent(p.attacks.value if p.attacks else None),
@@ -97,7 +102,7 @@ def attack_grid(points: Sequence[tuple[str, Point]], *, each_type: bool = True) 
             yield Grid(
                 title,
                 [Text("Type"), Text("Share {accepted}")],
-                [[k.value, rate_cell(k.rate)] for k in kinds],
+                [[k.value, rate_cell(k.rate, bound=bound)] for k in kinds],
                 index > 0 or not each_type,
             )
 
@@ -147,6 +152,7 @@ def reading_line(result: Result, rule: str | None) -> Line:
         (("reference_subject", "probe_subject", "subject"), Text("subjects")),
         (("weight",), Text("weighted by")),
         (("count",), Text("counts")),
+        (("time",), Text("time")),
     ):
         if names := [columns[role] for role in roles if role in columns]:
             parts.append(Text("{kind} {names:list}", kind=template, names=names))
@@ -172,11 +178,6 @@ def method_name(method: str) -> Text:
 
 def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Line]:
     methods = [method_name(m) for m in dict.fromkeys(estimate.method for estimate in estimates) if m]
-    if Text("bootstrap") in methods and len(methods) > 1:
-        methods = [
-            methods.pop(methods.index(Text("bootstrap"))),
-            Text("where errors are few, {methods:join}", methods=methods),
-        ]
     if methods:
         yield Line(
             Text("{confidence:%} intervals: {methods:join}.", confidence=result.run.confidence, methods=methods),
@@ -303,15 +304,14 @@ def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
         )
 
 
-def group_grids(groups: Sequence[Group]) -> Iterator[Grid]:
+def group_grids(groups: Sequence[Group], *, bound: bool = False) -> Iterator[Grid]:
     """For each column a table at each overall threshold. The terminal shows the first."""
     for column in dict.fromkeys(group.column for group in groups):
         members = [group for group in groups if group.column == column]
         each = [[*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members]
         for index, points in enumerate(zip(*each, strict=True)):
             rows = [
-                [g.value, rate_cell(p.far), rate_cell(p.frr), estimate_cell(g.eer)]
-                for g, p in zip(members, points, strict=True)
+                [g.value, *_rate_cells(p, bound), estimate_cell(g.eer)] for g, p in zip(members, points, strict=True)
             ]
             threshold = points[0].threshold
             title = (

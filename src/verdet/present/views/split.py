@@ -7,7 +7,9 @@ from verdet.studies.split import Split
 
 def view(result: Split) -> Iterator[Block]:
     values = {"n": len(result.sets), "seed": result.run.seed}
-    if result.sets[0].subjects is None:
+    if result.time is not None:
+        yield Answer(Text("Made {n} sets in order of {column:q}, the oldest first.", n=values["n"], column=result.time))
+    elif result.sets[0].subjects is None:
         yield Answer(Text("Made {n} sets of independent rows (seed {seed}).", **values))
     else:
         yield Answer(Text("Made {n} sets with no subject in common (seed {seed}).", **values))

@@ -30,7 +30,13 @@ def _advice(result: Choice) -> Iterator[Block]:
     ends = [
         (target_label(point.target), point) for point in (advice.frr_at_far_limit, advice.far_at_frr_limit) if point
     ]
-    yield from parts.points_grid(ends, Text("Each limit alone, on the dev data"))
+    # With no bounds, since a threshold here may be the chosen one, whose bounds stand above.
+    rows = [[label, number(p.threshold), percent(p.far.value), percent(p.frr.value)] for label, p in ends]
+    header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}")]
+    yield Grid(
+        Text("Each limit alone, as observed on the dev data"), header, [row for row in rows if row[2:] != ["-", "-"]]
+    )
+    yield from (Line(Text("{label}: {reason}", label=label, reason=p.reason)) for label, p in ends if p.reason)
     yield from check.more_data_lines(advice.more_data)
     if (second := advice.second_factor) is not None:
         yield Line(
@@ -46,12 +52,15 @@ def _advice(result: Choice) -> Iterator[Block]:
     if advice.test_trials and None in advice.test_trials.values():
         yield Line(Text("The dev rates leave too little margin to make a pass likely on a test set of any size."))
     elif advice.test_trials:
-        sizes = [
-            Text("{n:n} {kind} trials", n=n, kind=Text("{impostor}") if kind == "impostor" else Text("{genuine}"))
-            for kind, n in advice.test_trials.items()
-        ]
+        kinds = {"impostor": Text("{impostor}"), "genuine": Text("{genuine}"), "attack": Text("attack")}
+        sizes = [Text("{n:n} {kind} trials", n=n, kind=kinds[kind]) for kind, n in advice.test_trials.items()]
+        if advice.test_subjects is not None:
+            sizes = [Text("{n:subject|subjects}", n=advice.test_subjects)]
         yield Line(
-            Text("If these rates hold, a test with {sizes:join} of the same kind is likely (80%) to pass.", sizes=sizes)
+            Text(
+                "If these rates hold, a test like this one with about {sizes:join} is likely (80%) to pass.",
+                sizes=sizes,
+            )
         )
 
 
@@ -60,7 +69,7 @@ def view(result: Choice) -> Iterator[Block]:
     yield parts.reading_line(result, result.rule)
     yield from parts.step_lines(result.policy.steps if result.policy else None)
     yield _answer(result)
-    yield from check.doubt_lines(result.reason)
+    yield from check.doubt_lines(result, result.reason)
     if result.range.low is not None:
         values = {"low": number(result.range.low), "high": number(result.range.high), "pick": result.pick}
         yield Line(
@@ -110,7 +119,7 @@ def view(result: Choice) -> Iterator[Block]:
     yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
     yield from parts.fusion_blocks(result.fusion)
-    yield from parts.group_grids(result.groups or [])
+    yield from parts.group_grids(result.groups or [], bound=True)
     if result.dev is not None and result.test is None:
         yield Line(
             Text(

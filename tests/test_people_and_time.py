@@ -1,0 +1,182 @@
+"""Trials that are related although no id says so: a known number of people, and neighbours in time."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import model
+import numpy as np
+import polars as pl
+import pytest
+from helpers import codes, figures, two_classes
+from pytest import approx
+from scipy import stats
+
+import verdet
+from verdet import InputError, check, choose_threshold
+
+
+def rate(table, side="frr", **options):
+    return getattr(verdet.evaluate(table, threshold=0.5, **options).points[0], side)
+
+
+def test_people_vector():
+    subject, turn = np.arange(7200) // 12, np.arange(7200) % 12
+    table = two_classes(turn >= (subject < 39).astype(int) + ((subject >= 36) & (subject < 39)), [], subject=subject)
+    measured = rate(table, people=100)
+    assert (measured.low, measured.high, measured.errors) == (approx(0.00284292, 1e-5), approx(0.0362167, 1e-5), 42)
+    assert rate(table, people=600).high == rate(table).high
+
+
+def test_people_with_no_ids():
+    table = two_classes(np.arange(4000) >= 400, np.arange(40_000) < 2000)
+    for side, errors, total in (("frr", 400, 4000), ("far", 2000, 40_000)):
+        k, n = np.array([errors, total]) / ((1 + total / 200) / 2)
+        assert rate(table, side, people=200).at_most == approx(stats.beta.ppf(0.975, k + 1, n - k))
+    clean = two_classes(np.ones(4000), np.zeros(3))
+    assert rate(clean, people=200).at_most == approx(1 - 0.025 ** (1 / 200))
+    assert rate(clean, "far", people=2).at_most == approx(0.975)
+    counted = verdet.counts(tp=3600, fn=400, people=200, max_frr=0.2)
+    assert (counted.point.frr, counted.verdict) == (rate(table, people=200), "pass")
+
+
+def test_people_widen_every_figure(rng):
+    table = model.independent(rng, 3000, 6000, 2).with_columns(new=pl.col("score") + rng.normal(0, 1, 9000))
+    table = table.with_columns(site=pl.int_range(pl.len()) % 2)
+
+    def widths(**options):
+        result = verdet.evaluate(table, score="score", far=0.1, by="site", terms="detection", **options)
+        [pair] = verdet.compare(table, score=["score", "new"], replicates=200, **options).differences
+        drawn = verdet.evaluate(table, score="score", interval="bootstrap", replicates=200, **options).eer
+        own = (result.eer, result.auc, result.points[0].frr, result.ks, result.average_precision, result.groups[0].eer)
+        return np.array([figure.high - figure.low for figure in (*own, pair.auc, pair.eer, drawn)])
+
+    assert (widths(people=50) > 3 * widths()).all()
+
+
+def test_a_group_has_its_share_of_the_people():
+    table = two_classes(np.ones(4000), [], sex=np.arange(4000) < 1000)
+    groups = verdet.evaluate(table, by="sex", people=200, threshold=0.5).groups
+    assert [group.points[0].frr.high for group in groups] == approx([1 - 0.025 ** (1 / n) for n in (150, 50)])
+
+
+def one_reference_a_person(rng, people=400):
+    person = np.arange(people).repeat(5)
+    probes = [f"q{n}" for n in range(len(person))]
+    others = (person + rng.integers(1, people, len(person))) % people
+    ids = pl.DataFrame({"reference": [f"r{n}" for n in (*person, *others)], "probe": probes * 2})
+    return ids.hstack(model.independent(rng, len(person), len(person), 8))
+
+
+def test_fragments_are_taken_for_thirty_people_until_their_number_is_given(rng):
+    table, at = one_reference_a_person(rng), {"threshold": 4, "max_frr": 0.02, "max_far": 0.02}
+    unknown, known = check(table, **at), check(table, people=400, **at)
+    assert (unknown.reason, unknown.test.frr.high) == ("independence-unknown", approx(1 - 0.025 ** (1 / 30)))
+    assert "come from 30 people" in " ".join(repr(unknown).split())
+    assert (known.verdict, codes(known, "warning")) == ("pass", [])
+    assert check(table, threshold=4, max_frr=0.5).reason == "independence-unknown"
+    assert check(table, people=400, interval="exact", **at).reason == "interval-assumes-independence"
+
+
+def test_the_number_of_people_belongs_to_one_data_set(rng):
+    dev, test = model.independent(rng, 3000, 3000, 8), model.independent(rng, 3000, 3000, 8)
+    choice = choose_threshold(dev, test=test, people=300, max_far=0.05, max_frr=0.05, save="p.json")
+    assert choice.verdict == "pass" and check(test, "p.json", people=300).test == choice.test
+    assert check(test, "p.json").reason == "independence-unknown"
+    assert check(test, "p.json", people=6).reason == "too-little-data"
+    assert check(test, choose_threshold(dev, max_frr=0.05, independent=True).policy, people=6).verdict == "inconclusive"
+
+
+def test_people_in_blocks_and_with_attacks(rng):
+    table = model.independent(rng, 500, 3000)
+    Path("shards").mkdir()
+    table.write_parquet("shards/0.parquet")
+    assert rate("shards", "far", people=40, block_size=10) == rate(table, "far", people=40)
+    masks = pl.concat([table.cast({"label": str}), pl.DataFrame({"label": ["mask"] * 2000, "score": [-9.0] * 2000})])
+    assert rate(masks, "attacks", attack="mask", people=40).high == approx(1 - 0.025 ** (1 / 40))
+
+
+def test_options_that_cannot_act_are_refused(rng):
+    table = model.independent(rng, 50, 50).with_columns(t=pl.int_range(pl.len()))
+    Path("shards").mkdir()
+    table.write_parquet("shards/0.parquet")
+    for study, message in (
+        (lambda: verdet.evaluate(table, people=5, independent=True), "Give one"),
+        (lambda: verdet.evaluate(table, people=0), "whole number"),
+        (lambda: verdet.split(table, people=5, independent=True), "Give one"),
+        (lambda: verdet.split(table, people=5, time="t"), "do not apply"),
+        (lambda: verdet.split(table, time="t", stratify="label"), "nothing to --stratify"),
+        (lambda: verdet.identify([[1]], gallery=["a"], probes=["a"], people=5), "do not apply"),
+        (lambda: verdet.evaluate("shards", time="t", block_size=10), "fit in memory"),
+        (lambda: verdet.evaluate(table.with_columns(pl.col("t").replace(7, None)), time="t"), "row 8"),
+    ):
+        with pytest.raises(InputError, match=message):
+            study()
+
+
+def series(rng, likeness, size=6000, start=0):
+    return model.time_series(rng, size, likeness, mu=7).with_columns(pl.col("time") + start)
+
+
+def test_blocks_grow_with_the_likeness_of_neighbours(rng):
+    results = [verdet.evaluate(series(rng, likeness), time="time", threshold=1) for likeness in (0, 0.7, 0.95)]
+    blocks = [next(f.details["blocks"] for f in result.findings if f.code == "time-blocks") for result in results]
+    assert blocks[0] == 6000 and blocks[0] / 4 > blocks[1] > blocks[2] >= 20
+    widths = [result.points[0].far.high - result.points[0].far.low for result in results]
+    assert widths[0] * 2.5 < widths[2] and results[2].trials.subjects is None
+
+
+def test_times_may_be_dates_in_any_order(rng):
+    table = series(rng, 0.9).with_columns(pl.col("time") // 3)
+    dates = [(datetime(2025, 1, 1) + timedelta(minutes=n)).strftime("%Y/%m/%d %H:%M") for n in table["time"]]
+    table.with_columns(time=pl.Series(dates)).sample(fraction=1, shuffle=True, seed=0).write_csv("dated.csv")
+    assert figures(verdet.evaluate("dated.csv", time="time")) == figures(verdet.evaluate(table, time="time"))
+
+
+@pytest.mark.parametrize("more", [{}, {"independent": True}, {"people": 1000}])
+def test_no_pass_while_long_blocks_still_correlate(rng, more):
+    at = {"time": "time", "threshold": 4.5, "max_far": 0.3, **more}
+    assert check(series(rng, 0.5), **at).verdict == "pass"
+    drifting = series(rng, 0).with_columns(pl.col("score") + pl.col("time") / 6000)
+    few_days = series(rng, 0).with_columns(pl.col("time") // 400)
+    for table in (drifting, few_days):
+        result = check(table, **at)
+        assert result.reason == "independence-unknown" and "time-blocks" in codes(result, "warning")
+    assert check(series(rng, 0.9), **at, interval="exact").reason == "interval-assumes-independence"
+
+
+def test_a_rare_class_that_comes_in_bursts(rng):
+    label = (np.arange(20_000) % 2000 < 40).astype(int)
+    bursts = rng.normal(size=10).repeat(2000) * label
+    table = {"time": np.arange(20_000), "label": label, "score": 3 * label + 2 * bursts + rng.normal(size=20_000)}
+    timed, plain = (verdet.evaluate(table, threshold=2, **more).points[0].frr for more in ({"time": "time"}, {}))
+    assert timed.high - timed.low > 2 * (plain.high - plain.low)
+
+
+def test_a_time_column_is_offered_where_neighbours_are_alike(rng):
+    alike = series(rng, 0.8).rename({"time": "created_at"}).sample(fraction=1, shuffle=True, seed=0)
+    [finding] = (f for f in verdet.evaluate(alike, independent=True).findings if f.code == "time-order")
+    assert (finding.severity, finding.advice) == ("warning", "Give --time 'created_at'.")
+    unrelated = [series(rng, 0, size) for size in (40, 300, 6000) for _ in range(5)]
+    for table in (*unrelated, series(rng, 0.8).with_columns(time=pl.lit("day")), alike.with_columns(subject="label")):
+        assert "time-order" not in codes(verdet.evaluate(table))
+
+
+def test_a_policy_remembers_its_time_column(rng):
+    dev, later = series(rng, 0.8), series(rng, 0.8, start=6000)
+    choice = choose_threshold(dev, test=later, time="time", max_far=0.1, max_frr=0.1, save="p.json")
+    assert choice.verdict == "pass" and check(later, "p.json").test == choice.test
+    with pytest.raises(InputError, match="no column 'time'"):
+        check(later.drop("time"), "p.json")
+    assert "overlapping-times" in codes(check(series(rng, 0.8, start=3000), "p.json", dev=dev), "warning")
+    assert "overlapping-times" not in codes(choice)
+
+
+def test_split_by_time(rng, cli):
+    table = series(rng, 0.5, 1000).with_columns(pl.col("time") // 7)
+    table.sample(fraction=1, shuffle=True, seed=0).write_csv("log.csv")
+    assert "oldest first" in cli("split", "log.csv", "--out", "sets", "--time", "time", "--shares", "0.6,0.2,0.2").text
+    train, dev, test = (pl.read_csv(f"sets/{name}.csv")["time"] for name in ("train", "dev", "test"))
+    assert train.max() < dev.min() and dev.max() < test.min() and len(train) + len(dev) + len(test) == 1000
+    assert (len(train), len(dev)) == (approx(600, abs=7), approx(200, abs=7))
+    customers = verdet.split(table.with_columns(customer=pl.int_range(pl.len()) % 50), time="time")
+    assert [part.subjects for part in customers.sets] == [50, 50] and "shared-subjects" in codes(customers)
