@@ -1,109 +1,189 @@
-"""How often each 95% interval holds the truth, and how wide it is. Run: python benchmarks/coverage_study.py"""
+"""How often each interval holds the truth, and how wide it is.
 
+Run: python benchmarks/coverage_study.py [default] [named] [stress] [widths]
+"""
+
+import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import model
 import numpy as np
-from scipy.special import ndtr, ndtri
+import polars as pl
 
+import verdet
 from verdet.curve import ClassTrials, Rule
 from verdet.options import Reporting
+from verdet.policy.steps import Score, Steps
+from verdet.studies.population import Held
 from verdet.uncertainty import Estimator, Evidence
 
-METHODS = ("auto", "exact", "wilson", "poisson", "bootstrap")
 MU = 4.0
-FARS = {"FAR 1%": 1e-2, "FAR 0.1%": 1e-3, "FAR 0.01%": 1e-4, "FAR 0.001%": 1e-5}
-FRRS = {"FRR 10%": 0.1, "FRR 1%": 0.01}
-TRUTH = FARS | FRRS | {"EER": ndtr(-MU / 2), "AUC": ndtr(MU / 2**0.5), "FRR at FAR 1%": ndtr(-ndtri(0.01) - MU)}
-SUBJECTS = (10, 30, 100, 1000)
-# All pairs of 1,000 subjects are 8M trials, so they get fewer runs and no bootstrap. Elsewhere it gets a quarter.
-RUNS, LARGE_RUNS = 1000, 300
+FARS, FRRS = (1e-2, 1e-3, 1e-4, 1e-5), (0.1, 0.01)
+KINDS = ("FAR", "FRR", "EER", "AUC", "FRR at FAR 1%")
+SUBJECTS = (10, 30, 100)
+RUNS = 2000
 
 
-def intervals(estimator):
-    curve = estimator.curve
-    found = {name: estimator.rate("far", curve.cut_at_threshold(-ndtri(far))) for name, far in FARS.items()}
-    found |= {name: estimator.rate("frr", curve.cut_at_threshold(MU + ndtri(frr))) for name, frr in FRRS.items()}
-    return found | {
-        "EER": estimator.eer(),
-        "AUC": estimator.auc(),
-        "FRR at FAR 1%": estimator.at_target("far", 0.01).frr,
-    }
+@dataclass(frozen=True)
+class Setting:
+    design: str
+    dependence: str
+    size: int
+    """Subjects; or for independent trials and time series, trials."""
+    skew: float = 0.0
+    goats: float = 0.0
+    wolves: float = 0.0
+    step: float = 0.001
+    """A larger step rounds the scores."""
+    confidence: float = 0.95
+    ids: str = "subjects"
+    """Or ``samples``, ``samples and people``, or ``people``."""
+    likeness: float = 0.0
+
+    @property
+    def faults(self):
+        return {"skew": self.skew, "goats": self.goats, "wolves": self.wolves}
 
 
-def down_sampled(rng, spread, size):
+def held(table, **options):
+    trials = verdet.Trials(table, **options)
+    return Held(trials, Steps([Score("score", False)], "accept"), trials.score).evidence
+
+
+def down_sampled(rng, size, uneven):
     """Independent trials, of which the easy impostors are kept less often and weighted up."""
     scores = rng.standard_normal(200 * size)
-    chance = {"two rates": np.where(scores > 1, 1, 0.05), "uneven": np.exp(-1 - rng.random(len(scores)) * 3)}[spread]
+    chance = np.exp(-1 - rng.random(len(scores)) * 3) if uneven else np.where(scores > 1, 1, 0.05)
     kept = rng.random(len(scores)) < chance
     genuine = ClassTrials(MU + rng.standard_normal(6 * size), weights=rng.lognormal(0, 0.7, 6 * size))
     return Evidence.of_trials(genuine, ClassTrials(scores[kept], weights=1 / chance[kept]), Rule())
 
 
-def measure(setting, runs=None, methods=METHODS):
-    """For each method and figure: the share of runs that held the truth, and the median width."""
-    design, dependence, subjects = setting
-    large = subjects > 100 and design != "sparse"
-    rng, runs, seen = (
-        np.random.default_rng([subjects, *(design + dependence).encode()]),
-        runs or (LARGE_RUNS if large else RUNS),
-        {},
+def draw(rng, setting):
+    design, size = setting.design, setting.size
+    if design.startswith("down-sampled"):
+        return down_sampled(rng, size, uneven=design.endswith("unevenly"))
+    if design == "time":
+        return held(model.time_series(rng, size, setting.likeness, MU), time="time")
+    if design == "independent":
+        return held(model.independent(rng, size, 10 * size, MU))
+    classes, samples = model.simulate_samples(
+        rng, size, design.removeprefix("weighted "), setting.dependence, MU, **setting.faults
     )
-    for run in range(runs):
-        evidence = (
-            down_sampled(rng, dependence, subjects)
-            if design == "weighted"
-            else model.evidence(rng, subjects, design, dependence, MU)
-        )
-        for method in methods:
-            if method == "bootstrap" and (run % 4 or large):
-                continue
-            for name, estimate in intervals(
-                Estimator(evidence, replace(Reporting(replicates=200), interval=method, seed=run))
-            ).items():
-                seen.setdefault((method, name), []).append(
-                    (estimate.low <= TRUTH[name] <= estimate.high, estimate.high - estimate.low)
-                )
-    return {
-        key: (np.mean([held for held, _ in results]), np.median([width for _, width in results]))
-        for key, results in seen.items()
+    if setting.step > Setting.step:
+        classes = [replace(c, levels=(c.levels.astype(float) / setting.step).round() * setting.step) for c in classes]
+    if design.startswith("weighted"):
+        classes = [replace(c, weights=rng.lognormal(0, 0.7, len(c.levels))) for c in classes]
+    if setting.ids == "subjects":
+        return Evidence.of_trials(*classes, Rule())
+    table = {
+        "label": np.repeat([1, 0], [len(c.levels) for c in classes]),
+        "score": np.concatenate([c.levels for c in classes]),
     }
+    if "samples" in setting.ids:
+        table["reference"], table["probe"] = np.concatenate(samples, axis=1)
+    return held(pl.DataFrame(table), people=size if "people" in setting.ids else None)
 
 
-def main():
-    os.environ["VERDET_THREADS"] = "1"
-    settings = [
-        *product(model.DESIGNS, model.DEPENDENCE, SUBJECTS),
-        *product(["weighted"], ["two rates", "uneven"], [10, 30, 100]),
-    ]
-    with ProcessPoolExecutor() as pool:
-        results = dict(zip(settings, pool.map(measure, settings), strict=True))
-    kinds = {"FAR": FARS, "FRR": FRRS, "EER": ["EER"], "AUC": ["AUC"], "FRR at FAR 1%": ["FRR at FAR 1%"]}
-    print(f"| Design | Method | {' | '.join(kinds)} |\n|{'---|' * (len(kinds) + 2)}")
-    for design, method in [*product(model.DESIGNS, METHODS), ("weighted", "auto")]:
-        cells = []
-        for names in kinds.values():
-            own = [
-                (found[method, name], found["auto", name])
-                for setting, found in results.items()
-                if setting[0] == design and (method, "EER") in found
-                for name in names
-            ]
-            width = np.median([mine[1] / default[1] for mine, default in own])
-            cells.append(f"{min(mine[0] for mine, _ in own):.1%}" + f" ({width:.2f})" * (method != "auto"))
-        print(f"| {design} | {method} | {' | '.join(cells)} |")
-    lowest = sorted(
-        (found[key][0], setting, key[1]) for setting, found in results.items() for key in found if key[0] == "auto"
-    )
-    print(
-        "\nThe default's lowest coverage:",
-        *(f"{share:.1%} {name}, {setting}" for share, setting, name in lowest[:8]),
-        sep="\n",
-    )
+def measure(setting, runs=RUNS, method="auto"):
+    """For each figure: the share of runs that held the truth, and the median width over the estimates' own spread."""
+    true = model.truth(setting.dependence, MU, step=setting.step, **setting.faults)
+    points = {("FAR", far): true.at_far(far + 2 * setting.wolves) for far in FARS}
+    points |= {("FRR", frr): true.at_frr(frr) for frr in FRRS}
+    truths = {key: getattr(point, key[0].lower()) for key, point in points.items()}
+    truths |= {("EER", 0): true.eer(), ("AUC", 0): true.auc(), ("FRR at FAR 1%", 0): true.at_far(0.01).frr}
+    rng, seen = np.random.default_rng(list(repr(setting).encode())), {key: [] for key in truths}
+    for run in range(runs):
+        options = Reporting(interval=method, confidence=setting.confidence, replicates=200, seed=run)
+        estimator = Estimator(draw(rng, setting), options)
+        found = [estimator.rate(k[0].lower(), estimator.curve.cut_at_threshold(p.threshold)) for k, p in points.items()]
+        found += [estimator.eer(), estimator.auc(), estimator.at_target("far", 0.01).frr]
+        for key, estimate in zip(truths, found, strict=True):
+            if estimate.value is not None:
+                seen[key].append((estimate.value, estimate.low, estimate.high))
+    results = {}
+    for key, rows in seen.items():
+        values, low, high = np.array(rows).T
+        spread = np.ptp(np.quantile(values, [(1 - setting.confidence) / 2, (1 + setting.confidence) / 2]))
+        results[key] = np.mean((low <= truths[key]) & (truths[key] <= high)), np.median(high - low) / max(spread, 1e-9)
+    return results
+
+
+def grid(designs, sizes=SUBJECTS, dependences=model.DEPENDENCE, **more):
+    return [Setting(*one, **more) for one in product(designs, dependences, sizes)]
+
+
+def print_table(pool, rows, **options):
+    """Each row's worst coverage over its settings."""
+    print(f"| Setting | {' | '.join(KINDS)} |\n|{'---|' * (len(KINDS) + 1)}")
+    for name, settings in rows.items():
+        results = list(pool.map(partial(measure, **options), settings))
+        cells = [min(one[key][0] for one in results for key in one if key[0] == kind) for kind in KINDS]
+        print(f"| {name} |", *(f"{cell:.1%} |" for cell in cells), flush=True)
+        worst = min(
+            (share, repr(s), key) for s, one in zip(settings, results, strict=True) for key, (share, _) in one.items()
+        )
+        print("  lowest:", *worst, file=sys.stderr)
+
+
+def default(pool):
+    few = {"sizes": (30, 100), "dependences": ("weak", "strong")}
+    rows = {design: grid([design]) for design in (*model.DESIGNS, "lognormal", "dominant")}
+    rows |= {
+        "skewed": grid(["balanced", "sparse"], skew=0.25),
+        "300 subjects": grid(["unbalanced", "sparse"], [300], ["strong"]),
+        "independent": grid(["independent"], [30, 100, 300, 1000, 3000], ["weak"]),
+        "weights": grid(["down-sampled", "down-sampled unevenly"], dependences=["weak"])
+        + grid(["weighted sparse"], **few),
+        "heavy ties": grid(["balanced", "sparse"], step=0.5, **few),
+        "fragments": grid(["listed"], [30, 100, 300], ids="samples"),
+        "fragments and people": grid(["listed"], [10, 30, 100, 300], ids="samples and people"),
+        "people alone": grid(["listed", "balanced"], [10, 30, 100], ids="people"),
+        "time": [Setting("time", "weak", n, likeness=r) for n in (5000, 50_000) for r in (0, 0.5, 0.9, 0.98)],
+    }
+    rows |= {f"confidence {c:.1%}": grid(["balanced", "sparse"], confidence=c, **few) for c in (0.8, 0.99, 0.999)}
+    print_table(pool, rows)
+
+
+def named(pool):
+    for method in ("exact", "wilson", "bootstrap"):
+        rows = {f"{method}, subjects": grid(model.DESIGNS, [30, 100], ["strong"])}
+        rows[f"{method}, independent"] = grid(["independent"], [100, 3000], ["weak"])
+        print_table(pool, rows, method=method, runs=500)
+
+
+def stress(pool):
+    rows = {
+        "one subject in 200 always fails": grid(["balanced"], [30, 100], goats=0.005)
+        + grid(["sparse"], [300], goats=0.005),
+        "one subject in 200 matches everyone": grid(["balanced"], [30, 100], ["weak"], wolves=0.005),
+        "strongly skewed": grid(["balanced"], [30, 100], skew=0.6),
+        "fragments of 10 people": grid(["listed"], [10], ids="samples"),
+        "people alone, unbalanced": grid(["unbalanced"], [30, 100], ids="people"),
+    }
+    print_table(pool, rows)
+
+
+def widths(pool):
+    """Of the EER, where it rests on some 60 independent errors or more."""
+    settings = grid(["independent"], [3000, 30_000], ["weak"]) + grid(["listed"], [600, 1500], ["weak", "strong"])
+    for setting, results in zip(settings, pool.map(measure, settings), strict=True):
+        print(
+            setting.design,
+            setting.dependence,
+            setting.size,
+            *(f"{k[0]} {results[k][1]:.2f}" for k in results if not k[1]),
+        )
 
 
 if __name__ == "__main__":
-    main()
+    os.environ |= {"VERDET_THREADS": "1", "POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for study in (default, named, stress, widths):
+            if study.__name__ in sys.argv or len(sys.argv) == 1:
+                study(pool)

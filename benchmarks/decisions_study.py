@@ -30,7 +30,7 @@ def draw(rng, setting, mu):
     return model.table(rng, subjects, design, dependence, mu) if subjects else model.independent(rng, 500, 10_000, mu)
 
 
-def broken_limits(setting, runs=1000):
+def broken_limits(setting, runs=2000):
     """For each basis and limit, the share of runs in which a threshold was found whose true FAR is over the limit."""
     rng, broken = generator(setting), {"bounds": [], "observed": []}
     for run in range(runs if setting[2] else 3 * runs):
@@ -42,9 +42,10 @@ def broken_limits(setting, runs=1000):
 
 
 def thresholds(pool):
-    results = dict(zip(SETTINGS, pool.map(broken_limits, SETTINGS), strict=True))
+    settings = [*SETTINGS, *product(["lognormal", "dominant"], model.DEPENDENCE, [30, 100])]
+    results = dict(zip(settings, pool.map(broken_limits, settings), strict=True))
     print("| Design | True FAR over the limit: default | With --basis observed |\n|---|---|---|")
-    for design in (None, *model.DESIGNS):
+    for design in dict.fromkeys(setting[0] for setting in settings):
         own = np.hstack([shares for setting, shares in results.items() if setting[0] == design])
         print(f"| {design or 'no subjects'} |", *(f"{shares.min():.1%} to {shares.max():.1%} |" for shares in own))
     worst = sorted(

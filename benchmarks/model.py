@@ -5,7 +5,8 @@ For samples k of subject i and l of subject j, with zero-mean normal terms and a
     impostor = a_i + a_j + b_ij + u_ik + u_jl + noise
     genuine  = mu + g_i + v_ik + v_il + noise,   corr(a_i, g_i) = -0.5
 
-So FAR(t) = Φ(-t), FRR(t) = Φ(t - mu), EER = Φ(-mu / 2) and AUC = Φ(mu / √2).
+So FAR(t) = Φ(-t), FRR(t) = Φ(t - mu), EER = Φ(-mu / 2) and AUC = Φ(mu / √2). ``truth`` gives the same for subject
+effects that are skewed, and for rare subjects who always fail.
 """
 
 from functools import lru_cache
@@ -13,8 +14,9 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 from scipy.signal import lfilter
+from scipy.special import ndtr
 
-from verdet.curve import ClassTrials, Rule
+from verdet.curve import ClassTrials, Curve, Rule
 from verdet.uncertainty import Evidence
 
 # Variances of a, b, u, g and v.
@@ -25,28 +27,53 @@ DEPENDENCE = {
 }
 DESIGNS = ("balanced", "unbalanced", "sparse")
 _UNBALANCED = (1, 1, 2, 2, 2, 3, 3, 4, 6, 16)
+FAR_OUT = 30.0
+
+
+def _sizes(design, subjects):
+    """The samples of each subject."""
+    if design == "lognormal":
+        return np.random.default_rng(subjects).lognormal(1, 0.8, subjects).round().clip(1, 40).astype(int)
+    if design == "dominant":
+        return np.append(3 * subjects // 4, np.full(subjects - 1, 3))
+    return np.resize({"unbalanced": _UNBALANCED, "single": 1}.get(design, 4), subjects)
 
 
 @lru_cache(2)
 def _pairs(design, subjects):
-    owner = np.repeat(
-        np.arange(subjects, dtype=np.int32), np.resize(_UNBALANCED if design == "unbalanced" else 4, subjects)
-    )
+    owner = np.repeat(np.arange(subjects, dtype=np.int32), _sizes(design, subjects))
     first, second = np.triu_indices(len(owner), 1)
     same = owner[first] == owner[second]
     return owner, (first[same], second[same]), (first[~same], second[~same])
 
 
-def simulate(rng, subjects, design="balanced", dependence="strong", mu=4.0):
-    """The genuine and the impostor trials."""
-    owner, genuine, impostor = _pairs(design, subjects)
+def _listed_pairs(rng, subjects):
+    """As in LFW: each person has 30 samples, and is in 10 genuine pairs and some 40 impostor pairs."""
+    owner, who = np.arange(subjects, dtype=np.int32).repeat(30), np.arange(subjects).repeat(10)
+    first = rng.integers(30, size=len(who))
+    genuine = 30 * who + first, 30 * who + (first + rng.integers(1, 30, len(who))) % 30
+    impostor = np.sort(rng.integers(len(owner), size=(2, 20 * subjects)), 0)
+    return owner, genuine, tuple(impostor[:, owner[impostor[0]] != owner[impostor[1]]])
+
+
+def _skewed(normal, skew):
+    """A lognormal with this sigma, scaled to mean 0 and variance 1."""
+    return normal if not skew else np.expm1(skew * normal - skew**2 / 2) / np.sqrt(np.expm1(skew**2))
+
+
+def simulate_samples(rng, subjects, design="balanced", dependence="strong", mu=4.0, skew=0.0, goats=0.0, wolves=0.0):
+    """The genuine and the impostor trials, and the two samples of each.
+
+    ``goats`` is the share of subjects who always fail, and ``wolves`` that of those who match everyone.
+    """
+    owner, genuine, impostor = _listed_pairs(rng, subjects) if design == "listed" else _pairs(design, subjects)
     if design == "sparse":
         chosen = rng.choice(len(impostor[0]), min(50 * subjects, len(impostor[0])), replace=False)
         impostor = impostor[0][chosen], impostor[1][chosen]
     a, b, u, g, v = np.sqrt(DEPENDENCE[dependence])
     likeness = rng.standard_normal(subjects)
-    ease = -0.5 * likeness + np.sqrt(0.75) * rng.standard_normal(subjects)
-    lean = (a * likeness[owner] + u * rng.standard_normal(len(owner))).astype(np.float32)
+    ease = -_skewed(0.5 * likeness - np.sqrt(0.75) * rng.standard_normal(subjects), skew)
+    lean = (a * _skewed(likeness, skew)[owner] + u * rng.standard_normal(len(owner))).astype(np.float32)
     first, second = owner[impostor[0]], owner[impostor[1]]
     scores = rng.standard_normal(len(first), np.float32) * np.float32(np.sqrt(1 - 2 * a**2 - b**2 - 2 * u**2))
     scores += lean[impostor[0]] + lean[impostor[1]]
@@ -59,7 +86,38 @@ def simulate(rng, subjects, design="balanced", dependence="strong", mu=4.0):
         + quality[genuine[1]]
         + np.sqrt(1 - g**2 - 2 * v**2) * rng.standard_normal(len(who))
     )
-    return ClassTrials(own, who, who), ClassTrials(scores, first, second)
+    if goats or wolves:
+        own[(rng.random(subjects) < goats)[who]] = -FAR_OUT
+        is_wolf = rng.random(subjects) < wolves
+        scores[is_wolf[first] | is_wolf[second]] = FAR_OUT
+    return (ClassTrials(own, who, who), ClassTrials(scores, first, second)), (genuine, impostor)
+
+
+def simulate(*arguments, **keywords):
+    """The genuine and the impostor trials."""
+    return simulate_samples(*arguments, **keywords)[0]
+
+
+@lru_cache
+def truth(dependence="strong", mu=4.0, skew=0.0, goats=0.0, wolves=0.0, step=0.001):
+    """The curve of the whole population, with its scores rounded to ``step``."""
+    a, _, _, g, _ = np.sqrt(DEPENDENCE[dependence])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    effects, weights = _skewed(nodes, skew), weights / weights.sum()
+    if not skew:  # Then each class is one normal.
+        a, g, effects, weights = 0, 0, np.zeros(1), np.ones(1)
+    levels = np.arange(-round(10 / step), round(14 / step)) * step
+    edges = np.concatenate([[-np.inf], levels[1:] - step / 2, [np.inf]])
+    genuine = sum(w * ndtr((edges - mu + g * e) / np.sqrt(1 - g**2)) for e, w in zip(effects, weights, strict=True))
+    sums, chances = np.add.outer(effects, effects).ravel(), np.outer(weights, weights).ravel()
+    pairs = ((s, w) for s, w in zip(sums, chances, strict=True) if w > 1e-14)
+    impostor = sum(w * ndtr((edges - a * s) / np.sqrt(1 - 2 * a**2)) for s, w in pairs)
+    wolf_pairs = 1 - (1 - wolves) ** 2
+    masses = np.concatenate(
+        [np.diff(genuine) * (1 - goats), [goats], np.diff(impostor) * (1 - wolf_pairs), [wolf_pairs]]
+    )
+    scores = np.concatenate([levels, [-FAR_OUT], levels, [FAR_OUT]])
+    return Curve.from_labels(np.arange(len(scores)) <= len(levels), scores, weights=masses)
 
 
 def evidence(*arguments, **keywords):

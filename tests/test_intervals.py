@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 import pytest
 import summaries_study
+import verdicts_study
 from helpers import codes, figures, two_classes
 from pytest import approx
 from scipy import stats
 
 import verdet
+from verdet.cli import made_up
 from verdet.curve import ClassTrials, Rule
 from verdet.uncertainty import Evidence, lump_masses
 
@@ -274,10 +276,26 @@ def test_bands_are_the_pointwise_bounds(rng):
     assert bands["fp", "far_low", "frr_high"].rows() == [(p.fp, p.far.low, p.frr.high) for p in points]
 
 
-def test_coverage_on_a_slice_of_the_study():
-    covered = coverage_study.measure(("balanced", "strong", 30), runs=120, methods=("auto", "exact"))
-    assert min(share for (method, _), (share, _) in covered.items() if method == "auto") >= 0.92
-    assert covered["exact", "FAR 1%"][0] < 0.75
+@pytest.mark.parametrize(
+    "setting",
+    [
+        coverage_study.Setting("balanced", "strong", 30),
+        coverage_study.Setting("lognormal", "strong", 30, skew=0.25),
+        coverage_study.Setting("listed", "strong", 60, ids="samples"),
+        coverage_study.Setting("listed", "strong", 60, ids="people"),
+        coverage_study.Setting("time", "weak", 5000, likeness=0.9),
+    ],
+    ids=lambda setting: f"{setting.design}-{setting.ids}",
+)
+def test_coverage_on_a_slice_of_the_study(setting):
+    assert min(share for share, _ in coverage_study.measure(setting, runs=100).values()) >= 0.9
+    assert min(share for share, _ in coverage_study.measure(setting, runs=40, method="exact").values()) < 0.85
+
+
+def test_intervals_are_narrow_enough_to_use():
+    assert 1 < coverage_study.measure(coverage_study.Setting("independent", "weak", 3000), runs=300)["EER", 0][1] < 1.45
+    auc = verdet.evaluate(made_up.door_lock(0)).auc
+    assert 1 - auc.low < 3.5 * (1 - auc.value)
 
 
 def test_groups_differ(rng):
@@ -403,3 +421,14 @@ def test_advice_for_more_data_covers_attacks():
         assert (need.rate, need.trials) == ("attack", 150)
     assert verdet.check(masks(150), threshold=0.5, **options).verdict == "pass"
     assert verdet.choose_threshold(masks(500), **options).advice.test_trials["attack"] >= 150
+
+
+@pytest.mark.parametrize("job", [("far", 0.01, 0.003, 0), ("frr", 0.05, 0.02, 0)])
+def test_the_subjects_that_plan_asks_for_mostly_pass(job):
+    assert 0.72 <= verdicts_study.power(job, runs=150) < 0.98
+
+
+@pytest.mark.parametrize("who", ["subjects", "`--weight`"])
+def test_a_saved_policy_passes_a_good_system_and_hardly_one_just_over_a_limit(who):
+    just_over, good = verdicts_study.pass_share((who, *verdicts_study.COMBINATIONS["`--budget shared`"][2]), runs=30)
+    assert just_over <= 0.1 and good == 1

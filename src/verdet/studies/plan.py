@@ -9,7 +9,15 @@ from verdet.options import RateLimits
 from verdet.options.values import parse_rate, refuse_unknown
 from verdet.studies.call import Call
 from verdet.studies.result import Record, Result
-from verdet.uncertainty.sizes import subjects_for_pairs, trials_for_power, trials_to_prove
+from verdet.uncertainty.sizes import (
+    Bound,
+    exact_bound,
+    pair_bound,
+    subject_bound,
+    subjects_for_pairs,
+    trials_for_power,
+    trials_to_prove,
+)
 
 
 class Need(Record, frozen=True):
@@ -33,8 +41,10 @@ class Plan(Result, frozen=True):
     needs: list[Need]
 
 
-def _size(limit: float, expected: float | None, tail: float, power: float) -> tuple[int, int]:
-    size = (trials_to_prove(limit, tail), 0) if expected is None else trials_for_power(limit, expected, tail, power)
+def _size(limit: float, expected: float | None, tail: float, power: float, bound: Bound) -> tuple[int, int]:
+    size = (
+        (trials_to_prove(limit, tail), 0) if expected is None else trials_for_power(limit, expected, tail, power, bound)
+    )
     if size is None or size[0] is None:
         raise InputError(
             Text(
@@ -70,10 +80,11 @@ def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8
         each = chance ** (1 / max(len(expected), 1))
         needs = []
         for side, limit in limits.items():
+            with_subjects = pair_bound if side == "far" else subject_bound
             sizes = [
-                _size(limit, rate, tail, each)
+                _size(limit, rate, tail, each, bound)
                 for rate in (expected.get(side), None)
-                for tail in (miss / len(limits), miss / 2)
+                for tail, bound in ((miss / len(limits), exact_bound), (miss / 2, with_subjects))
             ]
             people = [subjects_for_pairs(cells) if side == "far" else cells for cells, _ in sizes[1::2]]
             needs.append(Need(side, limit, expected.get(side), *sizes[0], people[0], sizes[2][0], people[1]))

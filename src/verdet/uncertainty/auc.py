@@ -11,6 +11,10 @@ from verdet.uncertainty.bounds import Interval
 from verdet.uncertainty.clusters import Clusters, amounts_of, fading_pad, leverage
 from verdet.uncertainty.evidence import Evidence
 
+# A normal interval is too low where a few trials make most of the wrong order: where 1 - AUC is small, or is worth
+# few errors, which is (1 - AUC)² / variance.
+_LEAST_WRONG, _LEAST_ERRORS = 0.01, 30
+
 
 def delong_variance(curve: Curve, auc: float) -> float:
     """var(P_g) / N_gen + var(Q_m) / N_imp, over each trial's share of wrongly ordered pairs."""
@@ -22,12 +26,18 @@ def delong_variance(curve: Curve, auc: float) -> float:
 
 
 def delong(curve: Curve, auc: float, tail: float, divisor: float = 1.0) -> tuple[Interval, str]:
-    reach = -float(ndtri(tail)) * math.sqrt(delong_variance(curve, auc) * divisor)
-    if reach > 1e-14:
-        return (max(auc - reach, 0.0), min(auc + reach, 1.0)), "delong"
+    """AUC ± z √variance; or where few trials make all the wrong order, the padded bounds with that variance."""
+    variance = delong_variance(curve, auc) * divisor
     # Pairs that share no trial are independent, and there are as many as the smaller class has trials.
     pairs = min(curve.genuine.total, curve.impostor.total) / divisor
-    return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
+    if variance < 1e-28:
+        return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
+    if min(auc, 1 - auc) >= max(_LEAST_WRONG, math.sqrt(_LEAST_ERRORS * variance)):
+        reach = -float(ndtri(tail)) * math.sqrt(variance)
+        return (max(auc - reach, 0.0), min(auc + reach, 1.0)), "delong"
+    effect = variance * pairs / (auc * (1 - auc))
+    pad = max(effect, min(1.0, 3 * effect + 0.5 / (1 + (curve.eer() or 0) * pairs)))
+    return binomial.padded(auc * pairs, pairs, effect, (pad, pad), tail), "delong"
 
 
 def surely_below_half(curve: Curve, tail: float) -> float | None:

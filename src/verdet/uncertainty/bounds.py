@@ -19,6 +19,7 @@ RateAt = Callable[[Cut], float]
 ASSUME_INDEPENDENCE = ("exact", "poisson")
 _FORMULAS = {"exact": binomial.clopper_pearson, "wilson": binomial.wilson, "poisson": binomial.poisson}
 LOW, HIGH = 0, 1
+_LEAST_TIED = 5
 
 
 def _combined(value: float, end: int, one: float, other: float, both: float) -> float:
@@ -138,6 +139,18 @@ class Bounds:
             if cut is None:
                 return float(end)
             bound = self._bound(other, end, tail)
+            if self._jumps(other, near, cut):
+                return bound(cut)
             return _combined(observed(near), end, bound(near), observed(cut), bound(cut))
 
         return moved(LOW, surely_above), moved(HIGH, surely_below)
+
+    def _jumps(self, side: Side, near: Cut, far_off: Cut) -> bool:
+        """Whether tied scores make a large part of the way between two cuts one step.
+
+        The threshold is then either there or not, so its error and the rate's own do not average out.
+        """
+        rejected, accepted = self.curve.gap(far_off)
+        before = self.curve.cut_at(rejected) if far_off > near else self.curve.cut_above(accepted)
+        start, last, end = (self.curve.errors(cut)[side == "far"] for cut in (near, before, far_off))
+        return far_off != near and abs(end - last) >= max(_LEAST_TIED, abs(end - start) / 4)
