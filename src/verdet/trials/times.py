@@ -14,6 +14,7 @@ from verdet.curve import Floats, Integers
 from verdet.curve.ranks import reached
 from verdet.curve.scores import run_starts
 from verdet.messages import Text
+from verdet.parallel import in_threads
 from verdet.trials.table import Table
 
 LEAST_BLOCKS = 20
@@ -50,8 +51,8 @@ def _ranks(scores: Floats) -> Floats:
 
 def _neighbour_correlation(means: Floats) -> float:
     centred = means - means.mean()
-    squares = float(np.sum(centred**2))
-    return float(np.sum(centred[1:] * centred[:-1])) / squares if squares > 1e-18 * len(means) else 0.0
+    squares = float(np.einsum("i,i", centred, centred))
+    return float(np.einsum("i,i", centred[1:], centred[:-1])) / squares if squares > 1e-18 * len(means) else 0.0
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def block_rows(times: Any, kinds: Integers, columns: Iterable[Floats]) -> tuple[
     """Each row's block. The blocks' length is doubled until neighbouring ones are no longer alike."""
     order = slice(None) if (times[1:] >= times[:-1]).all() else times.argsort()
     lengths = list(_Blocks.of_rows(times[order], kinds[order], [scores[order] for scores in columns]).doubled())
-    found = [(blocks, blocks.correlation()) for blocks in lengths]
+    found = list(zip(lengths, in_threads(_Blocks.correlation, lengths, len(times)), strict=True))
     # A slow drift hardly shows from one row to the next, so no blocks will do while longer ones are plainly alike.
     start = max((place for place, (blocks, r) in enumerate(found) if r > blocks.beyond_chance()), default=0)
     blocks, correlation = next((one for one in found[start:] if one[1] < UNRELATED), found[-1])

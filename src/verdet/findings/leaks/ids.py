@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from verdet.findings.leaks import CHANCE, refusal
 from verdet.findings.leaks.spelling import counters_in, plainly, shared_folder
 from verdet.messages import Finding, Text
+from verdet.parallel import in_threads
 from verdet.trials import Trials
 from verdet.trials.coding import hash_codes, hashed
 
@@ -170,7 +171,7 @@ class SharedSamples:
     """Ids are matched as they stand, and again without the folder that each file keeps them in."""
 
     def __init__(self, dev: Trials, test: Trials, subjects: SharedSubjects | None) -> None:
-        self.dev, self.test, self.subjects = _Ids(dev), _Ids(test), subjects
+        (self.dev, self.test), self.subjects = in_threads(_Ids, [dev, test], len(dev) + len(test)), subjects
         self.shared = self.size = 0
         """How many of the test samples are surely dev samples."""
 

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from verdet.parallel import in_threads
+
 # "All" ids means this share of them, so that a few odd rows change nothing.
 _NEARLY_ALL = 0.9
 _MOST_FORMS = 12
@@ -61,7 +63,7 @@ def counters_in(dev: pl.Series, test: pl.Series) -> int:
     Sets that are each numbered from the start fill the same range, and so share about |dev| |test| / range of their
     numbers. Parts of one numbered set share far fewer, and real ids leave their range nearly empty.
     """
-    ours, theirs = _numbers(dev), _numbers(test)
+    ours, theirs = in_threads(_numbers, [dev, test], len(dev) + len(test))
     if ours is None or theirs is None:
         return 0
     common = ours.keys() & theirs.keys()
