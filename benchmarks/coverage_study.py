@@ -68,8 +68,8 @@ def draw(rng, setting):
     design, size = setting.design, setting.size
     if design.startswith("down-sampled"):
         return down_sampled(rng, size, uneven=design.endswith("unevenly"))
-    if design == "time":
-        return held(model.time_series(rng, size, setting.likeness, MU), time="time")
+    if design.startswith("time"):
+        return held(model.time_series(rng, size, setting.likeness, MU, kind=design.split()[-1]), time="time")
     if design == "independent":
         return held(model.independent(rng, size, 10 * size, MU))
     classes, samples = model.simulate_samples(
@@ -146,6 +146,8 @@ def default(pool):
         "people alone": grid(["listed", "balanced"], [10, 30, 100], ids="people"),
         "time": [Setting("time", "weak", n, likeness=r) for n in (5000, 50_000) for r in (0, 0.5, 0.9, 0.98)],
     }
+    for kind in ("spread", "bursts", "customers"):
+        rows[f"time, {kind}"] = [Setting(f"time {kind}", "weak", 20_000, likeness=r) for r in (0.9, 0.98)]
     rows |= {f"confidence {c:.1%}": grid(["balanced", "sparse"], confidence=c, **few) for c in (0.8, 0.99, 0.999)}
     print_table(pool, rows)
 
@@ -164,6 +166,7 @@ def stress(pool):
         "one subject in 200 matches everyone": grid(["balanced"], [30, 100], ["weak"], wolves=0.005),
         "strongly skewed": grid(["balanced"], [30, 100], skew=0.6),
         "fragments of 10 people": grid(["listed"], [10], ids="samples"),
+        "bursts too rare to be seen": [Setting("time bursts", "weak", 5000, likeness=0.98)],
         "people alone, unbalanced": grid(["unbalanced"], [30, 100], ids="people"),
     }
     print_table(pool, rows)

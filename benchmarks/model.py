@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 from scipy.signal import lfilter
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from verdet.curve import ClassTrials, Curve, Rule
 from verdet.uncertainty import Evidence
@@ -144,10 +144,20 @@ def independent(rng, genuine, impostor, mu=4.0):
     return pl.DataFrame({"label": label, "score": rng.standard_normal(len(label)) + mu * label})
 
 
-def time_series(rng, size, likeness, mu=4.0, share=0.3):
-    """Scores whose noise is AR(1), with neighbours that correlate by ``likeness``."""
+def time_series(rng, size, likeness, mu=4.0, share=0.3, kind="level"):
+    """Scores with standard normal noise, whose ``level`` or ``spread`` is AR(1) with this ``likeness``.
+
+    With ``bursts``, the worst 1% of the noise comes in runs of 1 / (1 - likeness) rows. With ``customers``, the level
+    is AR(1) and each row has an owner, of whom a few come back.
+    """
     shocks = rng.standard_normal(size) * np.append(1, np.full(size - 1, np.sqrt(1 - likeness**2)))
-    label = (rng.random(size) < share).astype(int)
-    return pl.DataFrame(
-        {"time": np.arange(size), "label": label, "score": lfilter([1], [1, -likeness], shocks) + mu * label}
-    )
+    label, noise = (rng.random(size) < share).astype(int), lfilter([1], [1, -likeness], shocks)
+    if kind == "spread":
+        noise = rng.choice([-1, 1], size) * ndtri(ndtr(noise) / 2)
+    if kind == "bursts":
+        in_burst = (rng.random(size) < 0.01)[
+            ((np.arange(size) + rng.integers(size)) % size * (1 - likeness)).astype(int)
+        ]
+        noise = (2 * label - 1) * ndtri(np.where(in_burst, 0.01 * rng.random(size), 1 - 0.99 * rng.random(size)))
+    table = pl.DataFrame({"time": np.arange(size), "label": label, "score": noise + mu * label})
+    return table.with_columns(customer=rng.integers(size, size=size)) if kind == "customers" else table

@@ -55,9 +55,13 @@ def write_tables(rng):
         quantized=pl.col("score").round(1),
         quality=rng.random(len(table)),
     ).write_csv("two.csv")
-    table.select("score", is_fraud="label", weight=10 - 9 * pl.col("label"), blocked=pl.col("score") > 2).write_csv(
-        "fraud.csv"
-    )
+    table.select(
+        "score",
+        is_fraud="label",
+        weight=10 - 9 * pl.col("label"),
+        blocked=pl.col("score") > 2,
+        time=rng.permutation(len(table)),
+    ).write_csv("fraud.csv")
     kinds = pl.when(pl.col("label") == 0).then(pl.Series(rng.choice(["", "", "", "print", "mask"], len(table))))
     table.with_columns(attack_type=kinds).write_csv("attacks.csv")
 

@@ -432,3 +432,23 @@ def test_the_subjects_that_plan_asks_for_mostly_pass(job):
 def test_a_saved_policy_passes_a_good_system_and_hardly_one_just_over_a_limit(who):
     just_over, good = verdicts_study.pass_share((who, *verdicts_study.COMBINATIONS["`--budget shared`"][2]), runs=30)
     assert just_over <= 0.1 and good == 1
+
+
+@pytest.mark.parametrize("design", ["balanced", "sparse"])
+def test_the_advised_test_mostly_passes(rng, design):
+    choice = verdet.choose_threshold(model.table(rng, 100, design, "weak", 5.5), max_far=0.01, max_frr=0.2)
+    subjects = choice.advice.test_subjects
+    tests = (model.table(rng, subjects, design, "weak", 5.5, prefix="t") for _ in range(10))
+    assert subjects <= 100 and sum(verdet.check(test, choice.policy).verdict == "pass" for test in tests) >= 7
+
+
+@pytest.mark.parametrize("errors", [0, 20, 50])
+def test_errors_never_prove_more_than_none_at_a_high_confidence(errors):
+    table = two_classes(np.arange(5000) >= errors, [], subject=np.arange(5000) % 50)
+    assert verdet.evaluate(table, threshold=0.5, confidence=0.999).points[0].frr.high >= 0.141
+
+
+def test_a_bootstrap_of_no_errors_is_the_default_bound():
+    table = two_classes(np.ones(400), [], subject=np.arange(400) % 200)
+    default, named = (verdet.check(table, threshold=0.5, max_frr=0.016, interval=i) for i in ("auto", "bootstrap"))
+    assert (named.test.frr, named.verdict) == (default.test.frr, "inconclusive")

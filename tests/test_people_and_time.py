@@ -157,8 +157,117 @@ def test_a_time_column_is_offered_where_neighbours_are_alike(rng):
     [finding] = (f for f in verdet.evaluate(alike, independent=True).findings if f.code == "time-order")
     assert (finding.severity, finding.advice) == ("warning", "Give --time 'created_at'.")
     unrelated = [series(rng, 0, size) for size in (40, 300, 6000) for _ in range(5)]
-    for table in (*unrelated, series(rng, 0.8).with_columns(time=pl.lit("day")), alike.with_columns(subject="label")):
+    latency = series(rng, 0).select("label", "score", match_time_ms="score")
+    for table in (*unrelated, series(rng, 0.8).with_columns(time=pl.lit("day")), latency, one_after_another(rng)):
         assert "time-order" not in codes(verdet.evaluate(table))
+    days = series(rng, 0).select(
+        "label", pl.col("score") + rng.normal(0, 0.4, 30).repeat(200), day=np.arange(6000) // 200
+    )
+    others = [model.time_series(rng, 20_000, 0.9, kind=kind) for kind in ("bursts", "customers")]
+    for table in (days, alike.rename({"created_at": "TransactionDT"}), *others):
+        assert "time-order" in codes(verdet.evaluate(table), "warning")
+
+
+def one_after_another(rng):
+    """Each subject's rows follow one another, so neighbours in time are alike only as subjects are."""
+    return series(rng, 0).with_columns(
+        pl.col("score") + rng.normal(size=60).repeat(100), subject=np.arange(6000) // 100
+    )
+
+
+def width(table, side="far", threshold=2.33, **options):
+    measured = getattr(verdet.evaluate(table, threshold=threshold, **options).points[0], side)
+    return measured.high - measured.low
+
+
+@pytest.mark.parametrize("kind", ["bursts", "spread", "customers"])
+def test_errors_that_come_in_runs_widen_the_interval(rng, kind):
+    table = model.time_series(rng, 20_000, 0.95, kind=kind)
+    assert width(table, time="time") > 2 * width(table)
+
+
+def test_blocks_go_by_the_scores_after_the_steps(rng):
+    table = series(rng, 0).with_columns(quality=rng.random(60).repeat(100))
+    gate = {"side": "frr", "quality": "quality", "min_quality": 0.1}
+    assert width(table, time="time", **gate) > 3 * width(table, **gate)
+
+
+def test_time_beside_subjects(rng):
+    people = one_after_another(rng)
+    assert width(people, time="time") == width(people)
+    customers = model.time_series(rng, 6000, 0.9, mu=7, kind="customers")
+    at = {"time": "time", "threshold": 4.5, "max_far": 0.3}
+    timed, blocks_alone = check(customers, **at), check(customers.drop("customer"), **at)
+    assert timed.test.far == blocks_alone.test.far and timed.trials.subjects == customers["customer"].n_unique()
+    drifting = customers.with_columns(pl.col("score") + pl.col("time") / 2000)
+    assert (timed.verdict, check(drifting, **at).reason) == ("pass", "independence-unknown")
+    with pytest.raises(InputError, match="both subjects and likeness in time"):
+        check(customers, interval="bootstrap", **at)
+
+
+def test_time_does_not_excuse_ids_that_recur(rng):
+    table, at = series(rng, 0).with_columns(reference=np.arange(6000) % 20), {"threshold": 3.5, "max_frr": 0.3}
+    assert check(table, time="time", **at).reason == "independence-unknown"
+    assert check(table, time="time", people=20, **at).verdict == "pass"
+
+
+@pytest.mark.parametrize("order", [["steady", "drifting"], ["drifting", "steady"]])
+def test_compare_judges_each_system_in_its_own_blocks(rng, order):
+    table = series(rng, 0).with_columns(steady="score", drifting=pl.col("score") + pl.col("time") / 6000).drop("score")
+    at = {"time": "time", "threshold": 4.5, "max_far": 0.01}
+    for shipped in verdet.compare(table, score=order, replicates=50, **at).shipped:
+        alone = check(table, score=shipped.name, **at)
+        assert (shipped.point.far, shipped.verdict) == (alone.test.far, alone.verdict)
+        assert (alone.verdict == "pass") == (shipped.name == "steady") and not alone.more_data
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S UTC", "%Y%m%d_%H%M%S", "%Y%m%dT%H%M%S", "%Y年%m月%d日 %H时%M分"])
+def test_spellings_of_times(rng, form):
+    table = series(rng, 0.9, 2000)
+    dates = pl.Series([(datetime(2025, 1, 1) + timedelta(minutes=n)).strftime(form) for n in table["time"]])
+    assert width(table.with_columns(time=dates), time="time") == width(table, time="time")
+
+
+def test_columns_that_cannot_be_times(rng):
+    table = series(rng, 0, 90).with_columns(day=pl.Series(["03032025", "01042025", "28022025"] * 30))
+    for column, message in (("day", "year last"), ("score", "cannot be --time")):
+        with pytest.raises(InputError, match=message):
+            verdet.evaluate(table, score="score", time=column)
+
+
+def test_more_impostors_of_the_same_people_do_not_widen_the_auc_or_the_bootstrap(rng):
+    table = model.independent(rng, 600, 60_000)
+    few, many = (verdet.evaluate(table.head(rows), people=100).auc for rows in (1200, 60_600))
+    assert 1 - many.low < 1.5 * (1 - few.low) < 0.05
+    drawn = {"side": "frr", "people": 100, "interval": "bootstrap", "replicates": 200}
+    assert width(table, **drawn) == approx(width(table.head(1200), **drawn), rel=0.3)
+
+
+def test_people_prove_no_more_than_their_ids_where_rows_have_one_owner():
+    table = pl.DataFrame({"is_fraud": 0, "score": np.zeros(4000), "customer": np.arange(4000) % 200})
+    assert rate(table.drop("customer"), "far", people=200).high == approx(rate(table, "far").high)
+
+
+def test_each_attack_type_has_its_share_of_the_people():
+    table = {"label": ["1"] + ["mask"] * 1000 + ["print"] * 3000, "score": [1] + [0] * 4000}
+    types = rate(table, "attack_types", attack=["mask", "print"], people=200)
+    assert [kind.rate.high for kind in types] == approx([1 - 0.025 ** (1 / n) for n in (50, 150)])
+
+
+def test_diagnose_allows_for_people(rng):
+    def causes(**options):
+        person = np.arange(4000) % 20
+        table = model.independent(rng, 2000, 2000, 3).with_columns(site=pl.Series(person % 5).cast(str))
+        table = table.with_columns(pl.col("score") + rng.normal(0, 1.2, 20)[person])
+        return sum(f.column == "site" for f in verdet.diagnose(table, **options).findings)
+
+    assert sum(causes() for _ in range(6)) >= 2 and sum(causes(people=20) for _ in range(6)) == 0
+
+
+def test_no_size_is_advised_where_more_trials_cannot_pass(rng):
+    for limit in (0.02, 0.5):
+        advice = choose_threshold(one_reference_a_person(rng), max_frr=limit).advice
+        assert not advice.more_data and not advice.test_trials
 
 
 def test_a_policy_remembers_its_time_column(rng):

@@ -67,6 +67,7 @@ class BlockSource(ABC):
     scheduler: Any = None
     tail: float | None = None
     has_sample_ids = False
+    samples_per_trial = 1
     has_one_owner = False
     passes_are_cheap = False
     uses_threads = True

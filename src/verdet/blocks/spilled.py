@@ -98,7 +98,8 @@ class Spilled(BlockSource):
     def finish(self) -> None:
         shards = self.shards
         self.has_sample_ids = shards.first.samples is not None
-        self.has_one_owner = shards.first.subjects is not None and shards.first.subjects.second is None
+        self.has_one_owner = shards.first.has_one_owner
+        self.samples_per_trial = shards.first.samples_per_trial
         self.sources, self.terms, self.given = tuple(shards.sources), shards.first.terms, shards.options
         self.subject_names = None if shards.names is None else shards.names.sort()
         self.reader = _Records(

@@ -60,7 +60,9 @@ def reversal_error(file: str, scenario: str | None, curve: Curve, auc: float, is
     )
 
 
-def no_error_seen(side: str, rate: Rate, bound: float, goal: float | None, confidence: float) -> Text:
+def no_error_seen(
+    side: str, rate: Rate, bound: float, goal: float | None, confidence: float, has_subjects: bool
+) -> Text:
     """As in: No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."""
     if not goal or goal >= bound:
         goal = next(
@@ -73,6 +75,8 @@ def no_error_seen(side: str, rate: Rate, bound: float, goal: float | None, confi
         "bound": percent(bound, 2 if bound == rate.at_most != rate.high else 3),
         "goal": goal,
     }
+    if rate.method == "padded" and not has_subjects:
+        return Text("No {error} in {n:try|tries}. {rate} could still be {bound}.", **values)
     if rate.method == "padded":
         return Text(
             "No {error} in {n:try|tries}. {rate} could still be {bound}, even if no rare, unseen subject is far "
@@ -83,13 +87,13 @@ def no_error_seen(side: str, rate: Rate, bound: float, goal: float | None, confi
         )
     return Text(
         "No {error} in {n:try|tries}. {rate} could still be {bound}; proving {goal:%} takes {needed:n}.",
-        needed=trials_to_prove(goal, 1 - confidence),
+        needed=trials_to_prove(goal, (1 - confidence) / (1 if bound == rate.at_most else 2)),
         **values,
     )
 
 
 def few_errors(
-    points: Sequence[Point], confidence: float, *, asked: bool, two_sided: bool = False
+    points: Sequence[Point], confidence: float, *, asked: bool, two_sided: bool = False, has_subjects: bool = False
 ) -> Iterator[Finding]:
     """For each class, the rate that rests on the fewest errors. A warning if the user asked for its point.
 
@@ -102,7 +106,7 @@ def few_errors(
             continue
         bound = rate.high if two_sided else rate.at_most
         if rate.errors == 0:
-            message = no_error_seen(side, rate, bound, (point.target or {}).get(side), confidence)
+            message = no_error_seen(side, rate, bound, (point.target or {}).get(side), confidence, has_subjects)
         else:
             message = Text(
                 "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:%}.",
@@ -117,8 +121,8 @@ def few_errors(
             "warning" if asked else "note",
             message,
             Text("Quote the bound, or test more people.")
-            if rate.method == "padded" and not rate.weighted
-            else Text("Quote the bound, or collect more trials."),
+            if rate.method == "padded" and has_subjects
+            else Text("Quote the bound, or collect more data."),
             details={"rate": side, "errors": rate.errors, "total": rate.total, "at_most": rate.at_most},
         )
 

@@ -29,7 +29,7 @@ def subject_source(subjects: Subjects | None, count: int, people: int | None = N
             "That holds if each supplied about as many. Their ids would show it, and often narrow the intervals."
         )
         yield Finding("stated-people", "note", message, advice, details={"people": people})
-    if (people is not None and (subjects is None or subjects.names is None)) or (subjects and subjects.blocks):
+    if (people is not None and (subjects is None or subjects.names is None)) or (subjects and subjects.are_periods):
         return
     if subjects is None:
         yield Finding(

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from verdet.curve import Rule
 from verdet.messages import Finding, InputError, Text
 from verdet.trials import Trials
 from verdet.trials.times import LEAST_BLOCKS, TimeBlocks, likeness_in_time, read_times
@@ -14,15 +15,15 @@ _MOST_EXAMINED = 100_000
 _MOST_COLUMNS = 3
 
 
-def _blocks_used(blocks: TimeBlocks, rows: int, column: str | None) -> Finding:
-    details = {"blocks": blocks.count, "correlation": blocks.correlation}
+def _blocks_used(blocks: TimeBlocks, trials: Trials) -> Finding:
+    column, details = trials.roles.time, {"blocks": blocks.count, "correlation": blocks.correlation}
     if blocks.are_independent:
-        message = Text(
-            "{n:n} blocks of about {size:row|rows}, in order of time, stand in for subjects.",
-            n=blocks.count,
-            size=round(rows / blocks.count),
-        )
-        advice = Text("The intervals hold for as long as the future is like this period.")
+        values = {"n": blocks.count, "size": round(len(trials) / blocks.count)}
+        message = Text("{n:n} blocks of about {size:row|rows}, in order of time, stand in for subjects.", **values)
+        advice = Text("The intervals hold while the future is like this period, and if people seldom come back.")
+        if trials.periods is not None:
+            message = Text("The intervals allow for {n:n} blocks of about {size:row|rows} too.", **values)
+            advice = Text("They hold while the future is like this period.")
         return Finding("time-blocks", "note", message, advice, column, details)
     if blocks.count < LEAST_BLOCKS:
         message = Text(
@@ -30,7 +31,7 @@ def _blocks_used(blocks: TimeBlocks, rows: int, column: str | None) -> Finding:
         )
     else:
         message = Text(
-            "Even in {n:n} long blocks, neighbours in time score alike (correlation {r:.2f}): the scores drift.",
+            "The scores may drift: even the means of {n:n} long blocks correlate with their neighbours' by {r:.2f}.",
             n=blocks.count,
             r=blocks.correlation,
         )
@@ -38,14 +39,15 @@ def _blocks_used(blocks: TimeBlocks, rows: int, column: str | None) -> Finding:
     return Finding("time-blocks", "warning", message, advice, column, details)
 
 
-def _unused_times(trials: Trials, frame: str | None) -> Iterator[Finding]:
+def _unused_times(trials: Trials, rule: Rule, frame: str | None) -> Iterator[Finding]:
     table = trials.table
     others = (column for column in table.columns if column not in trials.roles.taken and column != frame)
     columns = [column for column in others if table.frame[column].dtype.is_temporal() or speaks_of_time(column)]
     head = trials.take(np.arange(min(len(trials), _MOST_EXAMINED))) if columns else trials
     for column in columns[:_MOST_COLUMNS]:
         with suppress(InputError):  # A column that the user did not name need not hold times.
-            if correlation := likeness_in_time(read_times(head.table, column), head.kinds, head.score):
+            times = read_times(head.table, column)
+            if correlation := likeness_in_time(times, head.kinds, rule.turn(head.score), head.subjects):
                 yield Finding(
                     "time-order",
                     "warning",
@@ -62,20 +64,19 @@ def _unused_times(trials: Trials, frame: str | None) -> Iterator[Finding]:
                 return
 
 
-def time_findings(trials: Trials, frame: str | None) -> Iterator[Finding]:
+def time_findings(trials: Trials, rule: Rule, blocks: TimeBlocks | None, frame: str | None) -> Iterator[Finding]:
     """``frame`` is the column that orders the frames of an attempt, which are meant to be alike."""
-    if blocks := trials.time_blocks:
-        yield _blocks_used(blocks, len(trials), trials.roles.time)
+    if blocks is not None:
+        yield _blocks_used(blocks, trials)
     elif trials.roles.time is not None:
-        message = Text("The intervals go by the subjects, not by blocks of time.")
-        advice = Text("They do not allow for a drift that all subjects share. To see one, group by a period with --by.")
+        message = Text("Different subjects do not score alike for being close in time.")
+        advice = Text("So the intervals go by the subjects alone.")
         yield Finding("time-blocks", "note", message, advice, trials.roles.time)
-    elif trials.subjects is None:
-        yield from _unused_times(trials, frame)
+    elif trials.subjects is None or trials.has_one_owner:
+        yield from _unused_times(trials, rule, frame)
 
 
-def overlapping_times(dev: Trials, test: Trials) -> Iterator[Finding]:
-    ours, theirs = dev.time_blocks, test.time_blocks
+def overlapping_times(ours: TimeBlocks | None, theirs: TimeBlocks | None, test: Trials) -> Iterator[Finding]:
     if (
         ours
         and theirs

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
+
+from scipy.special import ndtri
 
 from verdet.curve import Cut
 from verdet.studies.measure import Gauge
@@ -14,10 +17,12 @@ from verdet.studies.search import Search
 from verdet.studies.verdicts import Judgement
 from verdet.uncertainty import Estimator, Point
 from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, Side
-from verdet.uncertainty.clusters import Spread
-from verdet.uncertainty.sizes import growth_to_prove, rounded_up, trials_for_power
+from verdet.uncertainty.clusters import Design, Spread
+from verdet.uncertainty.sizes import growth_to_prove, rounded_up, subjects_for_pairs, trials_for_power
 
 POWER = 0.8
+_SPARSE = 4
+"""A list of pairs is as good as independent trials while it has one in so many of the possible pairs."""
 _CLASS_OF = {"far": "impostor", "frr": "genuine", "attack": "attack"}
 
 
@@ -65,25 +70,36 @@ class _Term(NamedTuple):
         return _Term(part.estimator, side, part.estimator.bounds.spread(side, cut), part.share, tail)
 
     @property
-    def has_all_pairs(self) -> bool:
-        """Whether most subjects were tried against most others, so that trials grow as the square of subjects."""
+    def pairs(self) -> Design | None:
+        """The class's design, if its trials are pairs of known subjects."""
         clusters = self.estimator.evidence.clusters
         design = clusters[self.side == "far"].design if clusters and not self.estimator.bounds.people else None
-        return design is not None and design.is_paired and design.cells >= design.subjects * (design.subjects - 1) / 4
+        return design if design is not None and design.is_paired else None
 
-    def upper(self, growth: float) -> float:
-        """The bound with so many times the subjects, or the trials if there are none, at the same rate."""
+    @property
+    def has_all_pairs(self) -> bool:
+        """Whether most subjects were tried against most others, so that trials grow as the square of subjects."""
+        return self.pairs is not None and self.pairs.cells >= self.pairs.subjects * (self.pairs.subjects - 1) / 4
+
+    def upper(self, growth: float, luck: float = 0.0) -> float:
+        """The bound with so many times the subjects, or the trials if there are none, at the same rate.
+
+        With ``luck``, half an error is added to the rate, and the errors come out so many standard deviations higher.
+        """
         errors, total, effect, pads, cells = self.spread
         trials = growth**2 if self.has_all_pairs else growth
         if self.has_all_pairs:
             # Each subject is then in more pairs, so what subjects add to the design effect grows too.
-            effect, pads = 1 + (effect - 1) * growth, (pads[0], pads[1] + 4 * (effect - 1) * (growth - 1))
-        grown = Spread(errors * trials, total * trials, effect, pads, cells * trials)
+            shared = (effect - 1) * max(growth - 1, 0)
+            effect, pads = effect + shared, (pads[0], pads[1] + 4 * shared)
+        errors = (errors + (self.spread.trials_worth_one / 2 if luck else 0)) * trials
+        errors = min(errors + luck * math.sqrt(errors * effect), total * trials)
+        grown = Spread(errors, total * trials, effect, pads, cells * trials)
         return self.share * self.estimator.bounds.of_spread(grown, self.tail)[1]
 
 
 def _more_data(rate: str, limit: float, terms: Sequence[_Term], size: _Size) -> MoreData:
-    growth = growth_to_prove(lambda growth: sum(term.upper(growth) for term in terms), limit)
+    growth = growth_to_prove(lambda growth: sum(term.upper(growth) for term in terms), limit, 1)
     recur = size.subjects is not None or any(term.estimator.evidence.subjects for term in terms)
     if growth is None:
         return MoreData(rate, None, None, recur)
@@ -104,7 +120,8 @@ class _Size(NamedTuple):
         attacks = gauge.attacks[None].total("far") if gauge.attacks else 0
         trials = {"far": estimator.total("far"), "frr": estimator.total("frr"), "attack": attacks}
         counted = None if estimator.options.interval in ASSUME_INDEPENDENCE else population.subject_count()
-        return _Size(trials, min(filter(None, (population.people, counted)), default=None))
+        people = population.people and min(population.people, max(trials.values()))
+        return _Size(trials, min(filter(None, (people, counted)), default=None))
 
 
 def _hardest(gauge: Gauge, rates: Sequence[Limited], terms: Callable[[Limited], list[_Term]]) -> list[MoreData]:
@@ -131,7 +148,7 @@ def data_to_settle(gauge: Gauge, search: Search, levels: list[float]) -> list[Mo
 
 def likely_test_size(gauge: Gauge, search: Search, levels: list[float]) -> Advice:
     """Dev's rates with half an error added, since a threshold is tuned to the data that chose it."""
-    size, growths = _Size.of(gauge), dict[str, float]()
+    size, growths, subject_growths = _Size.of(gauge), dict[str, float](), list[float]()
     power = POWER ** (1 / max(len(search.limits), 1))
     for limited in search.limited:
         terms = _searched_terms(search, levels, limited)
@@ -141,9 +158,19 @@ def likely_test_size(gauge: Gauge, search: Search, levels: list[float]) -> Advic
             tail = term.estimator.bounds.one_sided / len(search.scenarios)
             needed = trials_for_power(limited.limit, rate + 0.5 / worth, tail, power)
             growth = math.inf if needed is None else needed[0] / min(worth, term.spread.cells)
+            subject_growths.append(growth)
+            if term.has_all_pairs and needed is not None:
+                alone = term._replace(share=1.0, tail=tail)
+                limit = limited.limit - rate + term.spread.errors / term.spread.total
+                upper = partial(alone.upper, luck=float(ndtri(power)))
+                subject_growths[-1] = growth_to_prove(upper, limit, 0.1) or math.inf
+                growth = subject_growths[-1] ** 2
+            elif term.pairs is not None and needed is not None:
+                # Fewer subjects would have to repeat their pairs.
+                subject_growths[-1] = max(growth, subjects_for_pairs(_SPARSE * needed[0]) / term.pairs.subjects)
             growths[limited.rate] = max(growth, growths.get(limited.rate, 0))
     trials = {_CLASS_OF[rate]: rounded_up(growth * size.trials[rate]) for rate, growth in growths.items()}
-    subjects = rounded_up(max(growths.values()) * size.subjects) if growths and size.subjects else None
+    subjects = rounded_up(max(subject_growths) * size.subjects) if growths and size.subjects else None
     return Advice(test_trials=trials or None, test_subjects=subjects)
 
 

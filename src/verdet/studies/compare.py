@@ -26,7 +26,7 @@ from verdet.studies.fusion import System, measure_system
 from verdet.studies.guards import Leak
 from verdet.studies.inputs import Data, as_joined, load, load_systems, names_of, sources_of
 from verdet.studies.measure import Gauge, general_findings
-from verdet.studies.population import Held, Population, default_points
+from verdet.studies.population import Held, Population, default_points, in_common_periods
 from verdet.studies.prepare import (
     load_dev,
     load_policy,
@@ -57,7 +57,7 @@ from verdet.uncertainty.estimates import Difference
 from verdet.uncertainty.significance import holm
 
 MAX_SYSTEMS = 30
-_OF_ONE_SYSTEM = ("reversed-scores", "coarse-scores", "missing-scores")
+_OF_ONE_SYSTEM = ("reversed-scores", "coarse-scores", "missing-scores", "time-blocks")
 
 
 class PointDifference(Record, frozen=True):
@@ -184,6 +184,7 @@ def compare(
             developed = load_dev(call, dev, policy, next(iter(each.values()))[1], dev_key, dev_samples, **own)
             standard = Standard(limits, fixed, policy, developed, allow_shared_subjects)
             judgements = {name: judge(call, population, standard) for name, population in populations.items()}
+        populations = in_common_periods(populations) if paired else populations
         while True:
             result = _compare(call, populations, paired, targets, policy, fixed, limits, judgements)
             if not any([population.refine() for population in populations.values()]):  # noqa: C419 (each must refine)

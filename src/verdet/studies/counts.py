@@ -115,7 +115,11 @@ def counts(
         counted = _Counted(numbers, Reading(independent=independent, people=people))
         share = None if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
         point = Gauge.of_call(call, counted, share).at("threshold", DECISION_THRESHOLD)
-        findings = [*rates.few_errors([point], float(call.reporting.confidence), asked=True), *counted.findings()]
+        findings = [
+            *rates.few_errors([point], float(call.reporting.confidence), asked=True),
+            *rates.few_for_bootstrap([point]),
+            *counted.findings(),
+        ]
         result = CountsResult(point, None, None, **call.common(findings))
         if limits:
             judgement = judge(call, counted, Standard(limits, DECISION_THRESHOLD))

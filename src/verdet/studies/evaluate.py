@@ -27,8 +27,8 @@ from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, 
 from verdet.studies.result import Result
 from verdet.studies.scenarios import measure_fixed
 from verdet.studies.video import AttemptSummary, summarize_attempts
-from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
-from verdet.uncertainty import Estimate, Estimator, Evidence, Point
+from verdet.trials import IMPOSTOR, Trials
+from verdet.uncertainty import Estimate, Estimator, Point
 from verdet.uncertainty.estimates import Eer
 from verdet.uncertainty.sizes import resolved_fars
 
@@ -110,13 +110,7 @@ def _mixed(point: Point, mix: Mix | None) -> Point:
 def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | None:
     if not isinstance(population, Held) or not population.attacks or population.is_decision_log:
         return None
-    trials, rule = population.trials, population.rule
-    evidence = Evidence.of_trials(
-        trials.of_class(trials.kinds == GENUINE, rule), trials.of_class(trials.kinds == ATTACK, rule), rule
-    )
-    if (own := population.evidence.people) and (attackers := population.attacks[None].people):
-        evidence.people = own[0], attackers[1]
-    return Estimator(evidence, gauge.reporting).eer(definition)
+    return Estimator(population.genuine_against_attacks(), gauge.reporting).eer(definition)
 
 
 def _evaluate(
@@ -150,6 +144,7 @@ def _evaluate(
             float(call.reporting.confidence),
             asked=asked or not points,
             two_sided=True,
+            has_subjects=population.subject_count() is not None and population.people is None,
         ),
         *_subject_findings(plain, eer.point),
     ]

@@ -46,7 +46,7 @@ def _against_dev(test: Population, dev: Population, allowed: bool) -> tuple[list
         findings += samples.findings(allowed=allowed)
         trials_checked = True
     if isinstance(dev, Held) and isinstance(test, Held):
-        findings += overlapping_times(dev.raw, test.raw)
+        findings += overlapping_times(dev.time_blocks, test.time_blocks, test.trials)
     if subjects is not None:
         findings += subjects.findings(allowed=allowed or test.has_one_owner)
     checked: dict[Leak, bool] = {

@@ -120,6 +120,6 @@ def general_findings(gauge: Gauge, auc: float | None, points: Sequence[Point]) -
     yield from population.findings()
     if not population.is_decision_log:
         yield from rates.coarse_scores(curve, points)
-    if not (isinstance(population, Held) and population.raw.time_blocks):
+    if not population.has_periods_for_subjects:
         yield from subjects.dominant_trials(gauge.estimator)
     yield from rates.few_for_bootstrap(points)

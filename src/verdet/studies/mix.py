@@ -132,7 +132,7 @@ class Mix:
             if not estimator.evidence.covers(cut):
                 return Rate.undefined(total)
             intervals = estimator.rate_intervals(side, cut)
-            both, one = (intervals.at(tail / len(self.gauges)) for tail in (bounds.two_sided, bounds.one_sided))
+            both, one = (intervals.at(tail / len(self.gauges)) for tail in (bounds.two_sided, intervals.one_sided))
             methods.append(intervals.method)
             sums += share * np.array([estimator.value(side, cut), *both, *one])
             errors += estimator.curve.errors(cut)[side == "far"]

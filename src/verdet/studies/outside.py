@@ -35,6 +35,7 @@ def measure_distractors(gauge: Gauge, points: Sequence[Point], findings: list[Fi
     native = [point for point in points if point.threshold is not None]
     thresholds = [point.threshold for point in native if point.threshold is not None]
     outside = Pooled(Pool.whole(source, population.rule, thresholds=thresholds), population.steps)
+    outside.people = None  # That is the number of the native people.
     rates = outside.settled(lambda: [gauge.like(outside).estimator.at_threshold(t).far for t in thresholds])
     if rates and rates[-1].high is not None and rates[-1].high * _MUCH_EASIER < (native[-1].far.value or 0):
         findings.append(

@@ -184,6 +184,9 @@ def fixed_thresholds(picked: Picked, call: Call, choosing: Choosing) -> float | 
 
 
 def advise(picked: Picked, limits: dict[str, float], choosing: Choosing) -> Advice:
+    more_data_helps = not picked.gauge.population.is_in_doubt
+    if picked.status == "found" and not more_data_helps:
+        return Advice()
     if picked.status == "found":
         return advising.likely_test_size(picked.gauge, picked.search, picked.levels)
 
@@ -198,7 +201,11 @@ def advise(picked: Picked, limits: dict[str, float], choosing: Choosing) -> Advi
         return picked.mix.overall(picked.thresholds_at(chain.levels(among[0 if side == "far" else -1])), {side: limit})
 
     far, frr = (alone(side, limits[side]) if side in limits else None for side in SIDES)
-    more = advising.data_to_settle(picked.gauge, picked.search, picked.levels) if picked.levels else None
+    more = (
+        advising.data_to_settle(picked.gauge, picked.search, picked.levels)
+        if picked.levels and more_data_helps
+        else None
+    )
     return Advice(
         far, frr, more, advising.second_factor(alone("frr", limits["frr"] / 2), limits) if far and frr else None
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from verdet.curve import ClassScores, Curve, Floats, Rule
+from verdet.curve import ClassScores, ClassTrials, Curve, Floats, Mask, Rule
 from verdet.findings import rows, subjects, times
 from verdet.messages import Finding
 from verdet.parallel import Outcome
@@ -19,9 +19,11 @@ from verdet.policy import Steps
 from verdet.policy.attempts import Attempts, Frames
 from verdet.studies.inputs import Data, in_memory
 from verdet.studies.result import ByClass, Record
-from verdet.trials import ATTACK, Trials
+from verdet.trials import ATTACK, GENUINE, Trials
 from verdet.trials.coding import rows_by_code
 from verdet.trials.digests import trials_digest
+from verdet.trials.identity import Subjects
+from verdet.trials.times import TimeBlocks, block_rows, likeness_in_time
 from verdet.uncertainty import Evidence
 from verdet.uncertainty.people import ASSUMED_PEOPLE, Crowd
 from verdet.uncertainty.sizes import resolved_fars
@@ -54,6 +56,7 @@ class Population(ABC):
     """Whether each trial has one subject, as a customer's payments do."""
     people: int | None = None
     """How many people the user says that the trials come from."""
+    time_blocks: TimeBlocks | None = None
     whole: Population | None = None
     """For a group or a scenario, what it is a part of."""
 
@@ -99,6 +102,15 @@ class Population(ABC):
     @abstractmethod
     def knows_subjects(self) -> bool:
         """Whether the data shows who was tested: whole people, their number, or blocks of time that are unrelated."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the trials are plainly related in a way that no bound covers, so that more of them cannot pass."""
+        return not self.knows_subjects and (self.time_blocks is not None or self.evidence.people is not None)
+
+    @property
+    def has_periods_for_subjects(self) -> bool:
+        return self.time_blocks is not None and self.evidence.by_period is None
 
     @abstractmethod
     def ids_recur(self) -> bool: ...
@@ -183,25 +195,36 @@ class Held(Population):
             frames = frames or self._arrange(steps.attempts.attempt, steps.attempts.frame)
             self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
             self.trials = raw.take(frames.first_rows).with_scores({"attempt": self.attempts.scores})
-        self.has_one_owner = raw.subjects is not None and raw.subjects.second is None and not raw.time_blocks
-        self.people = raw.options.people
+        self.has_one_owner, self.people = raw.has_one_owner, raw.options.people
         if raw.options.independent:
             self.trials.refuse_recurring_ids()
             self._take_as_independent()
+        else:
+            self._allow_for_time()
 
     def _take_as_independent(self) -> None:
-        if not self.raw.time_blocks:  # Different people are still alike when they come at the same time.
-            self.independent, self.trials = True, copy.copy(self.trials)
-            self.trials.subjects = None
+        self.trials = self.trials.with_subjects(None)
+        # Different people are still alike when they come at the same time.
+        self.independent = self.trials.times is None
+        self._allow_for_time()
+
+    def _allow_for_time(self) -> None:
+        """Blocks of time stand in for the subjects, or beside them. They go by the scores that are decided."""
+        trials = self.trials
+        if trials.times is None:
+            return
+        series = trials.times, trials.kinds, self.rule.turn(trials.score)
+        if trials.subjects is None or likeness_in_time(*series, trials.subjects):
+            codes, self.time_blocks = block_rows(*series)
+            periods = Subjects(codes, None, None, are_periods=True)
+            self.trials = (
+                trials.with_subjects(trials.subjects, periods) if trials.subjects else trials.with_subjects(periods)
+            )
 
     @property
     def _people(self) -> int | None:
         fragments = self.trials.subjects is not None and self.trials.subjects.are_fragments
         return self.people or (ASSUMED_PEOPLE if fragments else None)
-
-    @property
-    def _samples_per_trial(self) -> int:
-        return 1 if self.raw.samples is None or self.raw.samples.reference is None else 2
 
     def _arrange(self, attempt: str, frame: str) -> Frames:
         raw, roles = self.raw, self.raw.roles
@@ -223,10 +246,28 @@ class Held(Population):
 
     @cached_property
     def evidence(self) -> Evidence:
-        trials, rule = self.trials, self.rule
-        return self._among_people(
-            Evidence.of_trials(*trials.classes(rule), rule), self._people, self._samples_per_trial
+        evidence = self._evidence_of(self.trials, lambda trials: trials.classes(self.rule))
+        return self._among_people(evidence, self._people, self.raw.samples_per_trial)
+
+    def _evidence_of(self, trials: Trials, classes: Callable[[Trials], Sequence[ClassTrials]]) -> Evidence:
+        genuine, others = classes(trials)
+        evidence = Evidence.of_trials(genuine, others, self.rule)
+        if trials.periods is not None:
+            evidence.by_period = self._evidence_of(trials.with_subjects(trials.periods), classes)
+        return evidence
+
+    def genuine_against_attacks(self) -> Evidence:
+        evidence = self._evidence_of(
+            self.trials, lambda trials: [trials.of_class(trials.kinds == kind, self.rule) for kind in (GENUINE, ATTACK)]
         )
+        if (own := self.evidence.people) and (attackers := self.attacks[None].people):
+            evidence.people = own[0], attackers[1]
+        return evidence
+
+    def _alone(self, attacks: Trials, among: Mask) -> Evidence:
+        """Some attacks in the impostors' place, and no genuine trials: enough for their rate."""
+        masks = np.zeros_like(among), among
+        return self._evidence_of(attacks, lambda trials: [trials.of_class(mask, self.rule) for mask in masks])
 
     @cached_property
     def attacks(self) -> dict[str | None, Evidence]:
@@ -239,12 +280,14 @@ class Held(Population):
         if column is not None:
             codes, names = attacks.table.groups([column])
             parts |= {name: codes == code for code, name in enumerate(names)}
-        found = {name: self.evidence.against(attacks.of_class(mask, self.rule)) for name, mask in parts.items()}
+        found = {name: self._alone(attacks, mask) for name, mask in parts.items()}
         for name, evidence in found.items() if self._people else ():
             # An attack is made on one person, not on a pair of them.
-            crowd = Crowd(evidence.units(self._samples_per_trial)[1], self._people or 1, False)
+            crowd = Crowd(evidence.units(self.raw.samples_per_trial)[1], self._people or 1, False)
             if self.whole is not None and (all_of_them := self.whole.attacks[name].people):
                 crowd = all_of_them[1].part(crowd.units)
+            elif name is not None and (all_attacks := found[None].people):
+                crowd = all_attacks[1].part(crowd.units)
             evidence.people = crowd, crowd
         return found
 
@@ -277,7 +320,8 @@ class Held(Population):
         yield from rows.row_findings(self.raw, frames=self.attempts is not None)
         if not self.independent:
             yield from subjects.subject_source(self.trials.subjects, self._codes_in_use(), self.people)
-        yield from times.time_findings(self.raw, self.steps.attempts.frame if self.steps.attempts else None)
+        frame = self.steps.attempts.frame if self.steps.attempts else None
+        yield from times.time_findings(self.trials, self.rule, self.time_blocks, frame)
 
     def present_subject_names(self) -> pl.Series | None:
         known = self.raw.subjects
@@ -289,12 +333,15 @@ class Held(Population):
 
     @property
     def knows_subjects(self) -> bool:
-        if blocks := self.raw.time_blocks:
-            return blocks.are_independent
-        return self.people is not None or (self.trials.subjects is not None and self.trials.subjects.are_people)
+        known = self.trials.subjects
+        if self.time_blocks is not None and not self.time_blocks.are_independent:
+            return False
+        if self.people is not None or known is None:
+            return self.people is not None
+        return self.trials.recurring_id() is None if known.are_periods else known.are_people
 
     def ids_recur(self) -> bool:
-        blocks = self.raw.time_blocks
+        blocks = self.time_blocks
         return self.trials.recurring_id() is not None or (blocks is not None and blocks.count < len(self.trials))
 
     @cached_property
@@ -322,7 +369,7 @@ class Pooled(Population):
     def evidence(self) -> Evidence:
         if self.independent:
             self.pool.evidence.subjects = 0  # Each is in one trial of a class, so they make no cluster.
-        return self._among_people(self.pool.evidence, self.people, 1 + self.pool.source.has_sample_ids)
+        return self._among_people(self.pool.evidence, self.people, self.pool.source.samples_per_trial)
 
     def column(self, wanted: str, keyword: str) -> str:
         return self.pool.source.column(wanted, keyword)
@@ -346,7 +393,7 @@ class Pooled(Population):
         yield from rows.self_comparisons(source.left_out)
         if source.has_sample_ids and not self.independent:
             yield rows.unchecked_ids(source.subject_names is None)
-        if source.subject_names is None and not self.independent:
+        if (source.subject_names is None and not self.independent) or self.people is not None:
             yield from subjects.subject_source(None, 0, self.people)
 
     @property
@@ -369,6 +416,18 @@ class Pooled(Population):
 
     def refine(self) -> bool:
         return self.pool.refine()
+
+
+def in_common_periods(populations: dict[str, Population]) -> dict[str, Population]:
+    """Systems on the same trials, all in the longest blocks of time that any of them needs."""
+    timed = [(one.time_blocks.count, one) for one in populations.values() if isinstance(one, Held) and one.time_blocks]
+    if not timed:
+        return populations
+    longest = min(timed, key=lambda pair: pair[0])[1].trials
+    return {
+        name: one.changed(one.trials.with_subjects(longest.subjects, longest.periods)) if isinstance(one, Held) else one
+        for name, one in populations.items()
+    }
 
 
 def held(population: Population, what: str) -> Held:

@@ -164,7 +164,9 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
         scenarios=[
             replace(own, test=other.test) for own, other in zip(choice.scenarios, checked.scenarios, strict=True)
         ],
-        advice=replace(choice.advice, more_data=checked.more_data, test_trials=None, test_subjects=None),
+        advice=Advice()
+        if checked.verdict == "pass"
+        else replace(choice.advice, more_data=checked.more_data, test_trials=None, test_subjects=None),
         requirements=checked.requirements,
         not_checked=checked.not_checked,
         groups=checked.groups,

@@ -102,8 +102,7 @@ def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_check
     if verdict is not None:
         refuse_reversed(gauge, measured.mix, fixed, has_failed=verdict == "fail")
     reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
-    # Fragments are taken for few people, which seldom proves anything, so what they lack is ids and not more data.
-    if verdict == "pass" or (verdict == "inconclusive" and gauge.estimator.bounds.people and doubt_about(gauge)):
+    if verdict == "pass" or (verdict == "inconclusive" and gauge.population.is_in_doubt):
         reason = doubt_about(gauge)
         verdict = "pass" if reason is None else "inconclusive"
     return Judgement(

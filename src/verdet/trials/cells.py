@@ -117,9 +117,11 @@ def _without_commas(text: pl.Series) -> pl.Series:
 def parse_times(cells: pl.Series) -> pl.Series:
     """Dates, timestamps or times of day, in microseconds. Null stays null."""
     text = cells.str.strip_chars()
-    if text.str.contains_any(["时", "day", ","]).any():
+    if text.str.contains_any(["时", "day", ",", "UTC"]).any():
         text = (
             text.str.replace(r"(\d+)时(\d+)分([\d.]+)秒", "${1}:${2}:${3}")
+            .str.replace(r"(\d+)时(\d+)分$", "${1}:${2}")
+            .str.strip_suffix(" UTC")
             .str.replace(r"(:\d\d),(\d)", "${1}.${2}")
             .str.replace(r"^0 days ", "")
         )
@@ -131,6 +133,7 @@ def parse_times(cells: pl.Series) -> pl.Series:
         text = (
             text.str.replace(r"^(\d+)[-/.年](\d+)[-/.月](\d+)日?[T\s]*", "${1}-${2}-${3} ")
             .str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
+            .str.replace(r"^(\d{4})(\d\d)(\d\d)[T_ ](\d\d)(\d\d)(\d\d)$", "${1}-${2}-${3} ${4}:${5}:${6}")
             .str.strip_chars()
         )
     head = text.drop_nulls().head(50)

@@ -15,7 +15,6 @@ from verdet.trials.coding import Hashes, encode, hash_codes, recoded
 from verdet.trials.matching import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
 from verdet.trials.table import Table
-from verdet.trials.times import TimeBlocks
 
 # With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
 _PAIRS_PER_SAMPLE = 1.5
@@ -37,8 +36,8 @@ class Subjects:
     names: pl.Series | None
     """The id of each code; ``None`` where subjects were inferred."""
     pairs_per_sample: float | None = None
-    blocks: TimeBlocks | None = None
-    """If blocks of successive rows stand in for subjects."""
+    are_periods: bool = False
+    """Whether blocks of successive rows stand in for subjects."""
 
     @property
     def sides(self) -> list[Integers]:
@@ -50,7 +49,7 @@ class Subjects:
 
     @property
     def are_people(self) -> bool:
-        return self.blocks is None and not self.are_fragments
+        return not self.are_periods and not self.are_fragments
 
     def take(self, rows: Any) -> Subjects:
         return replace(self, first=self.first[rows], second=None if self.second is None else self.second[rows])

@@ -225,4 +225,8 @@ def settle_roles(table: Table, options: Reading) -> Roles:
         roles = replace(roles, score=(score,))
     if roles.label in roles.score:
         raise InputError(Text("Column {column:q} cannot be both the score and the label.", column=roles.label))
+    if roles.time is not None and roles.time in (roles.label, roles.decision, *roles.score):
+        raise InputError(
+            Text("Column {column:q} is the score or the label, so it cannot be --time.", column=roles.time)
+        )
     return roles

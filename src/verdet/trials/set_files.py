@@ -28,6 +28,8 @@ def _columns(path: Path) -> list[str] | None:
 def _is_part_of(path: Path, whole: pl.DataFrame) -> bool:
     """Whether every row of the file is in the table that is being split, so that removing it loses nothing."""
     with suppress(OSError, pl.exceptions.PolarsError):
+        # Text cannot be cast to a Boolean, so those are compared as text.
+        whole = whole.cast({pl.Boolean: pl.String})
         rows = _scanned(path).cast(whole.schema)
         return rows.join(whole.lazy(), whole.columns, "anti", nulls_equal=True).head(1).collect().is_empty()
     return False

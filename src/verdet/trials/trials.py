@@ -33,7 +33,7 @@ from verdet.trials.layouts import markers, score_fix
 from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, StoredReading
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.table import ROW, Table
-from verdet.trials.times import TimeBlocks, block_rows, read_times
+from verdet.trials.times import read_times
 from verdet.trials.vocabulary import speaks_of_detection
 
 _MOST_TRIALS = 2**40
@@ -100,6 +100,9 @@ class Trials:
     counts: Integers | None
     left_out: dict[str, int]
     """Rows that are not trials here, by cause."""
+    times: Any = None
+    periods: Subjects | None = None
+    """Blocks of time, where the intervals must allow for them as well as for the subjects."""
     infers_subjects = True
     vector_digest: str | None = None
     """With embeddings, their digest, which does not depend on how the pairs were scored."""
@@ -141,10 +144,7 @@ class Trials:
         if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
         if roles.time is not None:
-            times = read_times(self.table, roles.time)
-            if self.subjects is None:
-                codes, blocks = block_rows(times, self.kinds, self.scores.values())
-                self.subjects = Subjects(codes, None, None, blocks=blocks)
+            self.times = read_times(self.table, roles.time)
 
     def _read_amounts(self) -> None:
         self.weights = read_amounts(self.table, self.roles.weight, whole=False)
@@ -238,13 +238,9 @@ class Trials:
             [*markers(options)],
         )
 
-    @property
-    def time_blocks(self) -> TimeBlocks | None:
-        return self.subjects.blocks if self.subjects else None
-
     def recurring_id(self) -> Text | None:
         """Whether a subject or a sample is in two trials of a class, and if so, in which words."""
-        subjects = None if self.time_blocks else self.subjects
+        subjects = None if self.subjects and self.subjects.are_periods else self.subjects
         references = sample_hashes(self.table, self.roles.reference) if self.samples is None else None
         for kind in (GENUINE, IMPOSTOR, ATTACK):
             rows = self.kinds == kind
@@ -271,6 +267,17 @@ class Trials:
     def score(self) -> Floats:
         """The first score column: the only one, once steps have run."""
         return next(iter(self.scores.values()))
+
+    @property
+    def has_one_owner(self) -> bool:
+        """Whether a trial is one subject's, as a payment is its customer's, and not a comparison of two."""
+        if self.subjects is not None and not self.subjects.are_periods:
+            return self.subjects.second is None
+        return self.terms == "detection" and self.roles.reference is None
+
+    @property
+    def samples_per_trial(self) -> int:
+        return 1 if self.samples is None or self.samples.reference is None else 2
 
     @property
     def has_attacks(self) -> bool:
@@ -309,9 +316,12 @@ class Trials:
         """With subjects in an order that their ids alone decide. For inferred ones that is slow, so it waits."""
         if self.subjects is None or self.subjects.pairs_per_sample is None:
             return self
-        ordered = copy.copy(self)
-        ordered.subjects = in_order_of_id(self.subjects, self.table, self.roles)
-        return ordered
+        return self.with_subjects(in_order_of_id(self.subjects, self.table, self.roles))
+
+    def with_subjects(self, subjects: Subjects | None, periods: Subjects | None = None) -> Trials:
+        changed = copy.copy(self)
+        changed.subjects, changed.periods = subjects, periods
+        return changed
 
     def with_scores(self, scores: dict[str, Floats]) -> Trials:
         changed = copy.copy(self)
@@ -324,6 +334,8 @@ class Trials:
         part.table = self.table.take(rows if with_table else rows[:0])
         part.kinds = self.kinds[rows]
         part.subjects = self.subjects and self.subjects.take(rows)
+        part.periods = self.periods and self.periods.take(rows)
+        part.times = None if self.times is None else self.times[rows]
         part.samples = self.samples.take(rows) if self.samples and with_table else None
         part.weights = None if self.weights is None else self.weights[rows]
         part.counts = None if self.counts is None else self.counts[rows]

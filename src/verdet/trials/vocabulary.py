@@ -125,9 +125,11 @@ def is_counter(header: str) -> bool:
 
 def speaks_of_time(header: str) -> bool:
     """Whether a header, such as timestamp or created_at, is that of a date or a time."""
-    return bool(
-        re.search(r"(^|[\W_])(t|ts|dt|day|date|time|datetime|timestamp)($|[\W_])|_at$|时间|日期", header.casefold())
-    )
+    words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold())
+    if {"ms", "latency", "elapsed", "match", "inference", "response"} & set(words):
+        return False
+    times = {"t", "ts", "dt", "day", "date", "time", "datetime", "timestamp"}
+    return bool(times & set(words)) or words[-1] == "at" or "时间" in header or "日期" in header
 
 
 def numbers_rows(header: str) -> bool:

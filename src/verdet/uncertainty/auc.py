@@ -14,22 +14,26 @@ from verdet.uncertainty.evidence import Evidence
 # A normal interval is too low where a few trials make most of the wrong order: where 1 - AUC is small, or is worth
 # few errors, which is (1 - AUC)² / variance.
 _LEAST_WRONG, _LEAST_ERRORS = 0.01, 30
+Divisors = tuple[float, float]
+"""How much more the genuine and the impostor class vary for the people being few."""
+_UNDIVIDED = 1.0, 1.0
 
 
-def delong_variance(curve: Curve, auc: float) -> float:
+def delong_variance(curve: Curve, auc: float, divisors: Divisors = _UNDIVIDED) -> float:
     """var(P_g) / N_gen + var(Q_m) / N_imp, over each trial's share of wrongly ordered pairs."""
     stairs = curve.staircase
     classes = (curve.genuine, stairs.placements()), (curve.impostor, stairs.impostor_placements())
     if min(curve.genuine.total, curve.impostor.total) < 2:
         return 0.0
-    return sum(float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes)
+    parts = [float(np.sum(share * (wrong - (1 - auc)) ** 2)) / (c.total - 1) for c, (share, wrong) in classes]
+    return parts[0] * divisors[0] + parts[1] * divisors[1]
 
 
-def delong(curve: Curve, auc: float, tail: float, divisor: float = 1.0) -> tuple[Interval, str]:
+def delong(curve: Curve, auc: float, tail: float, divisors: Divisors = _UNDIVIDED) -> tuple[Interval, str]:
     """AUC ± z √variance; or where few trials make all the wrong order, the padded bounds with that variance."""
-    variance = delong_variance(curve, auc) * divisor
+    variance = delong_variance(curve, auc, divisors)
     # Pairs that share no trial are independent, and there are as many as the smaller class has trials.
-    pairs = min(curve.genuine.total, curve.impostor.total) / divisor
+    pairs = min(curve.genuine.total / divisors[0], curve.impostor.total / divisors[1])
     if variance < 1e-28:
         return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
     if min(auc, 1 - auc) >= max(_LEAST_WRONG, math.sqrt(_LEAST_ERRORS * variance)):
@@ -50,14 +54,16 @@ def surely_below_half(curve: Curve, tail: float) -> float | None:
     return value if value is not None and value < 0.5 and delong(scored, value, tail)[0][1] < 0.5 else None
 
 
-def auc_residuals(evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float) -> Floats:
+def auc_residuals(
+    evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, impostor_scale: float = 1.0
+) -> Floats:
     """How many more wrongly ordered pairs each subject is in than its size would give, in genuine trials."""
     genuine, impostor = (c.design for c in clusters)
     curve, wrong = evidence.curve, 1 - auc
     above, below = evidence.misorder_sums(clusters)
     residuals = above / (2 * curve.impostor.total) - wrong * genuine.subject_sizes
     return residuals + (below / (2 * curve.genuine.total) - wrong * impostor.subject_sizes) * (
-        genuine.total / impostor.total
+        impostor_scale * genuine.total / impostor.total
     )
 
 
@@ -69,12 +75,18 @@ def _pad(effect: float, cell: float, by_subject: Floats) -> float:
 
 
 def padded_auc(
-    evidence: Evidence, clusters: tuple[Clusters, Clusters], auc: float, eer: Cut, tail: float, divisor: float
+    evidence: Evidence,
+    clusters: tuple[Clusters, Clusters],
+    auc: float,
+    eer: Cut,
+    tail: float,
+    divisors: Divisors = _UNDIVIDED,
 ) -> Interval:
     """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
     genuine, impostor = (c.design for c in clusters)
     shares = np.maximum(genuine.subject_sizes / genuine.total, impostor.subject_sizes / impostor.total)
-    residuals = auc_residuals(evidence, clusters, auc) * leverage(shares)
+    divisor = divisors[0]
+    residuals = auc_residuals(evidence, clusters, auc, math.sqrt(divisors[1] / divisor)) * leverage(shares)
     errors = (1 - auc) * genuine.total
     effect = float(np.sum(residuals**2)) / (errors * auc) if 0 < auc < 1 else 1.0
     # A class of one subject has no residual to show how others would differ.

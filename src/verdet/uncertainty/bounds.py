@@ -32,6 +32,12 @@ def _combined(value: float, end: int, one: float, other: float, both: float) -> 
     return value + sign * min(math.sqrt(x * x + y * y + x * y / 2), z)
 
 
+def _wider(one: Spread, other: Spread) -> Spread:
+    """The one that is worth fewer independent trials, with the lower floor of the two."""
+    wider = min(one, other, key=lambda spread: spread.total / spread.trials_worth_one)
+    return wider._replace(cells=min(one.cells, other.cells))
+
+
 class Bounds:
     """The closed-form bounds of one method. For ``bootstrap`` these are the default ones."""
 
@@ -39,11 +45,12 @@ class Bounds:
         self.curve, self._only_tail = evidence.curve, evidence.tail is not None
         allows_for_people = interval not in ASSUME_INDEPENDENCE
         self.clusters = (evidence.clusters if allows_for_people else None) or evidence.singletons
+        self.periods = evidence.by_period.clusters if allows_for_people and evidence.by_period else None
         self.people = evidence.people if allows_for_people else None
         self.method = interval if interval in _FORMULAS else "padded" if self.clusters or self.people else "exact"
         self.two_sided = (1 - confidence) / 2
-        # The padded bounds rest on simulation at this tail, so by default they are not narrowed for one side.
-        self.one_sided = self.two_sided if self.method == "padded" and interval == "auto" else 1 - confidence
+        # The padded bounds rest on simulation at this tail, so they are not narrowed for one side.
+        self.one_sided = self.two_sided if self.method == "padded" else 1 - confidence
 
     def _class(self, side: Side) -> Clusters | None:
         return self.clusters[side == "far"] if self.clusters else None
@@ -54,13 +61,15 @@ class Bounds:
             spread = clusters.spread(errors, fading)
         else:
             spread = Spread(errors, self._total(side), 1.0, (1.0, 1.0))
-        return self._of_people(side, spread)
+        spread = self._of_people(side, spread)
+        return _wider(spread, self.periods[side == "far"].spread(errors, fading)) if self.periods else spread
 
     def no_errors(self, side: Side) -> Spread:
         """The same class, had it made no error."""
         clusters, total = self._class(side), self._total(side)
         alone = Spread(0, total, 1.0, (1.0, 1.0), total)
-        return self._of_people(side, alone if clusters is None else clusters.design.all_alike(0))
+        spread = self._of_people(side, alone if clusters is None else clusters.design.all_alike(0))
+        return _wider(spread, self.periods[side == "far"].design.all_alike(0)) if self.periods else spread
 
     def _total(self, side: Side) -> int:
         return (self.curve.impostor if side == "far" else self.curve.genuine).total

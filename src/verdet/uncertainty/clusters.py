@@ -173,7 +173,8 @@ class Design:
             of_subjects, below, above = made.residuals(rate)
             variance = max(of_subjects - of_cells, of_cells) * self.subjects / max(self.subjects - 1, 1)
             effect = max(1.0, variance / binomial)
-            return Spread(errors, self.total, effect, (max(cell, effect, below), max(cell, effect, above)))
+            pads = max(cell, effect, below), max(cell, effect, above)
+            return Spread(errors, self.total, effect, pads, self.effective_size)
         of_subjects, below, above = made.residuals(rate, levered=True)
         # Each cell is in the sum over subjects twice, once for each of its sides.
         within = max(1.0, (of_cells if self.is_paired else of_subjects) / binomial)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
@@ -14,12 +15,15 @@ from verdet.uncertainty import auc, bootstrap
 from verdet.uncertainty.bounds import Side
 from verdet.uncertainty.estimates import Difference, Estimate, Point
 from verdet.uncertainty.estimator import Estimator
+from verdet.uncertainty.evidence import Evidence
 
 # With fewer errors behind a threshold, the bootstrap misses how far it could move.
 LEAST_ERRORS = 10
 _UNKNOWN = Difference(None, None, None, None, None, None)
 
 Maker = Callable[[Estimator, int], bootstrap.Figure]
+Divisor = Callable[[Evidence], float]
+_JOINT: Divisor = attrgetter("joint_divisor")
 
 
 class Contrast:
@@ -45,9 +49,9 @@ class Contrast:
             first, second = (resample([one])[0] for resample, one in zip(self._resamplers, figures, strict=True))
         return (first - second)[~np.isnan(first - second)]
 
-    def _normal(self, value: float, error: float, freedom: float, method: str) -> Difference:
+    def _normal(self, value: float, error: float, freedom: float, method: str, divisor: Divisor = _JOINT) -> Difference:
         evidence = [system.evidence for system in self.systems]
-        error *= math.sqrt(max(one.divisor for one in evidence))
+        error *= math.sqrt(max(map(divisor, evidence)))
         if any(one.people for one in evidence):
             freedom = min(freedom, *(max(one.least_subjects - 1, 1) for one in evidence))
         reach = -float(stdtrit(freedom, self.tail)) * error
@@ -83,10 +87,13 @@ class Contrast:
         p = 2 * float(ndtr(ndtri(self.tail) * abs(value) / (down if value > 0 else up))) if value else 1.0
         return Difference(value, value - down, value + up, "bounds", p, p)
 
-    def _difference(self, a: Estimate, b: Estimate, figure: Maker | None, correlation: float = 0.0) -> Difference:
+    def _difference(
+        self, a: Estimate, b: Estimate, figure: Maker | None, correlation: float = 0.0, divisor: Divisor = _JOINT
+    ) -> Difference:
         if a.value is None or b.value is None:
             return _UNKNOWN
-        if figure is not None and all(system.evidence.trials is not None for system in self.systems):
+        can_resample = all(s.evidence.trials is not None and s.evidence.by_period is None for s in self.systems)
+        if figure is not None and can_resample:
             replicates = self._replicates(figure)
             # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
             error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
@@ -94,7 +101,11 @@ class Contrast:
                 subjects = min(10**9, *(system.evidence.least_subjects for system in self.systems))
                 if subjects > 1:
                     return self._normal(
-                        a.value - b.value, error * math.sqrt(subjects / (subjects - 1)), subjects - 1, "bootstrap"
+                        a.value - b.value,
+                        error * math.sqrt(subjects / (subjects - 1)),
+                        subjects - 1,
+                        "bootstrap",
+                        divisor,
                     )
         return self._from_bounds(a, b, correlation)
 
@@ -151,8 +162,11 @@ class Contrast:
                 return bootstrap.rate_figure(system.curve, cuts[index], side)
             return bootstrap.target_figure(system.bounds, cuts[index], other, a.target[other])
 
+        def divisor(evidence: Evidence) -> float:
+            return evidence.divisors[side == "far"] if a.target is None else max(evidence.divisors)
+
         if a.target is not None:
             enough = enough and a.target[other] * min(system.total(other) for system in self.systems) >= LEAST_ERRORS
         return self._difference(
-            getattr(a, side), getattr(b, side), figure if enough else None, self._correlation(side, cuts)
+            getattr(a, side), getattr(b, side), figure if enough else None, self._correlation(side, cuts), divisor
         )

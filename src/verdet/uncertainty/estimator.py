@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from verdet.curve import Cut
-from verdet.messages import Text
+from verdet.messages import InputError, Text
 from verdet.options import Reporting
 from verdet.uncertainty import auc, binomial, bootstrap
 from verdet.uncertainty.bounds import SIDES, Bounds, Interval, Side
@@ -26,6 +26,8 @@ class Intervals(NamedTuple):
     at: Callable[[float], Interval]
     """The interval that leaves this much out on each side."""
     method: str
+    one_sided: float
+    """What the bound that a verdict uses leaves out."""
 
 
 def past_tail(tail: float | None) -> Text:
@@ -35,6 +37,10 @@ def past_tail(tail: float | None) -> Text:
 class Estimator:
     def __init__(self, evidence: Evidence, options: Reporting) -> None:
         self.evidence, self.curve, self.options = evidence, evidence.curve, options
+        if options.interval == "bootstrap" and evidence.by_period is not None:
+            raise InputError(
+                Text("The bootstrap cannot allow for both subjects and likeness in time. Leave out --interval.")
+            )
         self.bounds = Bounds(evidence, options.interval, float(options.confidence))
 
     @cached_property
@@ -53,33 +59,35 @@ class Estimator:
         value: float,
         formula: Callable[[float], Interval],
         figure: Callable[[], bootstrap.Figure],
+        divisor: float,
         sides: Sequence[Side] = (),
     ) -> Intervals:
         """By the formula, or by the bootstrap if that was asked for and its replicates differ at all.
 
-        ``sides`` are the rates whose bounds for no errors a bootstrap must not undercut.
+        ``divisor`` is how much more the figure varies than its replicates do, for the people being few. ``sides`` are
+        the rates whose bounds for no errors a bootstrap must not undercut.
         """
-        method = self.bounds.method
+        method, one_sided = self.bounds.method, self.bounds.one_sided
         if self.options.interval == "bootstrap":
             [replicates] = self._resampler([figure()])
             replicates = replicates[~np.isnan(replicates)]
             if len(replicates) and np.ptp(np.quantile(replicates, [0.1, 0.9])) > 1e-12:
-                method, spread = "bootstrap", math.sqrt(self.evidence.divisor)
+                method, one_sided, spread = "bootstrap", 2 * self.bounds.two_sided, math.sqrt(divisor)
                 replicates = (value + spread * (replicates - value)).clip(0, 1) if spread > 1 else replicates
                 cells = min((self.bounds.no_errors(side).cells for side in sides), default=math.inf)
 
                 def formula(tail: float) -> Interval:
                     low, high = np.quantile(replicates, [tail, 1 - tail]).tolist()
-                    return binomial.no_better_than_none((low, high), cells, tail)
+                    return binomial.no_better_than_none((low, high), cells, min(tail, self.bounds.one_sided))
 
         def around_value(tail: float) -> Interval:
             low, high = formula(tail)
             return min(low, value), max(high, value)
 
-        return Intervals(around_value, method)
+        return Intervals(around_value, method, one_sided)
 
     def _rate(self, side: Side, cut: Cut, intervals: Intervals) -> Rate:
-        two, one = self.bounds.two_sided, self.bounds.one_sided
+        two, one = self.bounds.two_sided, intervals.one_sided
         both = intervals.at(two)
         bounds = both if one == two else intervals.at(one)
         errors, total = self.curve.errors(cut)[side == "far"], self.total(side)
@@ -93,6 +101,7 @@ class Estimator:
             self.value(side, cut),
             lambda tail: self.bounds.at(side, cut, tail),
             lambda: bootstrap.rate_figure(self.curve, cut, side),
+            self.evidence.divisors[side == "far"],
             [side],
         )
 
@@ -109,6 +118,7 @@ class Estimator:
             self.value(other, cut),
             lambda tail: self.bounds.at_target(side, target, cut, tail),
             lambda: bootstrap.target_figure(self.bounds, cut, side, target),
+            max(self.evidence.divisors),
             [other],
         )
         return self._rate(other, cut, intervals)
@@ -176,6 +186,7 @@ class Estimator:
             value,
             lambda tail: self.bounds.eer(value, cut, tail),
             lambda: bootstrap.eer_figure(self.bounds, cut, value),
+            self.evidence.joint_divisor,
             SIDES,
         )
         return Eer(value, *intervals.at(self.bounds.two_sided), intervals.method, definition, self.at_cut(cut))
@@ -185,14 +196,18 @@ class Estimator:
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED
         if self.options.interval == "bootstrap":
-            intervals = self._intervals(value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value))
+            intervals = self._intervals(
+                value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value), self.evidence.joint_divisor
+            )
             if intervals.method == "bootstrap":
                 return Estimate(value, *intervals.at(tail), intervals.method)
-        divisor = self.evidence.divisor if self.bounds.people else 1.0
+        divisors = self.evidence.divisors if self.bounds.people else (1.0, 1.0)
         if self.bounds.clusters:
-            low, high = auc.padded_auc(self.evidence, self.bounds.clusters, value, cut, tail, divisor)
-            return Estimate(value, min(low, value), max(high, value), "padded")
-        ends, method = auc.delong(self.curve, value, tail, divisor)
+            found = [value, *auc.padded_auc(self.evidence, self.bounds.clusters, value, cut, tail, divisors)]
+            if self.bounds.periods and self.evidence.by_period:
+                found += auc.padded_auc(self.evidence.by_period, self.bounds.periods, value, cut, tail)
+            return Estimate(value, min(found), max(found), "padded")
+        ends, method = auc.delong(self.curve, value, tail, divisors)
         return Estimate(value, *ends, method)
 
     def band(self, cuts: list[Cut]) -> dict[str, list[float | None]]:

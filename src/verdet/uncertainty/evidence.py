@@ -21,6 +21,8 @@ class Evidence:
     """If set, impostors were counted only up to this FAR."""
     people: tuple[Crowd, Crowd] | None = None
     """For the genuine and the impostor class, where there are fewer people than subjects or trials."""
+    by_period: Evidence | None = None
+    """The same trials with blocks of time for their subjects, where the intervals must allow for both."""
 
     def __init__(self, curve: Curve, trials: tuple[ClassTrials, ClassTrials] | None = None, subjects: int = 0) -> None:
         self.curve = curve
@@ -48,10 +50,6 @@ class Evidence:
         """The codes that these subjects came with."""
         return own if self._codes is None else self._codes[own]
 
-    def against(self, others: ClassTrials) -> Evidence:
-        """Another class in the impostors' place, and no genuine trials: enough for its rate."""
-        return Evidence.of_trials(others.take(slice(0)), others, self.curve.rule)
-
     @property
     def is_weighted(self) -> bool:
         return self.trials is not None and self.trials[0].weights is not None
@@ -68,9 +66,15 @@ class Evidence:
         return self.curve.genuine.total * samples_per_trial, self.curve.impostor.total * samples_per_trial
 
     @property
-    def divisor(self) -> float:
-        """How much more any figure varies for the people being few; that of the class where it is most."""
-        return max((crowd.divisor for crowd in self.people or ()), default=1.0)
+    def divisors(self) -> tuple[float, float]:
+        """How much more the genuine and the impostor class vary for the people being few."""
+        return (self.people[0].divisor, self.people[1].divisor) if self.people else (1.0, 1.0)
+
+    @property
+    def joint_divisor(self) -> float:
+        """The same for a figure such as the EER, to whose variance each class adds as 1 / its size."""
+        shares = [1 / max(crowd.units, 1) for crowd in self.people or ()]
+        return float(np.average(self.divisors, weights=shares)) if shares else 1.0
 
     @property
     def least_subjects(self) -> float:
@@ -126,7 +130,7 @@ class Evidence:
         else:
             genuine, impostor = (trials.take(~np.isnan(trials.levels)) for trials in self.trials)
             scored = Evidence.of_trials(genuine, impostor, self.curve.rule)
-        scored.people = self.people
+        scored.people, scored.by_period = self.people, self.by_period and self.by_period.scored_only()
         return scored
 
     def spaced_cuts(self, count: int) -> list[Cut]:

@@ -70,9 +70,9 @@ def subjects_for_pairs(pairs: int) -> int:
     return subjects + (subjects * (subjects - 1) // 2 < pairs)
 
 
-def growth_to_prove(upper: Callable[[float], float], limit: float) -> float | None:
+def growth_to_prove(upper: Callable[[float], float], limit: float, least: float) -> float | None:
     """By what factor the data must grow, at the same rate, for ``upper(factor)`` to meet the limit."""
-    tenths = _first(lambda n: upper(n / 10) <= limit, 10)
+    tenths = _first(lambda n: upper(n / 10) <= limit, round(10 * least))
     return None if tenths is None or tenths > 10**8 else tenths / 10
 
 

@@ -16,6 +16,7 @@ from verdet.curve import Curve, Floats, Mask, Rule
 from verdet.messages import Finding, Text
 from verdet.trials import GENUINE, Trials
 from verdet.uncertainty.clusters import subject_sums
+from verdet.uncertainty.people import Crowd
 
 # The chance of any false alarm from the columns, and the share of the error below which a cause does not matter.
 FALSE_ALARMS = 0.004
@@ -175,7 +176,9 @@ class Subset:
 
         A t-test on each subject's sum of the centred products.
         """
-        freedom = np.count_nonzero(self.sizes) - 1
+        units = int(np.count_nonzero(self.sizes))
+        people = min(self.scene.trials.options.people or units, units)
+        freedom = people - 1
         if len(self.rows) < _LEAST_TRIALS or freedom < 2:
             return False
         products = (cause - cause.mean()) * (effect - effect.mean())
@@ -186,6 +189,7 @@ class Subset:
             return False
         residuals = self._by_subject(products) - self.sizes * (total / len(products))
         variance = max(float(np.einsum("i,i", residuals, residuals)) * (freedom + 1) / freedom, least)
+        variance *= Crowd(units, people, False).divisor
         return bool(stdtr(freedom, -total / np.sqrt(variance)) < bar)
 
     def does_worse(self, cause: Any, *, tries: int = 1) -> bool:

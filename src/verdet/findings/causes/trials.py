@@ -121,7 +121,7 @@ def suspect_labels(scene: Scene) -> Iterator[Cause]:
 
 def dominant_subjects(scene: Scene) -> Iterator[Cause]:
     subjects = scene.trials.subjects
-    if subjects is None:
+    if subjects is None or subjects.are_periods:
         return
     estimator = Estimator(Evidence.of_trials(*scene.trials.classes(scene.rule), scene.rule), Reporting())
     for finding, codes in dominant_errors(estimator, scene.curve.cut_at_threshold(scene.threshold), subjects.names):

@@ -49,6 +49,15 @@ def doubt_lines(result: Result, reason: Reason | None) -> Iterator[Line]:
         yield Line(Text("That --interval assumes independent trials, but these are not. Leave it out."))
     elif reason == "independence-unknown" and "time-blocks" in warned:
         yield Line(Text("These trials cannot be parted into blocks of time that are independent."))
+    elif reason == "independence-unknown" and any(
+        f.code in ("inferred-subjects", "time-blocks") for f in result.findings
+    ):
+        yield Line(
+            Text(
+                "Samples recur, so a pass needs to know whose they are: give the subjects (--subject, "
+                "--reference-subject and --probe-subject, or --subject-pattern), or their number (--people N)."
+            )
+        )
     elif reason == "independence-unknown" and result.run.inputs:
         yield Line(
             Text(
@@ -140,22 +149,17 @@ def more_data_lines(needs: Sequence[MoreData] | None) -> Iterator[Line]:
         rate = Text("attack") if need.rate == "attack" else rate_name(need.rate)
         if need.factor is None:
             text = Text("More data at the same rate would not prove the {rate} limit: there is no margin.", rate=rate)
-        elif need.subjects is not None:
-            text = Text(
-                "At the same rate, about {n:n} subjects in all, tested as these were, would prove the {rate} limit.",
-                n=need.subjects,
-                rate=rate,
-            )
-        elif need.needs_new_subjects:
-            text = Text(
-                "At the same rate, about {n:n} trials in all, from new people or a longer period, would prove the "
-                "{rate} limit.",
-                n=need.trials,
-                rate=rate,
-            )
         else:
+            kind = {"far": Text("{impostor}"), "frr": Text("{genuine}"), "attack": Text("attack")}[need.rate]
+            size = Text("{n:n} {kind} trials in all", n=need.trials, kind=kind)
+            if need.subjects is not None:
+                size = Text("{n:n} subjects in all, tested as these were", n=need.subjects)
+            elif need.needs_new_subjects:
+                size = Text("{size}, from new people or a longer period", size=size)
             text = Text(
-                "At the same rate, about {n:n} trials in all would prove the {rate} limit.", n=need.trials, rate=rate
+                "Proving the {rate} limit takes about {size}. That is if the rate stays the same, so plan for more.",
+                rate=rate,
+                size=size,
             )
         yield Line(text)
 

@@ -15,11 +15,22 @@ def _answer(result: Choice) -> Answer:
     if result.dev is None:
         return Answer(Text("INFEASIBLE. No threshold meets the limits on the dev data."), "bad")
     rates = check.rates_sentence(result.dev)
+    shown = {"far": result.dev.far, "frr": result.dev.frr}
+    if result.status == "unproven" and all((r.at_most or 0) <= result.limits.get(s, 1) for s, r in shown.items()):
+        text = Text(
+            "UNPROVEN. These bounds hold one at a time, but do not prove all the limits at once: {rates}.", rates=rates
+        )
+        return Answer(text, "unsure")
     if result.status == "unproven":
         return Answer(
             Text("UNPROVEN. The observed rates meet the limits, but their bounds do not: {rates}.", rates=rates),
             "unsure",
         )
+    if result.assumption == "independence-unknown" and result.dev.frr.method == result.dev.far.method == "padded":
+        text = Text(
+            "FOUND on the dev data, but it is not known how many independent trials it has: {rates}.", rates=rates
+        )
+        return Answer(text, "good")
     if result.assumption is not None:
         return Answer(Text("FOUND on the dev data, if its trials are independent: {rates}.", rates=rates), "good")
     return Answer(Text("FOUND on the dev data: {rates}.", rates=rates), "good")
@@ -88,7 +99,8 @@ def view(result: Choice) -> Iterator[Block]:
     yield from check.unchecked_lines(result.not_checked, takes_dev=False)
     if result.dev is not None:
         yield from check.side_by_side(result.dev, result.test, result.limits)
-        yield from parts.interval_line(result, [result.dev.far, result.dev.frr])
+        points = filter(None, (result.dev, result.test))
+        yield from parts.interval_line(result, [rate for point in points for rate in (point.far, point.frr)])
     yield from check.scenario_blocks(result.scenarios)
     if (single := result.one_threshold) is not None and result.dev is not None:
         values = {
