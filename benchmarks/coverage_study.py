@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 
 import verdet
+from verdet.analysis.scored import InMemory
 from verdet.curve import ClassTrials, Rule
 from verdet.options import Reporting
 from verdet.policy.steps import Score, Steps
-from verdet.studies.population import Held
 from verdet.uncertainty import Estimator, Evidence
 
 MU = 4.0
@@ -52,7 +52,7 @@ class Setting:
 
 def held(table, **options):
     trials = verdet.Trials(table, **options)
-    return Held(trials, Steps([Score("score", False)], "accept"), trials.score).evidence
+    return InMemory(trials, Steps([Score("score", False)], "accept"), trials.score).evidence
 
 
 def down_sampled(rng, size, uneven):

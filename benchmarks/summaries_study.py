@@ -12,10 +12,10 @@ import model
 import numpy as np
 from scipy.special import ndtr
 
+from verdet.analysis.metrics import FieldFigures
 from verdet.curve import ClassTrials, Rule
 from verdet.options import Reporting
 from verdet.options.studies import Costs
-from verdet.studies.field import FieldFigures
 from verdet.uncertainty import Estimate, Estimator, Evidence
 
 RARE = 0.001

@@ -10,7 +10,8 @@ from pytest import approx
 
 import verdet
 from verdet import InputError
-from verdet.blocks import kernels, pool, shards
+from verdet.embeddings import kernels
+from verdet.streaming import passes, shards
 
 POINTS = {"far": [0.05, 0.002], "frr": 0.1}
 
@@ -76,7 +77,7 @@ def test_blocks_equal_brute_force(people, rng, monkeypatch, side, threads, roles
 @pytest.mark.parametrize("ties", ["accept", "reject"])
 def test_counts_stay_exact_when_impostors_are_lumped(people, monkeypatch, ties):
     monkeypatch.setattr(kernels.Kernel, "side", 64)
-    monkeypatch.setattr(pool, "TAIL_ROWS", 200)
+    monkeypatch.setattr(passes, "WORST_ROWS", 200)
     vectors, samples = people
     options = {
         "far": [0.6, 0.05, 0.002],
@@ -271,16 +272,16 @@ def sharded(rng):
     return table
 
 
-@pytest.mark.parametrize("tail_rows", [10**6, 300])
+@pytest.mark.parametrize("worst_rows", [10**6, 300])
 @pytest.mark.parametrize("options", [{"by": "site"}, {"subject": "probe_subject", "where": "site=x"}])
-def test_shards_equal_memory(sharded, monkeypatch, tail_rows, options):
-    monkeypatch.setattr(pool, "TAIL_ROWS", tail_rows)
+def test_shards_equal_memory(sharded, monkeypatch, worst_rows, options):
+    monkeypatch.setattr(passes, "WORST_ROWS", worst_rows)
     monkeypatch.setattr(shards, "_PARTITION_BYTES", 100_000)
     options = {"positive": "ours", **POINTS, **options}
     expected = verdet.evaluate(sharded, **options)
     same_figures(verdet.evaluate("shards", **options), expected)
     result = verdet.evaluate("shards/*.[cp]*", block_size=100, **options)
-    if tail_rows > len(sharded):
+    if worst_rows > len(sharded):
         same_figures(result, expected)
     assert [(p.threshold, p.fp, p.fn) for p in (*result.points, result.eer.point)] == [
         (p.threshold, p.fp, p.fn) for p in (*expected.points, expected.eer.point)
@@ -300,7 +301,7 @@ def test_bad_shards(sharded, block_size):
 def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
     distributed = pytest.importorskip("distributed")
     from verdet import progress
-    from verdet.blocks import running
+    from verdet.streaming import running
 
     monkeypatch.setattr(kernels.Kernel, "side", 8)
     vectors, samples = people
@@ -440,8 +441,8 @@ def without_intervals(document):
 def test_every_figure_in_blocks_is_its_value_in_memory(people, monkeypatch, seed):
     rng = np.random.default_rng([3, seed])
     monkeypatch.setattr(kernels.Kernel, "side", 64)
-    monkeypatch.setattr(pool, "TAIL_ROWS", 200)
-    monkeypatch.setattr(pool, "_PILOT_LEVELS", 30)
+    monkeypatch.setattr(passes, "WORST_ROWS", 200)
+    monkeypatch.setattr(passes, "_PILOT_LEVELS", 30)
     vectors, samples = people
     # Divided by a power of two, the products stay exact and can be read as log-likelihood ratios.
     vectors = vectors / 64 * np.where(rng.random((len(vectors), 1)) < 0.02 * (seed % 4 == 3), np.nan, 1)
@@ -479,16 +480,16 @@ def test_every_figure_in_blocks_is_its_value_in_memory(people, monkeypatch, seed
     assert ours == close(theirs)
     assert set(codes(in_blocks)) - {"dominant-subjects"} == set(codes(in_memory)) - {"dominant-subjects"}
 
-    exact, lumped = in_memory.curve, in_blocks.curve
-    assert lumped.impostor.rows < len(np.unique(exact.impostor.levels))
+    exact, binned = in_memory.curve, in_blocks.curve
+    assert binned.impostor.rows < len(np.unique(exact.impostor.levels))
     rate, level = float(rng.uniform(0.1, 0.9)), float(rng.normal(-1, 1))
     for name, *arguments in (("at_far", rate), ("at_frr", rate / 10), ("at_threshold", level), ("at_eer",)):
-        assert getattr(lumped, name)(*arguments) == getattr(exact, name)(*arguments)
+        assert getattr(binned, name)(*arguments) == getattr(exact, name)(*arguments)
     summaries = [(name,) for name in ("auc", "average_precision", "ks", "cllr", "min_cllr")]
     for name, *arguments in (*summaries, ("partial_auc", rate), ("min_dcf", rate), ("eer", "nearest"), ("eer", "fvc")):
-        assert getattr(lumped, name)(*arguments) == close(getattr(exact, name)(*arguments))
+        assert getattr(binned, name)(*arguments) == close(getattr(exact, name)(*arguments))
     with pytest.raises(InputError, match="fit in memory"):
-        lumped.points()
+        binned.points()
 
 
 def test_a_tail_has_no_whole_curve(people):

@@ -9,8 +9,9 @@ import pytest
 from helpers import write
 
 import verdet
-from verdet import InputError, files
-from verdet.trials import set_files
+from verdet import InputError
+from verdet.io import files
+from verdet.trials.protocols import set_files
 
 
 @pytest.fixture

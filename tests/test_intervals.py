@@ -16,7 +16,7 @@ from scipy import stats
 import verdet
 from verdet.cli import made_up
 from verdet.curve import ClassTrials, Rule
-from verdet.uncertainty import Evidence, lump_masses
+from verdet.uncertainty import Evidence, bin_masses
 
 
 def rate(side, cells):
@@ -352,18 +352,18 @@ def test_no_interval_has_zero_width_when_every_trial_failed():
 @pytest.mark.parametrize("most", [0, 150, 10**6])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_lump_masses_follow_their_formula(rng, monkeypatch, most, weighted):
-    monkeypatch.setattr(lump_masses, "_MOST_MULTIPLIED", most)
+    monkeypatch.setattr(bin_masses, "_MOST_MULTIPLIED", most)
     first, second = rng.integers(8, size=(2, 600))
-    lumps = rng.choice(4, 600, p=[0.55, 0.05, 0.3, 0.1])
+    bins = rng.choice(4, 600, p=[0.55, 0.05, 0.3, 0.1])
     trials = ClassTrials(rng.random(600), first, second, rng.random(600) if weighted else None)
     clusters = Evidence.of_trials(trials, trials, Rule()).clusters[1]
     draws = np.append(rng.poisson(2, 8) + 1, 1)
     one, other = draws[first], np.where(first == second, 1, draws[second])
-    multiplied = np.isin(lumps, {0: [], 150: [1, 3], 10**6: range(4)}[most])
+    multiplied = np.isin(bins, {0: [], 150: [1, 3], 10**6: range(4)}[most])
     expected = np.bincount(
-        lumps, np.where(multiplied, one * other, one + other - 1) * (clusters.amounts if weighted else 1)
+        bins, np.where(multiplied, one * other, one + other - 1) * (clusters.amounts if weighted else 1)
     )
-    assert lump_masses.LumpMasses(clusters, lumps, 4)(draws[:, None])[0] == pytest.approx(expected, rel=1e-5)
+    assert bin_masses.BinMasses(clusters, bins, 4)(draws[:, None])[0] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from helpers import codes, write
 
 import verdet
 from verdet import InputError
-from verdet.trials.matching import matching_rows
+from verdet.trials.joins.matching import matching_rows
 
 
 def lines(text):

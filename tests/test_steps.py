@@ -12,9 +12,9 @@ from pytest import approx
 
 import verdet
 from verdet import InputError, Policy, choose_threshold
+from verdet.analysis.attempts import independent_acceptance
 from verdet.policy.fitting import fit_steps
 from verdet.policy.steps import AttemptRule, Gate, Score, Steps
-from verdet.studies.video import independent_acceptance
 
 
 def two_factors(rng, genuine=500, impostor=4000):

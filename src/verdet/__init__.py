@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from verdet.studies.diagnose import diagnose as diagnose
     from verdet.studies.evaluate import evaluate as evaluate
     from verdet.studies.identify import identify as identify
-    from verdet.studies.inputs import read as read
     from verdet.studies.pairs import pairs as pairs
     from verdet.studies.plan import plan as plan
+    from verdet.studies.shared.inputs import read as read
     from verdet.studies.split import split as split
     from verdet.studies.threshold import choose_threshold as choose_threshold
     from verdet.trials import Trials as Trials
@@ -53,7 +53,7 @@ _HOMES = {
     "pairs": "studies.pairs",
     "plan": "studies.plan",
     "plot": "plot",
-    "read": "studies.inputs",
+    "read": "studies.shared.inputs",
     "save_report": "present.html",
     "split": "studies.split",
 }

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Curve, Floats, as_scores
+from verdet.arrays import Floats, as_array, as_scores
+from verdet.curve import Curve
 from verdet.curve.labels import positive_mask
-from verdet.curve.scores import as_array
 from verdet.messages import InputError, Text
 
 __all__ = ["Accumulator", "eer", "tar_at_far"]

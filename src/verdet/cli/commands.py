@@ -7,6 +7,7 @@ from cyclopts import App, Group, Parameter
 import verdet
 from verdet.cli.help import compact_help
 from verdet.cli.output import Drawn, Output, Printed, deliver
+from verdet.io.sources import prefetch
 from verdet.options import (
     Choosing,
     Deciding,
@@ -22,7 +23,6 @@ from verdet.options import (
     Vectors,
 )
 from verdet.options.values import FileName, Options
-from verdet.sources import prefetch
 
 app = App(
     name="verdet",

@@ -13,10 +13,10 @@ from rich.text import Text as Styled
 from verdet.cli.made_up import door_lock, video_door, voiceprints
 from verdet.cli.output import console
 from verdet.cli.run import run
-from verdet.files import TABLE, atomic_path, check_folder, make_folder
+from verdet.io.files import TABLE, atomic_path, check_folder, make_folder
+from verdet.io.writing import write_table
 from verdet.messages import InputError, Text, shell_line
 from verdet.options.values import FileName, check_integer
-from verdet.trials.writing import write_table
 
 _FILES = {
     "door": ("scores.csv", "sets", "policy.json", "report.html"),

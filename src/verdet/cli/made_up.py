@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from verdet.curve import Floats, Integers
+from verdet.arrays import Floats, Integers
 
 
 def _trials(

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from verdet import progress
-from verdet.files import POLICY, REPORT, TABLE, check_folder, check_writable
+from verdet.io.files import POLICY, REPORT, TABLE, check_folder, check_writable
 from verdet.messages import InputError, Text, Wording
 from verdet.options.values import FileName
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from verdet.studies.result import Result
+    from verdet.results.result import Result
 
 _PATIENCE = 0.7
 

@@ -17,9 +17,9 @@ from verdet.cli import INTERRUPTED
 from verdet.cli.commands import app
 from verdet.cli.help import EXAMPLES, print_help
 from verdet.cli.output import console
+from verdet.io.sources import drop_prefetched
 from verdet.messages import InputError, Text, Wording, shell_line
 from verdet.progress import command_line
-from verdet.sources import drop_prefetched
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141

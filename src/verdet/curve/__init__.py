@@ -3,7 +3,7 @@
 from verdet.curve.curve import Curve, CurvePoints
 from verdet.curve.cuts import Counts, Cut
 from verdet.curve.rule import Rule
-from verdet.curve.scores import ClassScores, ClassTrials, Floats, Integers, Mask, as_scores
+from verdet.curve.scores import ClassScores, ClassTrials
 
 __all__ = [
     "ClassScores",
@@ -12,9 +12,5 @@ __all__ = [
     "Curve",
     "CurvePoints",
     "Cut",
-    "Floats",
-    "Integers",
-    "Mask",
     "Rule",
-    "as_scores",
 ]

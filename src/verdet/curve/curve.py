@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from verdet.arrays import Floats, Integers, as_array, as_scores, select, sort_in_place
 from verdet.curve import measures
 from verdet.curve.cuts import Counts, Cuts
 from verdet.curve.labels import as_weights, positive_mask
 from verdet.curve.ranks import sorted_ranks
 from verdet.curve.rule import Rule
-from verdet.curve.scores import ClassScores, ClassTrials, Floats, Integers, as_array, as_scores, select, sort_in_place
+from verdet.curve.scores import ClassScores, ClassTrials
 from verdet.messages import InputError, Text, percent
 from verdet.options.studies import Costs
 from verdet.options.values import check_choice, parse_rate

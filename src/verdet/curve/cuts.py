@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from verdet.arrays import Floats, run_starts
 from verdet.curve.rule import Rule
-from verdet.curve.scores import ClassScores, Floats, run_starts
+from verdet.curve.scores import ClassScores
 from verdet.curve.staircase import Staircase
 from verdet.messages import InputError, Text
 
@@ -159,7 +160,7 @@ class Cuts:
         before = self.gap(self.cut_at(last))[0] if upward else self.gap(self.cut_above(last))[1]
         if math.isinf(before):
             return (abs(last) or 1.0) * max(_JUST_PAST, 2 * float(np.finfo(self._narrowest).eps))
-        self.impostor.empty_stretch(min(before, last), max(before, last))  # In blocks, a lump there may hide a score.
+        self.impostor.empty_stretch(min(before, last), max(before, last))  # In blocks, a bin there may hide a score.
         return abs(last - before)
 
     def counts(self, cut: Cut, threshold: float | None = None) -> Counts:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verdet.curve.scores import Floats, Mask, as_scores
+from verdet.arrays import Floats, Mask, as_scores
 from verdet.messages import InputError, Text
 
 

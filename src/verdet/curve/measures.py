@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from verdet.curve.scores import ClassScores, Floats
+from verdet.arrays import Floats
+from verdet.curve.scores import ClassScores
 from verdet.curve.staircase import convex_hull
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve.scores import Floats, Integers
+from verdet.arrays import Floats, Integers
 from verdet.parallel import WORTH_THREADS, block_by_block, in_threads
 
 _BLOCK = 8192

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verdet.curve.scores import Floats, Integers, Mask, run_starts
+from verdet.arrays import Floats, Integers, Mask, run_starts
 from verdet.parallel import in_threads
 
 _BLOCK = 1 << 19

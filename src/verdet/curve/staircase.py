@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verdet.arrays import Floats, Integers, run_starts
 from verdet.curve.ranks import sorted_ranks
-from verdet.curve.scores import ClassScores, Floats, Integers, run_starts
+from verdet.curve.scores import ClassScores
 
 
 @dataclass(frozen=True)

@@ -61,16 +61,18 @@ def reversal_error(file: str, scenario: str | None, curve: Curve, auc: float, is
 
 
 def no_error_seen(
-    side: str, rate: Rate, bound: float, goal: float | None, confidence: float, has_subjects: bool
+    error_type: str, rate: Rate, bound: float, goal: float | None, confidence: float, has_subjects: bool
 ) -> Text:
     """As in: No false accept in 50 tries. FAR could still be 5.8%; proving 0.1% takes 2,995."""
     if not goal or goal >= bound:
         goal = next(
-            decade for decade in (float(f"1e-{n}") for n in range(3 if side == "far" else 2, 300)) if decade < bound
+            decade
+            for decade in (float(f"1e-{n}") for n in range(3 if error_type == "far" else 2, 300))
+            if decade < bound
         )
     values = {
-        "error": Text("{false_accept}") if side == "far" else Text("{false_reject}"),
-        "rate": rate_name(side),
+        "error": Text("{false_accept}") if error_type == "far" else Text("{false_reject}"),
+        "rate": rate_name(error_type),
         "n": rate.total,
         "bound": percent(bound, 2 if bound == rate.at_most != rate.high else 3),
         "goal": goal,
@@ -82,7 +84,7 @@ def no_error_seen(
             "No {error} in {n:try|tries}. {rate} could still be {bound}, even if no rare, unseen subject is far "
             "worse; proving {goal:%} takes {needed:n} {cells}.",
             needed=trials_to_prove(goal, (1 - confidence) / 2),
-            cells=Text("pairs of subjects") if side == "far" else Text("different subjects"),
+            cells=Text("pairs of subjects") if error_type == "far" else Text("different subjects"),
             **values,
         )
     return Text(
@@ -99,18 +101,22 @@ def few_errors(
 
     It quotes the upper limit that stands beside it: the interval's end if ``two_sided``, else the one-sided bound.
     """
-    for side in ("far", "frr"):
-        rates = [(getattr(p, side), p) for p in points if getattr(p, side).value is not None]
+    for error_type in ("far", "frr"):
+        rates = [(getattr(p, error_type), p) for p in points if getattr(p, error_type).value is not None]
         rate, point = min(rates, key=lambda pair: pair[0].errors, default=(None, None))
         if rate is None or point is None or rate.errors >= FEW_ERRORS or rate.errors == rate.total:
             continue
         bound = rate.high if two_sided else rate.at_most
         if rate.errors == 0:
-            message = no_error_seen(side, rate, bound, (point.target or {}).get(side), confidence, has_subjects)
+            message = no_error_seen(
+                error_type, rate, bound, (point.target or {}).get(error_type), confidence, has_subjects
+            )
         else:
             message = Text(
                 "{rate} {value:%} rests on {k:error|errors} in {n:try|tries}, and could be {bound:%}.",
-                rate=Text("The weighted {rate}", rate=rate_name(side)) if rate.weighted else rate_name(side),
+                rate=Text("The weighted {rate}", rate=rate_name(error_type))
+                if rate.weighted
+                else rate_name(error_type),
                 value=rate.value,
                 k=rate.errors,
                 n=rate.total,
@@ -123,16 +129,23 @@ def few_errors(
             Text("Quote the bound, or test more people.")
             if rate.method == "padded" and has_subjects
             else Text("Quote the bound, or collect more data."),
-            details={"rate": side, "errors": rate.errors, "total": rate.total, "at_most": rate.at_most},
+            details={"rate": error_type, "errors": rate.errors, "total": rate.total, "at_most": rate.at_most},
         )
 
 
 def few_for_bootstrap(points: Sequence[Point]) -> Iterator[Finding]:
     rates = [
-        (side, rate) for p in points for side, rate in (("far", p.far), ("frr", p.frr), ("attack", p.attacks)) if rate
+        (error_type, rate)
+        for p in points
+        for error_type, rate in (("far", p.far), ("frr", p.frr), ("attack", p.attacks))
+        if rate
     ]
-    drawn = [(rate.errors, side) for side, rate in rates if rate.method == "bootstrap" and rate.errors is not None]
-    errors, side = min(drawn, default=(FEW_ERRORS, ""))
+    drawn = [
+        (rate.errors, error_type)
+        for error_type, rate in rates
+        if rate.method == "bootstrap" and rate.errors is not None
+    ]
+    errors, error_type = min(drawn, default=(FEW_ERRORS, ""))
     if errors < FEW_ERRORS:
         yield Finding(
             "few-errors",
@@ -140,39 +153,43 @@ def few_for_bootstrap(points: Sequence[Point]) -> Iterator[Finding]:
             Text(
                 "The bootstrap of {rate} rests on {k:error|errors}. With fewer than {least}, it holds the truth less "
                 "often than it says.",
-                rate=rate_name(side),
+                rate=rate_name(error_type),
                 k=errors,
                 least=FEW_ERRORS,
             ),
             Text("Unless a scheme asks for it, leave out --interval."),
-            details={"rate": side, "errors": errors, "method": "bootstrap"},
+            details={"rate": error_type, "errors": errors, "method": "bootstrap"},
         )
 
 
 def small_targets(points: Sequence[Point]) -> Iterator[Finding]:
     for point in points:
-        for side, target in (point.target or {}).items():
-            total = getattr(point, side).total
+        for error_type, target in (point.target or {}).items():
+            total = getattr(point, error_type).total
             if point.threshold is None:
                 continue
             if target > 0 and 1 / total > target:
                 message = Text(
                     "{n:n} trials cannot resolve {rate} {target:%}: one error is already {step:%}.",
                     n=total,
-                    rate=rate_name(side),
+                    rate=rate_name(error_type),
                     target=target,
                     step=1 / total,
                 )
                 advice = Text(
                     "The point shown has no error. Resolving that rate takes {n:n} trials or more.", n=1 / target
                 )
-            elif side == "far" and point.tp == point.fp == 0:
+            elif error_type == "far" and point.tp == point.fp == 0:
                 message = Text("Only rejecting every trial meets {FAR} {target:%}.", target=target)
                 advice = Text("Look at the best {impostor} scores: they may be mislabelled or tied.")
             else:
                 continue
             yield Finding(
-                "target-too-small", "warning", message, advice, details={"rate": side, "target": target, "total": total}
+                "target-too-small",
+                "warning",
+                message,
+                advice,
+                details={"rate": error_type, "target": target, "total": total},
             )
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, pdtrc
 
-from verdet.curve import Cut, Integers
+from verdet.arrays import Integers
+from verdet.curve import Cut
 from verdet.messages import Finding, Text
 from verdet.messages.names import class_name, errors_name
 from verdet.trials.identity import Subjects
@@ -83,9 +84,9 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
     worth = {}
     for clusters, errors in zip(both, estimator.curve.errors(cut), strict=True):
         if clusters.scores.total and clusters.design.subjects >= 3:
-            spread = clusters.spread(errors)
+            spread = clusters.clustered(errors)
             effect = spread.trials_worth_one
-            upper = estimator.bounds.of_spread(spread, estimator.bounds.two_sided)[1]
+            upper = estimator.bounds.of_errors(spread, estimator.bounds.two_sided)[1]
             if effect >= _WIDE_EFFECT and upper > _WIDE * spread.errors / spread.total:
                 worth[clusters] = spread.total / effect
     if worth:
@@ -93,7 +94,7 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
             Text(
                 "{n:n} {kind} trials are worth about {worth:n} independent ones",
                 n=c.scores.total,
-                kind=class_name(c.side),
+                kind=class_name(c.error_type),
                 worth=max(size, 1),
             )
             for c, size in worth.items()
@@ -123,7 +124,7 @@ def dominant_trials(estimator: Estimator) -> Iterator[Finding]:
                 "A few of the {n:n} subjects supply most {kind} trials (one is in {share:~}), so with no error they "
                 "would prove only as much as {n0:n} independent trials.",
                 n=design.subjects,
-                kind=class_name(clusters.side),
+                kind=class_name(clusters.error_type),
                 share=largest,
                 n0=design.effective_size,
             ),
@@ -170,27 +171,27 @@ def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[tupl
     for clusters, errors in zip(estimator.evidence.clusters or (), estimator.curve.errors(cut), strict=False):
         if errors < 10 or clusters.design.subjects < _LEAST_SUBJECTS or not clusters.has_rows(errors):
             continue
-        tail, design = clusters.tail(errors), clusters.design
-        rows, made = tail.subject_errors(errors)
-        expected = made.sizes * (tail.errors[rows] / design.total)
+        worst_errors, design = clusters.worst_errors(errors), clusters.design
+        rows, made = worst_errors.subject_errors(errors)
+        expected = made.sizes * (worst_errors.errors[rows] / design.total)
         worst = np.argsort(expected - made.errors, kind="stable")[: max(1, design.subjects // 10)]
         surprising = pdtrc(np.maximum(made.errors[worst] - 1, 0), expected[worst]) < 0.05 / design.subjects
         worst = worst[surprising & (made.errors[worst] >= 3 * expected[worst])]
 
-        def share(among: Integers, tail: Any = tail, rows: int = rows) -> float:
-            involved = np.logical_or.reduce([np.isin(side[:rows], among) for side in tail.sides])
-            return float(tail.amounts[:rows][involved].sum() / tail.errors[rows])
+        def share(among: Integers, worst_errors: Any = worst_errors, rows: int = rows) -> float:
+            involved = np.logical_or.reduce([np.isin(side[:rows], among) for side in worst_errors.sides])
+            return float(worst_errors.amounts[:rows][involved].sum() / worst_errors.errors[rows])
 
         if share(worst) < 0.4:
             continue
-        apart = worst[np.isin(tail.subjects[worst], _outliers(clusters, tail.subjects[worst]))]
+        apart = worst[np.isin(worst_errors.subjects[worst], _outliers(clusters, worst_errors.subjects[worst]))]
         # Of trials in blocks only the worst are at hand, whose means say nothing.
         is_fault = share(apart) >= 0.3 and len(clusters.trials.levels) >= min(
             clusters.scores.rows, clusters.scores.total
         )
         if not is_fault and share(worst) < 0.5:
             continue
-        codes = estimator.evidence.subject_codes(tail.subjects[worst])
+        codes = estimator.evidence.subject_codes(worst_errors.subjects[worst])
         finding = Finding(
             "dominant-subjects",
             "warning" if is_fault else "note",
@@ -199,12 +200,12 @@ def dominant_errors(estimator: Estimator, cut: Cut, names: Any) -> Iterator[tupl
                 k=len(worst),
                 n=design.subjects,
                 share=share(worst),
-                errors=errors_name(clusters.side),
+                errors=errors_name(clusters.error_type),
             ),
             Text("Check their samples and labels; --json lists them."),
             details={
                 "explains": share(worst),
-                "rate": clusters.side,
+                "rate": clusters.error_type,
                 "subjects": [] if names is None else names.gather(codes[:100]).to_list(),
                 "errors": made.errors[worst[:100]].tolist(),
             },

@@ -3,13 +3,13 @@
 from verdet.messages.text import Text
 
 
-def rate_name(side: str) -> Text:
-    return Text("{FAR}") if side == "far" else Text("{FRR}") if side == "frr" else Text("Attacks (worst)")
+def rate_name(error_type: str) -> Text:
+    return Text("{FAR}") if error_type == "far" else Text("{FRR}") if error_type == "frr" else Text("Attacks (worst)")
 
 
-def class_name(side: str) -> Text:
-    return Text("{impostor}") if side == "far" else Text("{genuine}")
+def class_name(error_type: str) -> Text:
+    return Text("{impostor}") if error_type == "far" else Text("{genuine}")
 
 
-def errors_name(side: str) -> Text:
-    return Text("{false_accepts}") if side == "far" else Text("{false_rejects}")
+def errors_name(error_type: str) -> Text:
+    return Text("{false_accepts}") if error_type == "far" else Text("{false_rejects}")

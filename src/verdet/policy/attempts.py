@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Floats, Integers, Mask, Rule
-from verdet.curve.scores import cumulative, run_starts, stable_order
+from verdet.arrays import Floats, Integers, Mask, cumulative, run_starts, stable_order
+from verdet.curve import Rule
+from verdet.io.coding import encode
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
 from verdet.policy.steps import AttemptRule
-from verdet.trials import Table
-from verdet.trials.coding import encode
 from verdet.trials.times import read_times
 
 _BLOCK = 1 << 15

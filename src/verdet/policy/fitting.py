@@ -9,14 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import expit, log_expit
 
-from verdet.curve import Floats, Integers, Mask
+from verdet.arrays import Floats, Integers, Mask
+from verdet.io.coding import row_hashes
 from verdet.messages import InputError, Text
 from verdet.options import Deciding
 from verdet.policy.inputs import TableInputs
 from verdet.policy.logical import fit_logical
 from verdet.policy.steps import AttemptRule, Gate, Linear, Logical, Normalize, Score, Steps
 from verdet.trials import GENUINE, IMPOSTOR, Trials
-from verdet.trials.coding import row_hashes
 
 FOLDS = 5
 LEAST_TO_NORMALIZE = 100

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve.scores import as_array
+from verdet.arrays import as_array
+from verdet.io.coding import WHOLE_FLOAT
+from verdet.io.table import BLANK, Table
 from verdet.messages import InputError, Text
-from verdet.trials.coding import WHOLE_FLOAT
-from verdet.trials.table import BLANK, Table
 
 
 def _unknown(value: str, columns: Sequence[str], known: Mapping[str, Any]) -> InputError:

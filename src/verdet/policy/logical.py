@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from verdet.curve import Curve, Floats, Mask, Rule
+from verdet.arrays import Floats, Mask
+from verdet.curve import Curve, Rule
 from verdet.curve.ranks import reached
 from verdet.policy.steps import Logical
 
@@ -40,12 +41,12 @@ def fit_logical(
     for index in list(range(1, len(factors))) * min(len(factors) - 1, 2):
         shape = len(factors[0].cuts) + 1, len(factors[index].cuts) + 1
         accepted = []
-        for side, members in enumerate(classes):
+        for kind, members in enumerate(classes):
             shares = amounts[members] / amounts[members].sum()
             open_ = np.ones(len(shares), bool)
             for other in set(range(1, len(factors))) - {index}:
-                open_ &= (factors[other].reached[side] > chosen[other]) == both
-            keys = factors[0].reached[side] * shape[1] + factors[index].reached[side]
+                open_ &= (factors[other].reached[kind] > chosen[other]) == both
+            keys = factors[0].reached[kind] * shape[1] + factors[index].reached[kind]
             table = np.bincount(keys, shares * open_, shape[0] * shape[1]).reshape(shape)
             if both:
                 accepted.append(table[::-1, ::-1].cumsum(0).cumsum(1)[::-1, ::-1][1:, 1:])

@@ -12,20 +12,21 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from verdet.curve import as_scores
+from verdet.arrays import as_scores
 from verdet.curve.rule import COMPARISONS
-from verdet.files import POLICY, FilePath, atomic_path
+from verdet.io.cells import marked_numbers, without_markers
+from verdet.io.files import POLICY, FilePath, atomic_path
+from verdet.io.formats import as_series, is_path, load_table
+from verdet.io.sources import cannot_read
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.policy.attempts import Attempts, Frames
 from verdet.policy.inputs import RowInputs, TableInputs, as_float
 from verdet.policy.steps import Steps, Stored
 from verdet.policy.stream import Stream
-from verdet.sources import cannot_read
-from verdet.trials import Table, Trials
+from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
-from verdet.trials.cells import marked_numbers, without_markers
-from verdet.trials.formats import as_series, is_path, load_table
 from verdet.trials.remembered import Remembered, StoredReading
 from verdet.uncertainty import Point
 

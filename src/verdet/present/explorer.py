@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from verdet.curve import Counts
 from verdet.messages import Text, Wording, percent
 from verdet.present.views.cells import number
-from verdet.studies.result import Result
+from verdet.results.result import Result
 
 _POINTS = 400
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.files import TABLE, FilePath, atomic_path
+from verdet.io.files import TABLE, FilePath, atomic_path
+from verdet.io.writing import write_table
 from verdet.messages import InputError, Text
-from verdet.studies.result import Result
-from verdet.trials.writing import write_table
+from verdet.results.result import Result
 from verdet.uncertainty import Estimator
 
 _BAND_POINTS = 2000
@@ -44,7 +44,7 @@ def band_frame(estimator: Estimator, points: int) -> pl.DataFrame:
 
 
 def curve_frame(estimator: Estimator) -> pl.DataFrame:
-    """Every point of the curve, with bounds at up to 2,000 of them. Of lumped scores, only those."""
+    """Every point of the curve, with bounds at up to 2,000 of them. Of binned scores, only those."""
     band, curve = band_frame(estimator, _BAND_POINTS), estimator.curve
     if estimator.evidence.trials is None:
         return band

@@ -12,13 +12,13 @@ import jinja2
 from markupsafe import Markup
 
 from verdet.curve import Curve
-from verdet.files import REPORT, FilePath, atomic_path
+from verdet.io.files import REPORT, FilePath, atomic_path
 from verdet.messages import Text, Wording, percent
 from verdet.options.values import check_choice
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import blocks_of
 from verdet.present.views.cells import decimal, number
-from verdet.studies.result import Result
+from verdet.results.result import Result
 
 # With these the report stays under 2 MB, however many groups there are.
 _MOST_ROWS = 250

@@ -12,7 +12,7 @@ from rich.text import Text as Styled
 from verdet.messages import Finding, Text, Wording
 from verdet.present.document import Answer, Cell, Grid, Line
 from verdet.present.views import blocks_of
-from verdet.studies.result import Result
+from verdet.results.result import Result
 
 WIDTH = 80
 _MOST_ROWS = 40

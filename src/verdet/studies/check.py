@@ -4,30 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from verdet.messages import InputError, Text
-from verdet.options import Limits
-from verdet.options.values import contradiction, parse_number
-from verdet.policy.fitting import needs_fitting
-from verdet.studies.advice import MoreData, data_to_settle_verdict
-from verdet.studies.call import Call
-from verdet.studies.groups import Group
-from verdet.studies.guards import Leak
-from verdet.studies.measure import Gauge, general_findings, with_hter
-from verdet.studies.outside import Distractors, measure_distractors
-from verdet.studies.population import DECISION_THRESHOLD, Held, Population, TrialCounts
-from verdet.studies.prepare import (
-    fitted_on_dev,
-    load_data,
-    load_dev,
-    load_policy,
-    no_threshold_in_log,
-    one_rule,
-    prepare,
-    replay,
-)
-from verdet.studies.result import Record, Result
-from verdet.studies.scenarios import groups_at, measure_fixed
-from verdet.studies.verdicts import (
+from verdet.analysis.attempts import AttemptSummary, summarize_attempts
+from verdet.analysis.distractors import Distractors, measure_distractors
+from verdet.analysis.fixed import groups_at, measure_fixed
+from verdet.analysis.groups import Group
+from verdet.analysis.scored import DECISION_THRESHOLD, InMemory, ScoredTrials, TrialCounts
+from verdet.analysis.summary import Gauge, general_findings, with_hter
+from verdet.analysis.thresholds.advice import MoreData, data_to_settle_verdict
+from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Reason,
     Requirement,
@@ -37,7 +22,22 @@ from verdet.studies.verdicts import (
     limits_with,
     no_fixed_threshold,
 )
-from verdet.studies.video import AttemptSummary, summarize_attempts
+from verdet.messages import InputError, Text
+from verdet.options import Limits
+from verdet.options.values import contradiction, parse_number
+from verdet.policy.fitting import needs_fitting
+from verdet.results.result import Record, Result
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.prepare import (
+    fitted_on_dev,
+    load_data,
+    load_dev,
+    load_policy,
+    no_threshold_in_log,
+    one_rule,
+    prepare,
+    replay,
+)
 from verdet.trials import Trials
 from verdet.uncertainty import Point
 
@@ -123,16 +123,16 @@ def check(
             raise no_fixed_threshold()
         developed = load_dev(call, dev, policy, deciding, dev_key, dev_samples)
         if needs_fitting(deciding):
-            if not isinstance(developed, Held) or not isinstance(data, Trials):
+            if not isinstance(developed, InMemory) or not isinstance(data, Trials):
                 raise fitted_on_dev()
-            population: Population = replay(data, developed.steps, list(data.scores.values()))
+            scored: ScoredTrials = replay(data, developed.steps, list(data.scores.values()))
         else:
-            population = prepare(call, data, deciding, policy, (), [] if threshold is None else [threshold])
+            scored = prepare(call, data, deciding, policy, (), [] if threshold is None else [threshold])
         fixed = policy.fixed if policy else DECISION_THRESHOLD if threshold is None else threshold
-        return checked(call, population, Standard(limits, fixed, policy, developed, allow_shared_subjects))
+        return checked(call, scored, Standard(limits, fixed, policy, developed, allow_shared_subjects))
 
 
-def checked(call: Call, test: Population, standard: Standard, dev_is_measured: bool = False) -> Check:
+def checked(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured: bool = False) -> Check:
     """The verdict, with the figures that stand beside it."""
     judgement = judge(call, test, standard)
     policy, dev, fixed, measured = standard.policy, standard.dev, standard.fixed, judgement.measured
@@ -151,7 +151,7 @@ def checked(call: Call, test: Population, standard: Standard, dev_is_measured: b
     auc = test.curve.auc() if test.evidence.tail is None else None
     findings = [*judgement.findings, *general_findings(gauge, auc, [overall])]
     attempts = None
-    if isinstance(test, Held) and test.attempts is not None:
+    if isinstance(test, InMemory) and test.attempts is not None:
         attempts = summarize_attempts(test, [policy.thresholds_for(test.trials.table) if policy else threshold])
     result = Check(
         judgement.verdict,

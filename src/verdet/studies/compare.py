@@ -11,34 +11,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from verdet import progress
-from verdet.curve import Floats, Rule
-from verdet.findings import rates
-from verdet.messages import Finding, InputError, Text
-from verdet.options import Deciding, Limits, Targets
-from verdet.options.values import as_tuple
-from verdet.policy import Policy
-from verdet.policy.fitting import needs_fitting, require_among_scores
-from verdet.policy.policy import Scenarios
-from verdet.studies import groups as grouping
-from verdet.studies.call import Call
-from verdet.studies.field import field_figures
-from verdet.studies.fusion import System, measure_system
-from verdet.studies.guards import Leak
-from verdet.studies.inputs import Data, as_joined, load, load_systems, names_of, sources_of
-from verdet.studies.measure import Gauge, general_findings
-from verdet.studies.population import Held, Population, default_points, in_common_periods
-from verdet.studies.prepare import (
-    load_dev,
-    load_policy,
-    no_threshold_in_log,
-    one_rule,
-    prepare,
-    record,
-    refuse_contradictions,
-)
-from verdet.studies.result import Record, Result
-from verdet.studies.scenarios import Measured, measure_fixed
-from verdet.studies.verdicts import (
+from verdet.analysis import groups as grouping
+from verdet.analysis.fixed import Measured, measure_fixed
+from verdet.analysis.fusion import System, measure_system
+from verdet.analysis.metrics import field_figures
+from verdet.analysis.scored import InMemory, ScoredTrials, default_points, in_common_periods
+from verdet.analysis.summary import Gauge, general_findings
+from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Judgement,
     Reason,
@@ -49,6 +29,27 @@ from verdet.studies.verdicts import (
     limits_with,
     no_fixed_threshold,
     worst,
+)
+from verdet.arrays import Floats
+from verdet.curve import Rule
+from verdet.findings import rates
+from verdet.messages import Finding, InputError, Text
+from verdet.options import Deciding, Limits, Targets
+from verdet.options.values import as_tuple
+from verdet.policy import Policy
+from verdet.policy.fitting import needs_fitting, require_among_scores
+from verdet.policy.policy import Scenarios
+from verdet.results.result import Record, Result
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.inputs import Data, as_joined, load, load_systems, names_of, sources_of
+from verdet.studies.shared.prepare import (
+    load_dev,
+    load_policy,
+    no_threshold_in_log,
+    one_rule,
+    prepare,
+    record,
+    refuse_contradictions,
 )
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty import Point
@@ -174,7 +175,7 @@ def compare(
         fars = [value for kind, value in targets.wanted if kind == "far"]
         each = _each(named, deciding)
         populations = {name: prepare(call, data, own, policy, fars) for name, (data, own) in each.items()}
-        if any(population.is_decision_log for population in populations.values()):
+        if any(scored.is_decision_log for scored in populations.values()):
             raise no_threshold_in_log()
         judgements = {}
         if limits and fixed is not None:
@@ -183,11 +184,11 @@ def compare(
             own |= {} if "key" in call.keywords else {"key_by_row": None}
             developed = load_dev(call, dev, policy, next(iter(each.values()))[1], dev_key, dev_samples, **own)
             standard = Standard(limits, fixed, policy, developed, allow_shared_subjects)
-            judgements = {name: judge(call, population, standard) for name, population in populations.items()}
+            judgements = {name: judge(call, scored, standard) for name, scored in populations.items()}
         populations = in_common_periods(populations) if paired else populations
         while True:
             result = _compare(call, populations, paired, targets, policy, fixed, limits, judgements)
-            if not any([population.refine() for population in populations.values()]):  # noqa: C419 (each must refine)
+            if not any([scored.refine() for scored in populations.values()]):  # noqa: C419 (each must refine)
                 return result
 
 
@@ -282,8 +283,8 @@ def _class_drift(first: Floats, second: Floats, amounts: Floats, rule: Rule, thr
     return Drift(float(f"{mean:.10g}"), float(f"{std:.10g}"), float(moves[np.abs(moves).argmax()]), flips[0], flips[1])
 
 
-def _drift(a: Population, b: Population, policy: Policy | None, threshold: float | None) -> dict[str, Drift] | None:
-    if not (isinstance(a, Held) and isinstance(b, Held)):
+def _drift(a: ScoredTrials, b: ScoredTrials, policy: Policy | None, threshold: float | None) -> dict[str, Drift] | None:
+    if not (isinstance(a, InMemory) and isinstance(b, InMemory)):
         # Of pairs in blocks, only the genuine scores are at hand.
         assert not isinstance(a.data, Trials) and not isinstance(b.data, Trials)
         first, second = a.data.genuine().levels, b.data.genuine().levels
@@ -358,7 +359,7 @@ def _findings(gauges: dict[str, Gauge], systems: Sequence[System], paired: bool)
 
 def _compare(
     call: Call,
-    populations: dict[str, Population],
+    populations: dict[str, ScoredTrials],
     paired: bool,
     targets: Targets,
     policy: Policy | None,
@@ -367,8 +368,8 @@ def _compare(
     judgements: dict[str, Judgement],
 ) -> Comparison:
     prevalence = None if targets.prevalence is None else float(targets.prevalence)
-    gauges = {name: Gauge.of_call(call, population, prevalence) for name, population in populations.items()}
-    smallest = min(populations.values(), key=lambda population: population.curve.impostor.total)
+    gauges = {name: Gauge.of_call(call, scored, prevalence) for name, scored in populations.items()}
+    smallest = min(populations.values(), key=lambda scored: scored.curve.impostor.total)
     wanted = (
         targets.wanted
         or [w for w in default_points(smallest) if w[1] * smallest.curve.impostor.total >= LEAST_ERRORS][:2]
@@ -380,7 +381,7 @@ def _compare(
             grouping.by_columns(gauge), system.points, targets.eer_method, system.eer.point
         )
         extras = {key: value for key, value in field_figures(gauge, targets, findings).items() if key != "prevalence"}
-        systems.append(replace(system, trials=gauge.population.counts(), groups=groups or None, **extras))
+        systems.append(replace(system, trials=gauge.scored.counts(), groups=groups or None, **extras))
     findings += _findings(gauges, systems, paired)
     threshold = policy.threshold if policy else next(map(float, targets.threshold), None)
     measured = {

@@ -10,19 +10,19 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from verdet.analysis.scored import DECISION_THRESHOLD, ScoredTrials
+from verdet.analysis.summary import Gauge
+from verdet.analysis.thresholds.advice import MoreData, data_to_settle_verdict
+from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.verdicts import EXIT_STATUS, Reason, Requirement, Standard, Verdict, judge
 from verdet.curve import ClassScores, ClassTrials
 from verdet.findings import rates, subjects
 from verdet.messages import Finding, InputError, Text
 from verdet.options import RateLimits, Reading
 from verdet.options.values import check_integer, parse_rate, refuse_unknown
 from verdet.policy.steps import Score, Steps
-from verdet.studies.advice import MoreData, data_to_settle_verdict
-from verdet.studies.call import Call
-from verdet.studies.guards import Leak
-from verdet.studies.measure import Gauge
-from verdet.studies.population import DECISION_THRESHOLD, Population
-from verdet.studies.result import Result
-from verdet.studies.verdicts import EXIT_STATUS, Reason, Requirement, Standard, Verdict, judge
+from verdet.results.result import Result
+from verdet.studies.shared.call import Call
 from verdet.uncertainty import Evidence, Point
 
 
@@ -40,7 +40,7 @@ class CountsResult(Result, frozen=True):
         return EXIT_STATUS[self.verdict or "pass"]
 
 
-class _Counted(Population):
+class _Counted(ScoredTrials):
     """Four counts, as a log of decisions that has no ids and no columns."""
 
     is_decision_log, digest = True, ""
@@ -71,7 +71,7 @@ class _Counted(Population):
     def column(self, wanted: str, keyword: str) -> str:
         raise InputError(Text("These options do not apply here: {names:list}.", names=[keyword]))
 
-    def split(self, columns: Sequence[str]) -> dict[str, Population]:
+    def split(self, columns: Sequence[str]) -> dict[str, ScoredTrials]:
         return {}
 
     def subject_count(self) -> None:

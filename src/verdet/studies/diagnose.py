@@ -9,21 +9,21 @@ import polars as pl
 from msgspec.structs import replace
 
 from verdet import progress
+from verdet.analysis.scored import DECISION_THRESHOLD, InMemory, TrialCounts, held
+from verdet.analysis.summary import Gauge, general_findings
 from verdet.findings.causes import categories
 from verdet.findings.causes.breakdown import Breakdown
 from verdet.findings.causes.columns import Categories, sort_columns
+from verdet.findings.causes.examined import Chart, Examined
 from verdet.findings.causes.ranking import drop_echoes, ranked_causes
-from verdet.findings.causes.scene import Chart, Scene
+from verdet.io.coding import as_text, encode, row_hashes
+from verdet.io.formats import is_path
 from verdet.messages import Finding, Text, shell_line
 from verdet.options.values import as_tuple, flag, parse_number, parse_rate
-from verdet.studies.call import Call
-from verdet.studies.measure import Gauge, general_findings
-from verdet.studies.population import DECISION_THRESHOLD, Held, TrialCounts, held
-from verdet.studies.prepare import load_data, load_policy, one_rule, prepare
-from verdet.studies.result import Result
+from verdet.results.result import Result
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.prepare import load_data, load_policy, one_rule, prepare
 from verdet.trials import GENUINE, IMPOSTOR, Trials
-from verdet.trials.coding import as_text, encode, row_hashes
-from verdet.trials.formats import is_path
 from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.estimates import Eer
 
@@ -79,8 +79,8 @@ def _command(call: Call, sources: Any, policy: Any, options: list[str]) -> str:
     return shell_line([*words, *options])
 
 
-def _reversal(finding: Finding, population: Held, command: str) -> Finding:
-    curve = population.curve
+def _reversal(finding: Finding, scored: InMemory, command: str) -> Finding:
+    curve = scored.curve
     after = 1 - (curve.eer() or 1)
     chart = Chart([Text("As given"), Text("Turned round")], [Text("EER")], [[1 - after, after]], Text("Error rate"))
     extra = {"explains": 1 - after / (1 - after), "before": 1 - after, "after": after, "chart": chart}
@@ -104,70 +104,69 @@ def diagnose(
         far = None if far is None else parse_rate(far, "far")
         data, deciding = load_data(call, trials, loaded)
         one_rule(deciding)
-        population = held(prepare(call, data, deciding, loaded), "verdet diagnose")
-        gauge, rule, steps = Gauge(population, call.reporting), population.rule, population.steps
+        scored = held(prepare(call, data, deciding, loaded), "verdet diagnose")
+        gauge, rule, steps = Gauge(scored, call.reporting), scored.rule, scored.steps
         auc, eer = gauge.auc(), gauge.eer("interpolated")
         general = list(general_findings(gauge, auc.value, []))
         reversal = next((finding for finding in general if finding.code == "reversed-scores"), None)
 
         progress.report(Text("Looking through the columns"))
-        examined = _sample(population.trials, call.reporting.seed)
-        if steps.gate is not None and not np.isnan(examined.score).all():
-            examined = examined.take(
-                (~np.isnan(examined.score)).nonzero()[0]
-            )  # What the gate stopped needs no explaining.
-        used = examined.roles.taken | ({steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set())
-        columns, skipped = sort_columns(examined.table, used)
-        scene = Scene(
-            examined,
+        sample = _sample(scored.trials, call.reporting.seed)
+        if steps.gate is not None and not np.isnan(sample.score).all():
+            # What the gate stopped needs no explaining.
+            sample = sample.take((~np.isnan(sample.score)).nonzero()[0])
+        used = sample.roles.taken | ({steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set())
+        columns, skipped = sort_columns(sample.table, used)
+        examined = Examined(
+            sample,
             rule,
             columns,
-            DECISION_THRESHOLD if population.is_decision_log else threshold,
+            DECISION_THRESHOLD if scored.is_decision_log else threshold,
             far,
             call.reporting.seed,
         )
-        skipped |= drop_echoes(scene)
+        skipped |= drop_echoes(examined)
         if reversal is not None and any(
-            any(categories.reversed_groups(Breakdown(scene, name, column)))
+            any(categories.reversed_groups(Breakdown(examined, name, column)))
             for name, column in columns.items()
             if isinstance(column, Categories)
         ):
             general, reversal = [finding for finding in general if finding is not reversal], None
         if reversal is not None:
             # The scores are turned round, so that other causes can be seen behind this one.
-            scene = Scene(
-                examined,
+            examined = Examined(
+                sample,
                 rule._replace(distance=not rule.distance),
                 columns,
-                scene.given_threshold,
+                examined.given_threshold,
                 far,
                 call.reporting.seed,
             )
         turning = ["--distance"] * (reversal is not None and not rule.distance)
         call.keywords = {name: value for name, value in call.keywords.items() if not (reversal and name == "distance")}
-        causes = sorted(ranked_causes(scene), key=lambda pair: -pair[1])
+        causes = sorted(ranked_causes(examined), key=lambda pair: -pair[1])
         findings = [
             cause.finding(share, _command(call, trials, policy, turning + cause.options) if cause.options else None)
             for cause, share in causes
         ]
         if reversal is not None:
-            findings.insert(0, _reversal(reversal, population, _command(call, trials, policy, turning)))
+            findings.insert(0, _reversal(reversal, scored, _command(call, trials, policy, turning)))
         # How the trials are spread over subjects is no cause of errors.
         findings += [
             replace(f, severity="note") if f.code == "dominant-subjects" else f for f in general if f is not reversal
         ]
-        point = gauge.at("threshold", scene.threshold)
+        point = gauge.at("threshold", examined.threshold)
         result = Diagnosis(
             rule.symbol,
-            population.counts(),
+            scored.counts(),
             auc,
             eer,
             point,
-            len(examined),
+            len(sample),
             list(columns),
             skipped,
             **call.common(findings),
         )
-        curves = {} if population.is_decision_log else {population.name: gauge.estimator}
-        call.attach(result, curves=curves, thresholds=dict.fromkeys(curves, scene.threshold))
+        curves = {} if scored.is_decision_log else {scored.name: gauge.estimator}
+        call.attach(result, curves=curves, thresholds=dict.fromkeys(curves, examined.threshold))
         return result

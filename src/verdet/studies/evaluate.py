@@ -8,25 +8,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from verdet import progress
+from verdet.analysis import groups as grouping
+from verdet.analysis.attempts import AttemptSummary, summarize_attempts
+from verdet.analysis.distractors import Distractors, measure_distractors
+from verdet.analysis.fixed import measure_fixed
+from verdet.analysis.folds import Folds, cross_validate
+from verdet.analysis.fusion import Fusion, summarize_fusion
+from verdet.analysis.groups import Group, GroupTest
+from verdet.analysis.metrics import Calibration, Dcf, field_figures
+from verdet.analysis.scored import InMemory, ScoredTrials, TrialCounts, default_points, held
+from verdet.analysis.summary import Gauge, general_findings
+from verdet.analysis.traffic import Traffic
 from verdet.findings import rates, subjects
 from verdet.messages import Finding, Text
 from verdet.options import Targets
 from verdet.policy import Policy, Steps
-from verdet.studies import groups as grouping
-from verdet.studies.call import Call
-from verdet.studies.field import Calibration, Dcf, field_figures
-from verdet.studies.folds import Folds, cross_validate
-from verdet.studies.fusion import Fusion, summarize_fusion
-from verdet.studies.groups import Group, GroupTest
-from verdet.studies.inputs import Data
-from verdet.studies.measure import Gauge, general_findings
-from verdet.studies.mix import Mix
-from verdet.studies.outside import Distractors, measure_distractors
-from verdet.studies.population import Held, Population, TrialCounts, default_points, held
-from verdet.studies.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
-from verdet.studies.result import Result
-from verdet.studies.scenarios import measure_fixed
-from verdet.studies.video import AttemptSummary, summarize_attempts
+from verdet.results.result import Result
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.inputs import Data
+from verdet.studies.shared.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
 from verdet.trials import IMPOSTOR, Trials
 from verdet.uncertainty import Estimate, Estimator, Point
 from verdet.uncertainty.estimates import Eer
@@ -72,7 +72,7 @@ def evaluate(trials: Any = None, *, policy: Any = None, folds: str | int | None 
         targets, policy = call.take(Targets), load_policy(call, policy)
         data, deciding = load_data(call, trials, policy)
         one_rule(deciding)
-        population = prepare(
+        scored = prepare(
             call,
             data,
             deciding,
@@ -80,7 +80,7 @@ def evaluate(trials: Any = None, *, policy: Any = None, folds: str | int | None 
             [value for kind, value in targets.wanted if kind == "far"] or _fusion_fars(data, targets),
             [float(t) for t in targets.threshold],
         )
-        return population.settled(lambda: _evaluate(call, population, targets, policy, folds))
+        return scored.settled(lambda: _evaluate(call, scored, targets, policy, folds))
 
 
 def _fusion_fars(data: Data, targets: Targets) -> list[float]:
@@ -91,15 +91,15 @@ def _fusion_fars(data: Data, targets: Targets) -> list[float]:
 
 
 def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
-    if point.threshold is not None and gauge.population.subject_count() is not None:
+    if point.threshold is not None and gauge.scored.subject_count() is not None:
         cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
         yield from (
-            finding for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.population.subject_names())
+            finding for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.scored.subject_names())
         )
         yield from subjects.few_subjects(gauge.estimator, cut)
 
 
-def _mixed(point: Point, mix: Mix | None) -> Point:
+def _mixed(point: Point, mix: Traffic | None) -> Point:
     """With traffic, a point's rates are the weighted sums of the scenarios' rates and bounds."""
     if mix is None or point.threshold is None:
         return point
@@ -107,19 +107,19 @@ def _mixed(point: Point, mix: Mix | None) -> Point:
     return replace(point, far=overall.far, frr=overall.frr, tar=overall.tar)
 
 
-def _attack_eer(population: Population, gauge: Gauge, definition: str) -> Eer | None:
-    if not isinstance(population, Held) or not population.attacks or population.is_decision_log:
+def _attack_eer(scored: ScoredTrials, gauge: Gauge, definition: str) -> Eer | None:
+    if not isinstance(scored, InMemory) or not scored.attacks or scored.is_decision_log:
         return None
-    return Estimator(population.genuine_against_attacks(), gauge.reporting).eer(definition)
+    return Estimator(scored.genuine_against_attacks(), gauge.reporting).eer(definition)
 
 
 def _evaluate(
-    call: Call, population: Population, targets: Targets, policy: Policy | None, folds: str | int | None
+    call: Call, scored: ScoredTrials, targets: Targets, policy: Policy | None, folds: str | int | None
 ) -> Evaluation:
-    if population.is_decision_log and (targets.wanted or targets.dcf or targets.cllr or folds is not None):
+    if scored.is_decision_log and (targets.wanted or targets.dcf or targets.cllr or folds is not None):
         raise no_threshold_in_log()
     prevalence = None if targets.prevalence is None else float(targets.prevalence)
-    gauge = plain = Gauge.of_call(call, population, prevalence)
+    gauge = plain = Gauge.of_call(call, scored, prevalence)
     split = grouping.by_columns(gauge)
     mix = grouping.traffic_mix(gauge, split)
     if mix is not None:
@@ -127,15 +127,15 @@ def _evaluate(
     progress.report(Text("Working out intervals"))
     auc, eer = gauge.auc(), gauge.eer(targets.eer_method)
     eer = replace(eer, point=_mixed(eer.point, mix))
-    attack_eer = _attack_eer(population, gauge, targets.eer_method)
-    wanted = targets.wanted or ([] if policy else default_points(population))
+    attack_eer = _attack_eer(scored, gauge, targets.eer_method)
+    wanted = targets.wanted or ([] if policy else default_points(scored))
     if not wanted and not policy and attack_eer and attack_eer.point.threshold is not None:
         wanted = [("threshold", attack_eer.point.threshold)]
     points = [_mixed(gauge.at(kind, value), mix) for kind, value in wanted]
     if policy is not None:
         points.append(measure_fixed(plain, policy.fixed).overall)
 
-    asked = bool(targets.wanted or policy or population.is_decision_log)
+    asked = bool(targets.wanted or policy or scored.is_decision_log)
     findings = [
         *general_findings(plain, auc.value, [eer.point, *points]),
         *rates.small_targets(points),
@@ -144,31 +144,30 @@ def _evaluate(
             float(call.reporting.confidence),
             asked=asked or not points,
             two_sided=True,
-            has_subjects=population.subject_count() is not None and population.people is None,
+            has_subjects=scored.subject_count() is not None and scored.people is None,
         ),
         *_subject_findings(plain, eer.point),
     ]
     extras = field_figures(gauge, targets, findings)
     thresholds = [point.threshold for point in points or [eer.point] if point.threshold is not None]
-    if isinstance(population, Held):
-        extras["attempts"] = summarize_attempts(population, thresholds)
+    if isinstance(scored, InMemory):
+        extras["attempts"] = summarize_attempts(scored, thresholds)
     if folds is not None:
-        extras["folds"] = cross_validate(held(population, "--folds"), folds, [v for kind, v in wanted if kind == "far"])
+        extras["folds"] = cross_validate(held(scored, "--folds"), folds, [v for kind, v in wanted if kind == "far"])
     if mix is not None:
         extras["traffic"] = {
             "genuine": dict(zip(mix.gauges, mix.shares["frr"], strict=True)),
             "impostor": dict(zip(mix.gauges, mix.shares["far"], strict=True)),
         }
-    steps = population.steps
+    steps = scored.steps
     result = Evaluation(
-        population.rule.symbol,
-        population.counts(),
+        scored.rule.symbol,
+        scored.counts(),
         auc,
         eer,
         points,
         grouping.measure_groups(split, points, targets.eer_method, eer.point),
-        grouping.compare_groups(plain, split, [*points, eer.point][: 1 if population.is_decision_log else None])
-        or None,
+        grouping.compare_groups(plain, split, [*points, eer.point][: 1 if scored.is_decision_log else None]) or None,
         steps=steps if steps.changes_scores or steps.attempts else None,
         fusion=summarize_fusion(plain, wanted, targets.eer_method),
         attack_eer=attack_eer,
@@ -178,8 +177,8 @@ def _evaluate(
     )
     call.attach(
         result,
-        curves={} if population.is_decision_log else {population.name: gauge.estimator},
-        thresholds={population.name: thresholds[0]} if thresholds and asked else {},
+        curves={} if scored.is_decision_log else {scored.name: gauge.estimator},
+        thresholds={scored.name: thresholds[0]} if thresholds and asked else {},
         groups={f"{column}={name}": g.estimator for column, gauges in split.items() for name, g in gauges.items()},
         prevalence=extras.get("prevalence"),
     )

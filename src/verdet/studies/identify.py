@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import ClassTrials, Mask, Rule
+from verdet.arrays import Mask
+from verdet.curve import ClassTrials, Rule
 from verdet.findings import rows, subjects
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reporting
 from verdet.options.values import as_tuple, check_integer, parse_number, parse_rate, refuse_unknown
-from verdet.studies.call import Call
-from verdet.studies.probes import Probes, load_probes
-from verdet.studies.result import Record, Result
+from verdet.results.result import Record, Result
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.probes import Probes, load_probes
 from verdet.trials.identity import recurs
 from verdet.trials.trials import not_independent
 from verdet.uncertainty import Estimate, Estimator, Evidence, Rate

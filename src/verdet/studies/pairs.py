@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.curve import Integers
-from verdet.curve.scores import cumulative, run_starts
-from verdet.files import TRIAL_LIST, FilePath, atomic_path, check_writable, refuse_existing
+from verdet.arrays import Integers, cumulative, run_starts
+from verdet.io.files import TRIAL_LIST, FilePath, atomic_path, check_writable, refuse_existing
+from verdet.io.writing import write_table
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import as_tuple, check_integer, refuse_unknown
-from verdet.studies.call import Call
-from verdet.studies.result import ByClass, Result
+from verdet.results.result import ByClass, Result
+from verdet.studies.shared.call import Call
 from verdet.trials.assembly import hints_of
 from verdet.trials.filters import apply_filters
 from verdet.trials.samples import describe_samples, load_descriptions
-from verdet.trials.writing import write_table
 
 DEFAULT_PAIRS = 1_000_000
 MAX_PAIRS = 100_000_000

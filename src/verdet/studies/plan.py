@@ -7,8 +7,8 @@ from typing import Any
 from verdet.messages import InputError, Text
 from verdet.options import RateLimits
 from verdet.options.values import parse_rate, refuse_unknown
-from verdet.studies.call import Call
-from verdet.studies.result import Record, Result
+from verdet.results.result import Record, Result
+from verdet.studies.shared.call import Call
 from verdet.uncertainty.sizes import (
     Bound,
     exact_bound,
@@ -41,9 +41,11 @@ class Plan(Result, frozen=True):
     needs: list[Need]
 
 
-def _size(limit: float, expected: float | None, tail: float, power: float, bound: Bound) -> tuple[int, int]:
+def _size(limit: float, expected: float | None, alpha: float, power: float, bound: Bound) -> tuple[int, int]:
     size = (
-        (trials_to_prove(limit, tail), 0) if expected is None else trials_for_power(limit, expected, tail, power, bound)
+        (trials_to_prove(limit, alpha), 0)
+        if expected is None
+        else trials_for_power(limit, expected, alpha, power, bound)
     )
     if size is None or size[0] is None:
         raise InputError(
@@ -72,22 +74,28 @@ def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8
         limits, chance = call.take(RateLimits).rates, parse_rate(power, "power", ends=False)
         refuse_unknown(call.keywords)
         given = {"far": expected_far, "frr": expected_frr}
-        expected = {side: parse_rate(rate, f"expected_{side}") for side, rate in given.items() if rate is not None}
+        expected = {
+            error_type: parse_rate(rate, f"expected_{error_type}")
+            for error_type, rate in given.items()
+            if rate is not None
+        }
         if not limits or not expected.keys() <= limits.keys():
             raise InputError(Text("Give --max-far, --max-frr or both. An expected rate needs its limit."))
         miss = 1 - float(call.reporting.confidence)
         # Both limits must pass, so each needs the square root of the power.
         each = chance ** (1 / max(len(expected), 1))
         needs = []
-        for side, limit in limits.items():
-            with_subjects = pair_bound if side == "far" else subject_bound
+        for error_type, limit in limits.items():
+            with_subjects = pair_bound if error_type == "far" else subject_bound
             sizes = [
-                _size(limit, rate, tail, each, bound)
-                for rate in (expected.get(side), None)
-                for tail, bound in ((miss / len(limits), exact_bound), (miss / 2, with_subjects))
+                _size(limit, rate, alpha, each, bound)
+                for rate in (expected.get(error_type), None)
+                for alpha, bound in ((miss / len(limits), exact_bound), (miss / 2, with_subjects))
             ]
-            people = [subjects_for_pairs(cells) if side == "far" else cells for cells, _ in sizes[1::2]]
-            needs.append(Need(side, limit, expected.get(side), *sizes[0], people[0], sizes[2][0], people[1]))
+            people = [subjects_for_pairs(cells) if error_type == "far" else cells for cells, _ in sizes[1::2]]
+            needs.append(
+                Need(error_type, limit, expected.get(error_type), *sizes[0], people[0], sizes[2][0], people[1])
+            )
         trials = {need.rate: need.trials for need in needs}
         subjects = max(need.subjects for need in needs)
         result = Plan(

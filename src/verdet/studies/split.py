@@ -11,23 +11,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.curve import Integers
-from verdet.files import FilePath, check_folder
+from verdet.arrays import Integers
+from verdet.io.coding import as_text, encode
+from verdet.io.files import FilePath, check_folder
+from verdet.io.formats import is_path, load_table
+from verdet.io.table import ROW, Table
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Reading
 from verdet.options.values import parse_shares, refuse_unknown, split_commas
-from verdet.studies.call import Call
-from verdet.studies.result import Record, Result
-from verdet.trials import Table
+from verdet.results.result import Record, Result
+from verdet.studies.shared.call import Call
 from verdet.trials.assembly import assemble, hints_of
-from verdet.trials.coding import as_text, encode
 from verdet.trials.filters import apply_filters
-from verdet.trials.formats import is_path, load_table
 from verdet.trials.identity import given_subjects, recurs
+from verdet.trials.protocols.set_files import USUAL_SETS, write_sets
 from verdet.trials.roles import Roles, named_roles, settle_roles
 from verdet.trials.samples import describe_samples, load_descriptions
-from verdet.trials.set_files import USUAL_SETS, write_sets
-from verdet.trials.table import ROW
 from verdet.trials.times import read_times
 from verdet.trials.trials import not_independent, read_amounts
 

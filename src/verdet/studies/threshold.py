@@ -8,26 +8,25 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from verdet import progress
-from verdet.files import POLICY, check_writable
-from verdet.findings.leaks.scores import choose_witnesses
-from verdet.messages import InputError, Text, Wording
-from verdet.options import Choosing, Deciding, Limits
-from verdet.policy import Policy
-from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
-from verdet.studies.advice import Advice
-from verdet.studies.call import Call
-from verdet.studies.check import Check, ScenarioPoints, checked
-from verdet.studies.fusion import Fusion, summarize_fusion
-from verdet.studies.groups import Group
-from verdet.studies.guards import Leak
-from verdet.studies.measure import general_findings
-from verdet.studies.outside import Distractors, measure_distractors
-from verdet.studies.picking import Picked, Status, advise, fixed_thresholds, merit, pick_thresholds, with_other_rules
-from verdet.studies.population import Held, Population, TrialCounts
-from verdet.studies.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
-from verdet.studies.result import Record, Result, Run
-from verdet.studies.scenarios import groups_at, measure_fixed
-from verdet.studies.verdicts import (
+from verdet.analysis.attempts import AttemptSummary, summarize_attempts, time_to_accept
+from verdet.analysis.distractors import Distractors, measure_distractors
+from verdet.analysis.fixed import groups_at, measure_fixed
+from verdet.analysis.fusion import Fusion, summarize_fusion
+from verdet.analysis.groups import Group
+from verdet.analysis.scored import InMemory, ScoredTrials, TrialCounts
+from verdet.analysis.summary import general_findings
+from verdet.analysis.thresholds.advice import Advice
+from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.picking import (
+    Picked,
+    Status,
+    advise,
+    fixed_thresholds,
+    merit,
+    pick_thresholds,
+    with_other_rules,
+)
+from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Doubt,
     Reason,
@@ -38,8 +37,17 @@ from verdet.studies.verdicts import (
     refuse_reversed,
     untried_attacks,
 )
-from verdet.studies.video import AttemptSummary, summarize_attempts, time_to_accept
-from verdet.trials.formats import is_path
+from verdet.findings.leaks.scores import choose_witnesses
+from verdet.io.files import POLICY, check_writable
+from verdet.io.formats import is_path
+from verdet.messages import InputError, Text, Wording
+from verdet.options import Choosing, Deciding, Limits
+from verdet.policy import Policy
+from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
+from verdet.results.result import Record, Result, Run
+from verdet.studies.check import Check, ScenarioPoints, checked
+from verdet.studies.shared.call import Call
+from verdet.studies.shared.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
 from verdet.uncertainty import Point
 
 
@@ -139,14 +147,14 @@ def choose_threshold(
             check_writable(save, POLICY, [path for path in (dev, test, policy) if is_path(path)])
         lender = load_policy(call, policy)
         data, deciding = load_data(call, dev, lender)
-        population = prepare(call, data, deciding, lender, [limits["far"]] if "far" in limits else [])
-        if population.is_decision_log:
+        scored = prepare(call, data, deciding, lender, [limits["far"]] if "far" in limits else [])
+        if scored.is_decision_log:
             raise no_threshold_in_log()
-        choice, population = population.settled(lambda: _choose(call, population, deciding, limits, choosing, lender))
+        choice, scored = scored.settled(lambda: _choose(call, scored, deciding, limits, choosing, lender))
         if test is not None and choice.policy is not None:
             new = choice.policy
             tested = prepare(call, load_other(call, test, new, test_key, test_samples), Deciding(), new)
-            standard = Standard(limits, new.fixed, new, population, allow_shared_subjects)
+            standard = Standard(limits, new.fixed, new, scored, allow_shared_subjects)
             choice = _with_verdict(call, choice, checked(call, tested, standard, dev_is_measured=True))
         if save is not None and choice.policy is not None and choice.verdict != "fail":
             check_writable(save, POLICY, [source.name for source in call.sources])
@@ -183,13 +191,13 @@ def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
 
 
 def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
-    population = picked.gauge.population
-    assert isinstance(population, Held) and population.steps.attempts is not None
-    matches = population.steps.attempts.min_matches
+    scored = picked.gauge.scored
+    assert isinstance(scored, InMemory) and scored.steps.attempts is not None
+    matches = scored.steps.attempts.min_matches
     if picked.status == "infeasible":
         return RuleOption(matches, picked.status, None, None, None, None, False)
     point = picked.mix.overall(picked.thresholds)
-    delay = None if point.threshold is None else time_to_accept(population, point.threshold)[0].frames
+    delay = None if point.threshold is None else time_to_accept(scored, point.threshold)[0].frames
     return RuleOption(
         matches,
         picked.status,
@@ -201,10 +209,8 @@ def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
     )
 
 
-def _policy(
-    population: Population, choice: Choice, fixed: float | Scenarios, run: Run, lender: Policy | None
-) -> Policy:
-    columns, steps = run.columns, population.steps
+def _policy(scored: ScoredTrials, choice: Choice, fixed: float | Scenarios, run: Run, lender: Policy | None) -> Policy:
+    columns, steps = run.columns, scored.steps
     subjects = {columns.get(role) for role in ("subject", "reference_subject", "probe_subject", "reference", "probe")}
     keyed = [
         *(fixed.columns if isinstance(fixed, Scenarios) else ()),
@@ -215,7 +221,7 @@ def _policy(
             Text("A policy holds no ids, so it cannot have a setting for each {column:q}.", column=private.pop())
         )
     assert choice.dev is not None and choice.status != "infeasible"
-    attack = list(map(str, population.raw.options.attack)) if isinstance(population, Held) else []
+    attack = list(map(str, scored.raw.options.attack)) if isinstance(scored, InMemory) else []
     earlier = []
     if lender is not None:
         earlier = [*(lender.origin.earlier or ()), Earlier(lender.origin.digest, lender.origin.witnesses or [])]
@@ -223,7 +229,7 @@ def _policy(
         version=run.version,
         time=run.time,
         inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:100]},
-        digest=population.digest,
+        digest=scored.digest,
         notes=run.notes,
         terms=cast(Any, Wording.current().terms),
         basis=cast(Any, choice.basis),
@@ -231,7 +237,7 @@ def _policy(
         confidence=run.confidence,
         labels=Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
         dev=choice.dev,
-        witnesses=[choose_witnesses(scores, population.raw_rule) for scores in population.raw_classes],
+        witnesses=[choose_witnesses(scores, scored.raw_rule) for scores in scored.raw_classes],
         earlier=earlier,
     )
     return Policy(
@@ -244,26 +250,26 @@ def _policy(
         limits=cast(Any, choice.limits),
         steps=steps,
         origin=origin,
-        metric=population.data.metric,
-        reading=replace(population.data.reading(), independent=population.independent),
+        metric=scored.data.metric,
+        reading=replace(scored.data.reading(), independent=scored.independent),
         verdict=None,
     )
 
 
 def _choose(
     call: Call,
-    population: Population,
+    scored: ScoredTrials,
     deciding: Deciding,
     limits: dict[str, float],
     choosing: Choosing,
     lender: Policy | None,
-) -> tuple[Choice, Population]:
+) -> tuple[Choice, ScoredTrials]:
     progress.report(Text("Searching thresholds"))
-    candidates = with_other_rules(population, deciding)
+    candidates = with_other_rules(scored, deciding)
     tried = [pick_thresholds(call, candidate, limits, choosing, len(candidates)) for candidate in candidates]
     picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
     gauge, search, mix = picked.gauge, picked.search, picked.mix
-    population = gauge.population
+    scored = gauge.scored
     fixed = None if picked.status == "infeasible" else fixed_thresholds(picked, call, choosing)
     dev, single, each, groups = None, None, dict[str, Point](), list[Group]()
     ends: list[Any] = [None, None]
@@ -283,20 +289,20 @@ def _choose(
         if choosing.threshold_by or search.common
     ]
     threshold = None if fixed is None or choosing.threshold_by else picked.thresholds[0]
-    auc = population.curve.auc() if population.evidence.tail is None else None
+    auc = scored.curve.auc() if scored.evidence.tail is None else None
     findings = list(general_findings(gauge, auc, [dev] if dev else []))
     findings += untried_attacks(mix) if "attack" in limits else []
     outside = measure_distractors(gauge, [dev] if dev else [], findings)
     common = call.common(findings)
     choice = Choice(
         picked.status,
-        population.rule.symbol,
+        scored.rule.symbol,
         threshold,
         Range(*ends),
         limits,
         choosing.basis,
         choosing.pick,
-        population.counts(),
+        scored.counts(),
         dev,
         None,
         None,
@@ -311,12 +317,12 @@ def _choose(
         fusion=summarize_fusion(gauge, [("far", limits["far"])] if "far" in limits else []),
         **common,
     )
-    policy = None if fixed is None else _policy(population, choice, fixed, common["run"], lender)
-    if policy is not None and isinstance(population, Held):
+    policy = None if fixed is None else _policy(scored, choice, fixed, common["run"], lender)
+    if policy is not None and isinstance(scored, InMemory):
         choice = replace(
             choice,
             attempts=summarize_attempts(
-                population, [policy.thresholds_for(population.trials.table)] if population.attempts else []
+                scored, [policy.thresholds_for(scored.trials.table)] if scored.attempts else []
             ),
         )
     vars(choice)["_policy"] = policy
@@ -326,4 +332,4 @@ def _choose(
         thresholds={} if threshold is None else {Text("dev"): threshold},
         groups={name: part.estimator for name, part in mix.gauges.items() if choosing.threshold_by},
     )
-    return choice, population
+    return choice, scored

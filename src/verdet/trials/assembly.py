@@ -3,18 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
+from verdet.io.formats import load_table
+from verdet.io.header import Hints
+from verdet.io.spelling import plain_name
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.trials.filters import parse_condition
-from verdet.trials.formats import load_table
-from verdet.trials.header import Hints
-from verdet.trials.keys import join_key
+from verdet.trials.joins.keys import join_key
+from verdet.trials.joins.metadata import with_metadata, with_pattern
 from verdet.trials.layouts import matrix_as_table, read_lists
-from verdet.trials.metadata import with_metadata, with_pattern
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import ID_ROLES, named_roles, with_known_layout
-from verdet.trials.table import Table
-from verdet.trials.vocabulary import plain_name
+from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, ROLE_NAMES, USUAL_NAMES
+
+# The later tiers hold names, such as "type", that are often something else.
+_SCORE_NAMES, _LABEL_NAMES = (frozenset[str]().union(*ROLE_NAMES[role][:2]) for role in ("score", "label"))
+_LABEL_SETS = tuple(pair.positive | pair.negative for pair in LABEL_PAIRS)
 
 
 def hints_of(options: Reading, remembered: Remembered | None = None) -> Hints:
@@ -36,9 +41,12 @@ def hints_of(options: Reading, remembered: Remembered | None = None) -> Hints:
         options.separator,
         options.sheet,
         options.columns,
-        names=names - {""},
+        names=(names | USUAL_NAMES) - {""},
         markers=tuple(str(marker).casefold() for marker in options.missing_value),
-        scores=frozenset(plain_name(str(name)) for name in scores),
+        floats=_SCORE_NAMES | {plain_name(str(name)) for name in scores},
+        signs=_LABEL_NAMES,
+        value_words=LABEL_WORDS,
+        value_sets=_LABEL_SETS,
     )
 
 

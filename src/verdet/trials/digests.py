@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Floats, Integers
+from verdet.arrays import Floats, Integers
+from verdet.io.coding import Hashes, mixed
 from verdet.parallel import in_threads
-from verdet.trials.coding import Hashes, mixed
 from verdet.trials.trials import Trials
 
 DECIMALS = 6

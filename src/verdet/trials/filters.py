@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from verdet.curve import Mask
+from verdet.arrays import Mask
+from verdet.io.cells import CellError, parse_numbers, parse_times
+from verdet.io.coding import encode
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.trials.cells import CellError, parse_numbers, parse_times
-from verdet.trials.coding import encode
-from verdet.trials.table import Table
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _DATE = r"^\d+[-/.年]\d+[-/.月]\d+"

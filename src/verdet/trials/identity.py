@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.curve import Integers, Mask
-from verdet.curve.scores import sort_in_place
+from verdet.arrays import Integers, Mask, sort_in_place
+from verdet.io.coding import Hashes, encode, hash_codes, recoded
+from verdet.io.table import Table
 from verdet.parallel import block_by_block, in_threads
-from verdet.trials.coding import Hashes, encode, hash_codes, recoded
-from verdet.trials.matching import id_hashes, pair_hashes
+from verdet.trials.joins.matching import id_hashes, pair_hashes
 from verdet.trials.roles import Roles
-from verdet.trials.table import Table
 
 # With fewer distinct genuine pairs for each sample than this, components are only fragments of people.
 _PAIRS_PER_SAMPLE = 1.5

@@ -7,22 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from verdet.curve import Floats, Integers, Mask
+from verdet.arrays import Floats, Integers, Mask
+from verdet.io.coding import as_text, encode
+from verdet.io.spelling import MISSING_WORDS, plain_label, plain_name
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
-from verdet.trials.coding import as_text, encode
 from verdet.trials.roles import Roles
-from verdet.trials.table import Table
-from verdet.trials.vocabulary import (
-    DECISIONS,
-    LABEL_PAIRS,
-    LIVENESS,
-    MISSING_WORDS,
-    names_the_other_class,
-    plain_label,
-    plain_name,
-    speaks_of_detection,
-)
+from verdet.trials.vocabulary import DECISIONS, LABEL_PAIRS, LIVENESS, names_the_other_class, speaks_of_detection
 
 IMPOSTOR, GENUINE, ATTACK = 0, 1, 2
 _MOST_VALUES = 200

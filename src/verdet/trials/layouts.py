@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.curve import Floats, as_scores
+from verdet.arrays import Floats, as_scores
+from verdet.io.coding import as_text, encode, loosely
+from verdet.io.formats import is_path, load_table
+from verdet.io.header import Hints, is_number
+from verdet.io.spelling import is_total, plain_name
+from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
-from verdet.trials.coding import as_text, encode, loosely
-from verdet.trials.formats import is_path, load_table
-from verdet.trials.header import Hints, is_number
 from verdet.trials.roles import named_roles, score_by_values, unclear
-from verdet.trials.table import ROW, Table
-from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES, is_total, plain_name
+from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES
 
 
 def score_fix() -> Text:

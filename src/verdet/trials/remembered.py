@@ -8,13 +8,13 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct, structs
 
+from verdet.io.coding import as_text
+from verdet.io.spelling import plain_label
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.options.values import contradiction, flag
-from verdet.trials.coding import as_text
 from verdet.trials.labels import usual_positive
-from verdet.trials.table import Table
-from verdet.trials.vocabulary import plain_label
 
 Role = Literal[
     "reference", "probe", "reference_subject", "probe_subject", "subject", "attack_type", "weight", "count", "time"

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from verdet.io.spelling import is_counter, plain_label, plain_name
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
 from verdet.options.values import flag
-from verdet.trials.table import Table
-from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES, is_counter, plain_label, plain_name
+from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES
 
 ID_ROLES = ("reference", "probe", "reference_subject", "probe_subject", "subject")
 _BOB_LAYOUTS = {

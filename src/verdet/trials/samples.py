@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from verdet.curve import Integers
+from verdet.arrays import Integers
+from verdet.io.formats import load_table
+from verdet.io.header import Hints
+from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Reading
-from verdet.trials.formats import load_table
-from verdet.trials.header import Hints
 from verdet.trials.roles import usual_column
-from verdet.trials.table import Table
 
 
 def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[pl.Series]:

@@ -7,10 +7,10 @@ from pathlib import PurePath
 
 import numpy as np
 
-from verdet.curve import Integers
+from verdet.arrays import Integers
+from verdet.io.header import distinct_names
 from verdet.messages import InputError, Text
-from verdet.trials.header import distinct_names
-from verdet.trials.matching import matching_rows, require_equal_rows, trial_hashes
+from verdet.trials.joins.matching import matching_rows, require_equal_rows, trial_hashes
 from verdet.trials.trials import Trials
 
 

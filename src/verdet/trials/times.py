@@ -11,14 +11,13 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from verdet.curve import Floats, Integers
+from verdet.arrays import Floats, Integers, run_starts
 from verdet.curve.ranks import reached
-from verdet.curve.scores import run_starts
+from verdet.io.table import Table
 from verdet.messages import Text
 from verdet.parallel import in_threads
 from verdet.trials.identity import Subjects
 from verdet.trials.labels import GENUINE
-from verdet.trials.table import Table
 
 LEAST_BLOCKS = 20
 UNRELATED = 0.1

@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from verdet.curve import ClassTrials, Floats, Integers, Mask, Rule
-from verdet.curve.scores import select
+from verdet.arrays import Floats, Integers, Mask, select
+from verdet.curve import ClassTrials, Rule
+from verdet.io.sources import Source
+from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Deciding, Reading, build
 from verdet.options.values import refuse_unknown
 from verdet.parallel import in_threads
-from verdet.sources import Source
 from verdet.trials.assembly import assemble
 from verdet.trials.filters import apply_filters
 from verdet.trials.identity import (
@@ -32,7 +33,6 @@ from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read
 from verdet.trials.layouts import markers, score_fix
 from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, StoredReading
 from verdet.trials.roles import Roles, settle_roles
-from verdet.trials.table import ROW, Table
 from verdet.trials.times import read_times
 from verdet.trials.vocabulary import speaks_of_detection
 

@@ -1,27 +1,9 @@
 """The column names and label values that need no option."""
 
 import re
-import unicodedata
-from functools import lru_cache
 from typing import NamedTuple
 
-
-@lru_cache(1 << 16)
-def plain_name(name: str) -> str:
-    """A header without case, spacing or a remark in brackets. A prediction keeps its remark: it is not the truth."""
-    return re.sub(r"\s*\((?!.*(pred|预测)).*\)$|[\W_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
-
-
-def remark(name: str) -> str:
-    """What a header has in brackets, without case or spacing."""
-    return plain_name(unicodedata.normalize("NFKC", name).partition("(")[2])
-
-
-def plain_label(value: str) -> str:
-    """A label without case or spacing; 1.0 and +1 are 1."""
-    text = unicodedata.normalize("NFKC", value).strip().casefold().replace("−", "-")
-    whole = re.fullmatch(r"\+?(-?\d+)([.,]0*)?(e\+?0+)?", text)
-    return whole[1] if whole else re.sub(r"(?<=.)[\s_-]+", "", text)
+from verdet.io.spelling import plain_name
 
 
 def _names(*tiers: str) -> list[frozenset[str]]:
@@ -81,10 +63,6 @@ ROLE_NAMES = {
 }
 USUAL_NAMES = frozenset().union(*(tier for tiers in ROLE_NAMES.values() for tier in tiers))
 
-MISSING_WORDS = ("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-")
-# As programs spell them: Nan and Na are people.
-NO_ID_WORDS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "NULL", "null", "None", "\\N"]
-
 
 class LabelPair(NamedTuple):
     positive: frozenset[str]
@@ -118,11 +96,6 @@ LABEL_PAIRS = (
 LABEL_WORDS = frozenset().union(*(pair.positive | pair.negative for pair in LABEL_PAIRS), {"real", "fake"})
 
 
-def is_counter(header: str) -> bool:
-    """Whether a column of numbers with this header, such as id or No., only numbers things."""
-    return bool(re.search(r"^(column_\d+|unnamed.*|no\.)$|(^|[_\s])(id|no|index)$|编号|序号", header, re.IGNORECASE))
-
-
 def speaks_of_time(header: str) -> bool:
     """Whether a header, such as timestamp or created_at, is that of a date or a time."""
     words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold())
@@ -130,15 +103,6 @@ def speaks_of_time(header: str) -> bool:
         return False
     times = {"t", "ts", "dt", "day", "date", "time", "datetime", "timestamp"}
     return bool(times & set(words)) or words[-1] == "at" or "时间" in header or "日期" in header
-
-
-def numbers_rows(header: str) -> bool:
-    """Whether this header, such as a pandas index's, is never that of an id."""
-    return bool(re.fullmatch(r"|unnamed\d+|index|no|row|序号|行号", plain_name(header)))
-
-
-def is_total(cell: str) -> bool:
-    return bool(re.fullmatch(r"all|(grand)?total|sum|mean|average|总计|合计|总和|均值|平均[值分]?", plain_name(cell)))
 
 
 def speaks_of_detection(*texts: str) -> bool:

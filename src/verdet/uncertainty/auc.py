@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from verdet.curve import Curve, Cut, Floats
+from verdet.arrays import Floats
+from verdet.curve import Curve, Cut
 from verdet.uncertainty import binomial
 from verdet.uncertainty.bounds import Interval
 from verdet.uncertainty.clusters import Clusters, amounts_of, fading_pad, leverage
@@ -29,29 +30,29 @@ def delong_variance(curve: Curve, auc: float, divisors: Divisors = _UNDIVIDED) -
     return parts[0] * divisors[0] + parts[1] * divisors[1]
 
 
-def delong(curve: Curve, auc: float, tail: float, divisors: Divisors = _UNDIVIDED) -> tuple[Interval, str]:
+def delong(curve: Curve, auc: float, alpha: float, divisors: Divisors = _UNDIVIDED) -> tuple[Interval, str]:
     """AUC ± z √variance; or where few trials make all the wrong order, the padded bounds with that variance."""
     variance = delong_variance(curve, auc, divisors)
     # Pairs that share no trial are independent, and there are as many as the smaller class has trials.
     pairs = min(curve.genuine.total / divisors[0], curve.impostor.total / divisors[1])
     if variance < 1e-28:
-        return binomial.clopper_pearson(auc * pairs, pairs, tail), "exact"
+        return binomial.clopper_pearson(auc * pairs, pairs, alpha), "exact"
     if min(auc, 1 - auc) >= max(_LEAST_WRONG, math.sqrt(_LEAST_ERRORS * variance)):
-        reach = -float(ndtri(tail)) * math.sqrt(variance)
+        reach = -float(ndtri(alpha)) * math.sqrt(variance)
         return (max(auc - reach, 0.0), min(auc + reach, 1.0)), "delong"
     effect = variance * pairs / (auc * (1 - auc))
     pad = max(effect, min(1.0, 3 * effect + 0.5 / (1 + (curve.eer() or 0) * pairs)))
-    return binomial.padded(auc * pairs, pairs, effect, (pad, pad), tail), "delong"
+    return binomial.padded(auc * pairs, pairs, effect, (pad, pad), alpha), "delong"
 
 
-def surely_below_half(curve: Curve, tail: float) -> float | None:
+def surely_below_half(curve: Curve, alpha: float) -> float | None:
     """The AUC of the scored trials, if its upper bound is under 0.5.
 
     DeLong's bound is used with subjects too: the wider one would let the plainly reversed scores of few people by.
     """
     scored = curve.scored_only() if curve.genuine.failed or curve.impostor.failed else curve
     value = scored.auc()
-    return value if value is not None and value < 0.5 and delong(scored, value, tail)[0][1] < 0.5 else None
+    return value if value is not None and value < 0.5 and delong(scored, value, alpha)[0][1] < 0.5 else None
 
 
 def auc_residuals(
@@ -79,7 +80,7 @@ def padded_auc(
     clusters: tuple[Clusters, Clusters],
     auc: float,
     eer: Cut,
-    tail: float,
+    alpha: float,
     divisors: Divisors = _UNDIVIDED,
 ) -> Interval:
     """The padded bounds on q = 1 - AUC, with each subject's share of the wrongly ordered pairs as its errors."""
@@ -93,7 +94,7 @@ def padded_auc(
     effect = max(effect, genuine.cell) if shares.max() >= 1 - 1e-12 and genuine.subjects == 1 else effect
     rejected = clusters[0].errors_by_subject(evidence.curve.errors(eer)[0])
     pads = _pad(effect, genuine.cell, genuine.subject_sizes - rejected), _pad(effect, genuine.cell, rejected)
-    low, high = binomial.padded(errors / divisor, genuine.total / divisor, effect, pads, tail)
+    low, high = binomial.padded(errors / divisor, genuine.total / divisor, effect, pads, alpha)
     return 1 - high, 1 - low
 
 

@@ -1,6 +1,6 @@
 """The bootstrap. A replicate is new weights on an order that is already known, so nothing is sorted again.
 
-Scores are lumped on a grid of thresholds that is fine around the figure's operating point.
+Scores are binned on a grid of thresholds that is fine around the statistic's operating point.
 """
 
 from __future__ import annotations
@@ -11,28 +11,27 @@ from functools import lru_cache
 
 import numpy as np
 
-from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers
+from verdet.arrays import Floats, Integers
+from verdet.curve import ClassTrials, Curve, Cut
 from verdet.curve.ranks import reached
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
-from verdet.uncertainty.bounds import Bounds, Side
+from verdet.uncertainty.bin_masses import BinMasses
+from verdet.uncertainty.bounds import Bounds, ErrorType
 from verdet.uncertainty.clusters import amounts_of, count_cells
 from verdet.uncertainty.evidence import Evidence
-from verdet.uncertainty.lump_masses import LumpMasses
 
 _GRID = 20
-_WINDOW_TAIL = 5e-4
+_WINDOW_ALPHA = 5e-4
 _BATCH = 50
-
-Statistic = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Figure:
-    """A grid of levels, and how FAR and FRR on it (a row for each replicate) give the figure."""
+class Statistic:
+    """A grid of levels, and how FAR and FRR on it (a row for each replicate) give the statistic."""
 
     grid: Floats
-    statistic: Statistic
+    of_rates: Callable[[Floats, Floats], Floats]
     value: float
 
 
@@ -68,38 +67,42 @@ def _grid(curve: Curve, lenient: Cut, strict: Cut, size: int = _GRID) -> Floats:
     return np.unique(np.concatenate([levels, ends, [curve.gap(curve.cut_above(level))[1] for level in tied]]))
 
 
-def _window(bounds: Bounds, cut: Cut, sides: Sequence[Side]) -> Floats:
+def _window(bounds: Bounds, cut: Cut, error_types: Sequence[ErrorType]) -> Floats:
     """A grid over where a replicate's threshold may fall."""
     curve = bounds.curve
     find = {"far": curve.cut_at_far, "frr": curve.cut_at_frr}
-    cuts = [find[side](end) or (0, 0) for side in sides for end in bounds.at(side, cut, _WINDOW_TAIL)]
+    cuts = [
+        find[error_type](end) or (0, 0)
+        for error_type in error_types
+        for end in bounds.at(error_type, cut, _WINDOW_ALPHA)
+    ]
     lenient = min(cut, *cuts)
     return _grid(curve, curve.cut_at(curve.gap(lenient)[0]), max(cut, *cuts))
 
 
-def rate_figure(curve: Curve, cut: Cut, side: Side) -> Figure:
+def rate_statistic(curve: Curve, cut: Cut, error_type: ErrorType) -> Statistic:
     grid = np.array([curve.gap(cut)[1]])
-    if side == "far":
-        return Figure(grid, lambda far, _: far[:, 0], curve.far(cut))
-    return Figure(grid, lambda _, frr: frr[:, 0], curve.frr(cut))
+    if error_type == "far":
+        return Statistic(grid, lambda far, _: far[:, 0], curve.far(cut))
+    return Statistic(grid, lambda _, frr: frr[:, 0], curve.frr(cut))
 
 
-def target_figure(bounds: Bounds, cut: Cut, side: Side, target: float) -> Figure:
+def target_statistic(bounds: Bounds, cut: Cut, error_type: ErrorType, target: float) -> Statistic:
     """The other rate, with the threshold found anew in each replicate."""
-    grid, curve = _window(bounds, cut, [side]), bounds.curve
-    if side == "far":
-        return Figure(grid, lambda far, frr: _pick(frr, (far <= target).argmax(1)), curve.frr(cut))
-    return Figure(grid, lambda far, frr: _pick(far, np.maximum((frr <= target).sum(1) - 1, 0)), curve.far(cut))
+    grid, curve = _window(bounds, cut, [error_type]), bounds.curve
+    if error_type == "far":
+        return Statistic(grid, lambda far, frr: _pick(frr, (far <= target).argmax(1)), curve.frr(cut))
+    return Statistic(grid, lambda far, frr: _pick(far, np.maximum((frr <= target).sum(1) - 1, 0)), curve.far(cut))
 
 
-def eer_figure(bounds: Bounds, cut: Cut, value: float) -> Figure:
-    return Figure(_window(bounds, cut, ["far", "frr"]), _eer, value)
+def eer_statistic(bounds: Bounds, cut: Cut, value: float) -> Statistic:
+    return Statistic(_window(bounds, cut, ["far", "frr"]), _eer, value)
 
 
-def auc_figure(curve: Curve, value: float) -> Figure:
+def auc_statistic(curve: Curve, value: float) -> Statistic:
     lenient, strict = curve.cut_at_frr(curve.frr((0, 0))), curve.cut_at_far(0)
     assert lenient is not None and strict is not None
-    return Figure(_grid(curve, min(lenient, strict), max(lenient, strict), 2 * _GRID), _auc, value)
+    return Statistic(_grid(curve, min(lenient, strict), max(lenient, strict), 2 * _GRID), _auc, value)
 
 
 class Resampler:
@@ -112,55 +115,55 @@ class Resampler:
         cached = replicates * systems[0].subjects <= 1 << 30
         self._draws = lru_cache(None if cached else 0)(self._draw_subjects)
 
-    def __call__(self, figures: Sequence[Figure]) -> list[Floats]:
-        """Each system's figure in each replicate; NaN where a replicate lost a class."""
-        grids = [figure.grid for figure in figures]
-        lumps = self._by_subject if self.systems[0].subjects else self._by_trial
-        genuine, impostor = in_threads(lambda side: lumps(side, grids), (0, 1), 1000 * self.replicates)
+    def __call__(self, statistics: Sequence[Statistic]) -> list[Floats]:
+        """Each system's statistic in each replicate; NaN where a replicate lost a class."""
+        grids = [statistic.grid for statistic in statistics]
+        bins = self._by_subject if self.systems[0].subjects else self._by_trial
+        genuine, impostor = in_threads(lambda kind: bins(kind, grids), (0, 1), 1000 * self.replicates)
         results = []
-        for figure, rejected, passed in zip(figures, genuine, impostor, strict=True):
+        for statistic, rejected, passed in zip(statistics, genuine, impostor, strict=True):
             rejected, passed = rejected.cumsum(1), passed.cumsum(1)
             with np.errstate(invalid="ignore", divide="ignore"):
                 far, frr = (passed[:, -1:] - passed) / passed[:, -1:], rejected / rejected[:, -1:]
-                values = figure.statistic(far, frr)
-            if len(figure.grid) > 1:
+                values = statistic.of_rates(far, frr)
+            if len(statistic.grid) > 1:
                 values[np.isnan(far[:, 0] + frr[:, 0])] = np.nan
-            # Row 0 is the sample itself. Its distance from the exact figure is the grid's own bias.
-            results.append((values[1:] - values[0] + figure.value).clip(0, 1))
+            # Row 0 is the sample itself. Its distance from the exact statistic is the grid's own bias.
+            results.append((values[1:] - values[0] + statistic.value).clip(0, 1))
         return results
 
-    def _trials(self, system: Evidence, side: int) -> ClassTrials:
+    def _trials(self, system: Evidence, kind: int) -> ClassTrials:
         assert system.trials is not None
-        return system.trials[side]
+        return system.trials[kind]
 
-    def _lumps(self, system: Evidence, side: int, grid: Floats) -> Integers:
-        return reached(grid, self._trials(system, side).levels)
+    def _bins(self, system: Evidence, kind: int, grid: Floats) -> Integers:
+        return reached(grid, self._trials(system, kind).levels)
 
-    def _by_trial(self, side: int, grids: list[Floats]) -> list[Floats]:
+    def _by_trial(self, kind: int, grids: list[Floats]) -> list[Floats]:
         first = self.systems[0]
         shape = [len(grid) + 1 for grid in grids]
         cells: Integers
         if len(grids) == 1 and not first.is_weighted:
-            scores = (first.curve.genuine, first.curve.impostor)[side]
+            scores = (first.curve.genuine, first.curve.impostor)[kind]
             below = scores.counts_at(scores.levels.searchsorted(grids[0]))
             cells, sizes = np.arange(shape[0]), np.diff(below, prepend=0, append=scores.total)
             trials = sizes
         else:
-            lumps = [self._lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]
-            keys, amounts = np.ravel_multi_index(lumps, shape), amounts_of(self._trials(first, side))
+            bins = [self._bins(system, kind, grid) for system, grid in zip(self.systems, grids, strict=True)]
+            keys, amounts = np.ravel_multi_index(bins, shape), amounts_of(self._trials(first, kind))
             cells, sizes = count_cells(keys, amounts)
-            # Unequal weights make a lump vary as fewer, heavier trials would.
+            # Unequal weights make a bin vary as fewer, heavier trials would.
             trials = sizes**2 / count_cells(keys, amounts**2)[1] if amounts is not None and first.is_weighted else sizes
         masses = np.tile(sizes.astype(np.float64), (self.replicates + 1, 1))
         if trials.any():
-            generator = np.random.default_rng([*self.seed, side])
+            generator = np.random.default_rng([*self.seed, kind])
             drawn = generator.multinomial(round(trials.sum()), trials / trials.sum(), self.replicates)
             masses[1:] = drawn * np.divide(sizes, trials, out=np.zeros(len(sizes)), where=trials > 0)
         if len(grids) == 1 and len(cells) == shape[0]:
             return [masses]
         return [
-            np.stack([np.bincount(lump, row, size) for row in masses])
-            for lump, size in zip(np.unravel_index(cells, shape), shape, strict=True)
+            np.stack([np.bincount(own_bins, row, size) for row in masses])
+            for own_bins, size in zip(np.unravel_index(cells, shape), shape, strict=True)
         ]
 
     def _draw_subjects(self, start: int) -> Integers:
@@ -174,12 +177,12 @@ class Resampler:
             )
         return weights
 
-    def _by_subject(self, side: int, grids: list[Floats]) -> list[Floats]:
-        return [self._subject_lumps(system, side, grid) for system, grid in zip(self.systems, grids, strict=True)]
+    def _by_subject(self, kind: int, grids: list[Floats]) -> list[Floats]:
+        return [self._subject_bins(system, kind, grid) for system, grid in zip(self.systems, grids, strict=True)]
 
-    def _subject_lumps(self, system: Evidence, side: int, grid: Floats) -> Floats:
+    def _subject_bins(self, system: Evidence, kind: int, grid: Floats) -> Floats:
         assert system.clusters is not None
-        masses = LumpMasses(system.clusters[side], self._lumps(system, side, grid), len(grid) + 1)
+        masses = BinMasses(system.clusters[kind], self._bins(system, kind, grid), len(grid) + 1)
         starts = range(0, self.replicates + 1, _BATCH)
         return np.concatenate(
             in_threads(lambda start: masses(self._draws(start)), starts, masses.products * self.replicates // 100)

@@ -8,11 +8,13 @@ from typing import Literal
 
 from verdet.curve import Cut
 from verdet.uncertainty import binomial
-from verdet.uncertainty.clusters import Clusters, Spread
+from verdet.uncertainty.clusters import ClusteredErrors, Clusters
 from verdet.uncertainty.evidence import Evidence
 
-Side = Literal["far", "frr"]
-SIDES: tuple[Side, Side] = "far", "frr"
+ErrorType = Literal["far", "frr"]
+ERROR_TYPES: tuple[ErrorType, ErrorType] = "far", "frr"
+CLASS_OF = {"frr": 0, "far": 1}
+"""The place of each error's class in a cut, and in every other pair of (genuine, impostor)."""
 Interval = tuple[float, float]
 RateAt = Callable[[Cut], float]
 
@@ -32,9 +34,9 @@ def _combined(value: float, end: int, one: float, other: float, both: float) -> 
     return value + sign * min(math.sqrt(x * x + y * y + x * y / 2), z)
 
 
-def _wider(one: Spread, other: Spread) -> Spread:
+def _wider(one: ClusteredErrors, other: ClusteredErrors) -> ClusteredErrors:
     """The one that is worth fewer independent trials, with the lower floor of the two."""
-    wider = min(one, other, key=lambda spread: spread.total / spread.trials_worth_one)
+    wider = min(one, other, key=lambda clustered: clustered.total / clustered.trials_worth_one)
     return wider._replace(cells=min(one.cells, other.cells))
 
 
@@ -52,69 +54,75 @@ class Bounds:
         # The padded bounds rest on simulation at this tail, so they are not narrowed for one side.
         self.one_sided = self.two_sided if self.method == "padded" else 1 - confidence
 
-    def _class(self, side: Side) -> Clusters | None:
-        return self.clusters[side == "far"] if self.clusters else None
+    def _class(self, error_type: ErrorType) -> Clusters | None:
+        return self.clusters[CLASS_OF[error_type]] if self.clusters else None
 
-    def spread(self, side: Side, cut: Cut, *, fading: bool = False) -> Spread:
-        errors, clusters = self.curve.errors(cut)[side == "far"], self._class(side)
+    def clustered(self, error_type: ErrorType, cut: Cut, *, fading: bool = False) -> ClusteredErrors:
+        errors, clusters = self.curve.errors(cut)[CLASS_OF[error_type]], self._class(error_type)
         if clusters is not None:
-            spread = clusters.spread(errors, fading)
+            clustered = clusters.clustered(errors, fading)
         else:
-            spread = Spread(errors, self._total(side), 1.0, (1.0, 1.0))
-        spread = self._of_people(side, spread)
-        return _wider(spread, self.periods[side == "far"].spread(errors, fading)) if self.periods else spread
+            clustered = ClusteredErrors(errors, self._total(error_type), 1.0, (1.0, 1.0))
+        clustered = self._of_people(error_type, clustered)
+        return (
+            _wider(clustered, self.periods[CLASS_OF[error_type]].clustered(errors, fading))
+            if self.periods
+            else clustered
+        )
 
-    def no_errors(self, side: Side) -> Spread:
+    def no_errors(self, error_type: ErrorType) -> ClusteredErrors:
         """The same class, had it made no error."""
-        clusters, total = self._class(side), self._total(side)
-        alone = Spread(0, total, 1.0, (1.0, 1.0), total)
-        spread = self._of_people(side, alone if clusters is None else clusters.design.all_alike(0))
-        return _wider(spread, self.periods[side == "far"].design.all_alike(0)) if self.periods else spread
+        clusters, total = self._class(error_type), self._total(error_type)
+        alone = ClusteredErrors(0, total, 1.0, (1.0, 1.0), total)
+        clustered = self._of_people(error_type, alone if clusters is None else clusters.design.all_alike(0))
+        return _wider(clustered, self.periods[CLASS_OF[error_type]].design.all_alike(0)) if self.periods else clustered
 
-    def _total(self, side: Side) -> int:
-        return (self.curve.impostor if side == "far" else self.curve.genuine).total
+    def _total(self, error_type: ErrorType) -> int:
+        return (self.curve.impostor if error_type == "far" else self.curve.genuine).total
 
-    def _of_people(self, side: Side, spread: Spread) -> Spread:
+    def _of_people(self, error_type: ErrorType, clustered: ClusteredErrors) -> ClusteredErrors:
         if self.people is None:
-            return spread
-        crowd = self.people[side == "far"]
-        errors, total, cells = (amount / crowd.divisor for amount in (spread.errors, spread.total, spread.cells))
-        return spread._replace(errors=errors, total=total, cells=min(cells, crowd.cells))
+            return clustered
+        crowd = self.people[CLASS_OF[error_type]]
+        errors, total, cells = (
+            amount / crowd.divisor for amount in (clustered.errors, clustered.total, clustered.cells)
+        )
+        return clustered._replace(errors=errors, total=total, cells=min(cells, crowd.cells))
 
-    def is_cheap(self, side: Side, cut: Cut) -> bool:
-        clusters = self._class(side)
-        return clusters is None or clusters.is_cheap(self.curve.errors(cut)[side == "far"])
+    def is_cheap(self, error_type: ErrorType, cut: Cut) -> bool:
+        clusters = self._class(error_type)
+        return clusters is None or clusters.is_cheap(self.curve.errors(cut)[CLASS_OF[error_type]])
 
-    def of_spread(self, spread: Spread, tail: float) -> Interval:
-        errors, total, effect, pads, cells = spread
+    def of_errors(self, clustered: ClusteredErrors, alpha: float) -> Interval:
+        errors, total, effect, pads, cells = clustered
         if self.method == "padded":
-            ends = binomial.padded(errors, total, effect, pads, tail)
+            ends = binomial.padded(errors, total, effect, pads, alpha)
         else:
-            ends = _FORMULAS[self.method](errors / effect, total / effect, tail)
-        return binomial.no_better_than_none(ends, cells, tail)
+            ends = _FORMULAS[self.method](errors / effect, total / effect, alpha)
+        return binomial.no_better_than_none(ends, cells, alpha)
 
-    def at(self, side: Side, cut: Cut, tail: float, *, fading: bool = False) -> Interval:
-        if self._only_tail and side == "far" and cut[1] == 0:
-            return 0.0, 1.0  # The lowest lump is every impostor that was not looked at.
-        ends = self.of_spread(self.spread(side, cut, fading=fading), tail)
+    def at(self, error_type: ErrorType, cut: Cut, alpha: float, *, fading: bool = False) -> Interval:
+        if self._only_tail and error_type == "far" and cut[1] == 0:
+            return 0.0, 1.0  # The lowest bin is every impostor that was not looked at.
+        ends = self.of_errors(self.clustered(error_type, cut, fading=fading), alpha)
         if self.method == "padded" or not (self.clusters or self.people):
             return ends
         # Another formula knows nothing of subjects where no error shows them.
-        return binomial.no_better_than_none(ends, self.no_errors(side).cells, tail)
+        return binomial.no_better_than_none(ends, self.no_errors(error_type).cells, alpha)
 
-    def _bound(self, side: Side, end: int, tail: float, *, fading: bool = False) -> RateAt:
+    def _bound(self, error_type: ErrorType, end: int, alpha: float, *, fading: bool = False) -> RateAt:
         """One bound as a function of the cut. It steps only where its own class's errors do."""
         known: dict[int, float] = {}
 
         def bound(cut: Cut) -> float:
-            row = cut[side == "far"]
+            row = cut[CLASS_OF[error_type]]
             if row not in known:
-                known[row] = self.at(side, cut, tail, fading=fading)[end]
+                known[row] = self.at(error_type, cut, alpha, fading=fading)[end]
             return known[row]
 
         return bound
 
-    def eer(self, value: float, near: Cut, tail: float) -> Interval:
+    def eer(self, value: float, near: Cut, alpha: float) -> Interval:
         """Each end lies where FAR and FRR cross when one of them, the other, or both are at their bounds."""
         curve = self.curve
 
@@ -124,42 +132,42 @@ class Bounds:
             return min(map(max, rates)) if end == HIGH else max(map(min, rates))
 
         def moved(end: int) -> float:
-            far, frr = (self._bound(side, end, tail, fading=True) for side in SIDES)
+            far, frr = (self._bound(error_type, end, alpha, fading=True) for error_type in ERROR_TYPES)
             return _combined(
                 value, end, crossing(end, curve.far, frr), crossing(end, far, curve.frr), crossing(end, far, frr)
             )
 
         return moved(LOW), moved(HIGH)
 
-    def at_target(self, side: Side, target: float, near: Cut, tail: float) -> Interval:
-        """The other rate where ``side`` truly equals the target.
+    def at_target(self, error_type: ErrorType, target: float, near: Cut, alpha: float) -> Interval:
+        """The other rate where ``error_type`` truly equals the target.
 
-        Toward its low end the threshold moves to where ``side`` is surely still above the target; toward its high
+        Toward its low end the threshold moves to where ``error_type`` is surely still above the target; toward its high
         end, to where it is surely below.
         """
-        curve, falling = self.curve, side == "far"
-        other: Side = "frr" if falling else "far"
+        curve, falling = self.curve, error_type == "far"
+        other: ErrorType = "frr" if falling else "far"
         observed = curve.frr if falling else curve.far
-        low, high = (self._bound(side, end, tail) for end in (LOW, HIGH))
+        low, high = (self._bound(error_type, end, alpha) for end in (LOW, HIGH))
         surely_above = curve.gallop(lambda cut: (low(cut) < max(target, 1e-300)) == falling, near)[not falling]
         surely_below = curve.gallop(lambda cut: (high(cut) <= target) == falling, near)[falling]
 
         def moved(end: int, cut: Cut | None) -> float:
             if cut is None:
                 return float(end)
-            bound = self._bound(other, end, tail)
+            bound = self._bound(other, end, alpha)
             if self._jumps(other, near, cut):
                 return bound(cut)
             return _combined(observed(near), end, bound(near), observed(cut), bound(cut))
 
         return moved(LOW, surely_above), moved(HIGH, surely_below)
 
-    def _jumps(self, side: Side, near: Cut, far_off: Cut) -> bool:
+    def _jumps(self, error_type: ErrorType, near: Cut, far_off: Cut) -> bool:
         """Whether tied scores make a large part of the way between two cuts one step.
 
         The threshold is then either there or not, so its error and the rate's own do not average out.
         """
         rejected, accepted = self.curve.gap(far_off)
         before = self.curve.cut_at(rejected) if far_off > near else self.curve.cut_above(accepted)
-        start, last, end = (self.curve.errors(cut)[side == "far"] for cut in (near, before, far_off))
+        start, last, end = (self.curve.errors(cut)[CLASS_OF[error_type]] for cut in (near, before, far_off))
         return far_off != near and abs(end - last) >= max(_LEAST_TIED, abs(end - start) / 4)

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verdet.curve import ClassScores, ClassTrials, Floats, Integers, Mask
+from verdet.arrays import Floats, Integers, Mask, cumulative, run_starts, sort_in_place, stable_order
+from verdet.curve import ClassScores, ClassTrials
 from verdet.curve.ranks import sorted_ranks
-from verdet.curve.scores import cumulative, run_starts, sort_in_place, stable_order
 from verdet.parallel import block_by_block, in_threads
 from verdet.uncertainty.binomial import padded_effect
 
@@ -25,7 +25,7 @@ from verdet.uncertainty.binomial import padded_effect
 BAND_ERRORS = 300_000
 
 
-class Spread(NamedTuple):
+class ClusteredErrors(NamedTuple):
     """What the padded bounds need at one threshold."""
 
     errors: float
@@ -154,12 +154,14 @@ class Design:
         sizes = self.subject_sizes
         return float(sizes.sum() * np.einsum("i,i,i", sizes, sizes, sizes)) / _squares(sizes) ** 2
 
-    def all_alike(self, errors: float) -> Spread:
+    def all_alike(self, errors: float) -> ClusteredErrors:
         """Where no trial is an error, or every one is."""
         pad = max(self.cell, 1.0)
-        return Spread(errors, self.total, 1.0, (pad, pad), self.effective_size)
+        return ClusteredErrors(errors, self.total, 1.0, (pad, pad), self.effective_size)
 
-    def spread(self, errors: float, squares: float, cross: float, made: SubjectErrors, fading: bool = False) -> Spread:
+    def clustered(
+        self, errors: float, squares: float, cross: float, made: SubjectErrors, fading: bool = False
+    ) -> ClusteredErrors:
         """From Σ k_c², Σ k_c n_c and each subject's errors. docs/intervals.md has the formulas.
 
         Trials with one subject keep a pad of a whole cell, in case a rare subject always fails, unless ``fading``.
@@ -174,7 +176,7 @@ class Design:
             variance = max(of_subjects - of_cells, of_cells) * self.subjects / max(self.subjects - 1, 1)
             effect = max(1.0, variance / binomial)
             pads = max(cell, effect, below), max(cell, effect, above)
-            return Spread(errors, self.total, effect, pads, self.effective_size)
+            return ClusteredErrors(errors, self.total, effect, pads, self.effective_size)
         of_subjects, below, above = made.residuals(rate, levered=True)
         # Each cell is in the sum over subjects twice, once for each of its sides.
         within = max(1.0, (of_cells if self.is_paired else of_subjects) / binomial)
@@ -184,7 +186,7 @@ class Design:
             # A sample that misses the few people who match many others has both a low rate and a low variance.
             skew = 4 * self._unevenness * (effect - within)
             low, high = low + within / 2 + min(skew, 2 * below), high + within / 2 + min(skew, 2 * above)
-        return Spread(errors, self.total, effect, (low, high), self.effective_size)
+        return ClusteredErrors(errors, self.total, effect, (low, high), self.effective_size)
 
 
 def count_cells(keys: Integers, amounts: Floats | None) -> tuple[Integers, Any]:
@@ -230,7 +232,7 @@ class SubjectErrors(NamedTuple):
         return _squares(residuals) + rate**2 * squares, below, float(residuals.max(initial=0))
 
 
-class Tail:
+class WorstErrors:
     """The likeliest errors of a class, worst first, with running sums over their cells."""
 
     def __init__(self, worst: ClassTrials, amounts: Floats | None, design: Design) -> None:
@@ -275,9 +277,9 @@ class Tail:
         self._at = rows
         return rows, self._made._replace(errors=self._tally[:-1])
 
-    def spread(self, errors: int, fading: bool = False) -> Spread:
+    def clustered(self, errors: int, fading: bool = False) -> ClusteredErrors:
         rows, by_subject = self.subject_errors(errors)
-        return self.design.spread(
+        return self.design.clustered(
             float(self.errors[rows]), float(self.squares[rows]), float(self.cross[rows]), by_subject, fading
         )
 
@@ -288,11 +290,11 @@ class Clusters:
     def __init__(self, trials: ClassTrials, scores: ClassScores, subjects: int, *, genuine: bool) -> None:
         self.trials, self.scores, self.genuine, self.subjects = trials, scores, genuine, subjects
         self.amounts = amounts_of(trials)
-        self._tail: Tail | None = None
-        self._spreads: dict[tuple[int, bool], Spread] = {}
+        self._worst: WorstErrors | None = None
+        self._known: dict[tuple[int, bool], ClusteredErrors] = {}
 
     @property
-    def side(self) -> str:
+    def error_type(self) -> str:
         return "frr" if self.genuine else "far"
 
     @cached_property
@@ -300,29 +302,31 @@ class Clusters:
         assert self.trials.first is not None
         return Design.of_trials(self.trials.first, self.trials.second, self.amounts, self.subjects)
 
-    def spread(self, errors: int, fading: bool = False) -> Spread:
+    def clustered(self, errors: int, fading: bool = False) -> ClusteredErrors:
         key = errors, fading and not self.design.is_paired
-        if key not in self._spreads:
-            self._spreads[key] = self._spread(*key)
-        return self._spreads[key]
+        if key not in self._known:
+            self._known[key] = self._clustered(*key)
+        return self._known[key]
 
-    def _spread(self, errors: int, fading: bool) -> Spread:
+    def _clustered(self, errors: int, fading: bool) -> ClusteredErrors:
         if errors in (0, self.scores.total):
             return self.design.all_alike(self.design.total if errors else 0.0)
-        return self.tail(errors).spread(errors, fading)
+        return self.worst_errors(errors).clustered(errors, fading)
 
     def is_cheap(self, errors: int) -> bool:
-        return errors <= max(BAND_ERRORS, self._tail.length if self._tail else 0)
+        return errors <= max(BAND_ERRORS, self._worst.length if self._worst else 0)
 
     def has_rows(self, errors: int) -> bool:
-        """Whether ``tail`` can give so many errors one by one, without much work."""
+        """Whether ``worst_errors`` can give so many errors one by one, without much work."""
         return self.is_cheap(errors)
 
-    def tail(self, errors: int) -> Tail:
-        if self._tail is None or self._tail.length < errors:
+    def worst_errors(self, errors: int) -> WorstErrors:
+        if self._worst is None or self._worst.length < errors:
             rows = self._worst_rows(int(1.3 * errors) + max(20_000, len(self.trials.levels) // 100))
-            self._tail = Tail(self.trials.take(rows), None if self.amounts is None else self.amounts[rows], self.design)
-        return self._tail
+            self._worst = WorstErrors(
+                self.trials.take(rows), None if self.amounts is None else self.amounts[rows], self.design
+            )
+        return self._worst
 
     def _worst_rows(self, errors: int) -> Integers:
         levels, scores = self.trials.levels, self.scores
@@ -337,8 +341,8 @@ class Clusters:
 
     def errors_by_subject(self, errors: int) -> Floats:
         """Who made so many errors."""
-        tail, made = self.tail(errors), np.zeros(self.subjects)
-        made[tail.subjects] = tail.subject_errors(errors)[1].errors
+        worst_errors, made = self.worst_errors(errors), np.zeros(self.subjects)
+        made[worst_errors.subjects] = worst_errors.subject_errors(errors)[1].errors
         return made
 
     def residual_sums(self, values: Floats) -> Floats:

@@ -10,9 +10,10 @@ from operator import attrgetter
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from verdet.curve import Cut, Floats
+from verdet.arrays import Floats
+from verdet.curve import Cut
 from verdet.uncertainty import auc, bootstrap
-from verdet.uncertainty.bounds import Side
+from verdet.uncertainty.bounds import CLASS_OF, ErrorType
 from verdet.uncertainty.estimates import Difference, Estimate, Point
 from verdet.uncertainty.estimator import Estimator
 from verdet.uncertainty.evidence import Evidence
@@ -21,7 +22,7 @@ from verdet.uncertainty.evidence import Evidence
 LEAST_ERRORS = 10
 _UNKNOWN = Difference(None, None, None, None, None, None)
 
-Maker = Callable[[Estimator, int], bootstrap.Figure]
+Maker = Callable[[Estimator, int], bootstrap.Statistic]
 Divisor = Callable[[Evidence], float]
 _JOINT: Divisor = attrgetter("joint_divisor")
 
@@ -30,7 +31,7 @@ class Contrast:
     """a - b. ``paired`` means that they scored the same trials, in the same order."""
 
     def __init__(self, a: Estimator, b: Estimator, paired: bool) -> None:
-        self.systems, self.paired, self.tail = (a, b), paired, a.bounds.two_sided
+        self.systems, self.paired, self.alpha = (a, b), paired, a.bounds.two_sided
 
     @cached_property
     def _resamplers(self) -> list[bootstrap.Resampler]:
@@ -41,12 +42,12 @@ class Contrast:
             bootstrap.Resampler([one], [options.seed, index], options.replicates) for index, one in enumerate(evidence)
         ]
 
-    def _replicates(self, figure: Maker) -> Floats:
-        figures = [figure(system, index) for index, system in enumerate(self.systems)]
+    def _replicates(self, statistic: Maker) -> Floats:
+        statistics = [statistic(system, index) for index, system in enumerate(self.systems)]
         if self.paired:
-            first, second = self._resamplers[0](figures)
+            first, second = self._resamplers[0](statistics)
         else:
-            first, second = (resample([one])[0] for resample, one in zip(self._resamplers, figures, strict=True))
+            first, second = (resample([one])[0] for resample, one in zip(self._resamplers, statistics, strict=True))
         return (first - second)[~np.isnan(first - second)]
 
     def _normal(self, value: float, error: float, freedom: float, method: str, divisor: Divisor = _JOINT) -> Difference:
@@ -54,23 +55,23 @@ class Contrast:
         error *= math.sqrt(max(map(divisor, evidence)))
         if any(one.people for one in evidence):
             freedom = min(freedom, *(max(one.least_subjects - 1, 1) for one in evidence))
-        reach = -float(stdtrit(freedom, self.tail)) * error
+        reach = -float(stdtrit(freedom, self.alpha)) * error
         p = 2 * float(stdtr(freedom, -abs(value) / error))
         return Difference(value, max(value - reach, -1), min(value + reach, 1), method, p, p)
 
-    def _correlation(self, side: Side, cuts: Sequence[Cut]) -> float:
+    def _correlation(self, error_type: ErrorType, cuts: Sequence[Cut]) -> float:
         """Of the two systems' errors across subjects, for paired trials in blocks; 0 where that is not known."""
         residuals = []
         for system, cut in zip(self.systems, cuts, strict=True):
-            both, errors = system.evidence.clusters, system.curve.errors(cut)[side == "far"]
+            both, errors = system.evidence.clusters, system.curve.errors(cut)[CLASS_OF[error_type]]
             if (
                 not self.paired
                 or system.evidence.trials is not None
                 or both is None
-                or not both[side == "far"].has_rows(errors)
+                or not both[CLASS_OF[error_type]].has_rows(errors)
             ):
                 return 0.0
-            clusters = both[side == "far"]
+            clusters = both[CLASS_OF[error_type]]
             expected = errors / clusters.design.total * clusters.design.subject_sizes
             residuals.append(clusters.errors_by_subject(errors) - expected)
         scale = math.sqrt(np.sum(residuals[0] ** 2) * np.sum(residuals[1] ** 2))
@@ -84,17 +85,17 @@ class Contrast:
             float(a_value - b_value),
             (math.sqrt(x * x + y * y - 2 * correlation * x * y) for x, y in reaches),
         )
-        p = 2 * float(ndtr(ndtri(self.tail) * abs(value) / (down if value > 0 else up))) if value else 1.0
+        p = 2 * float(ndtr(ndtri(self.alpha) * abs(value) / (down if value > 0 else up))) if value else 1.0
         return Difference(value, value - down, value + up, "bounds", p, p)
 
     def _difference(
-        self, a: Estimate, b: Estimate, figure: Maker | None, correlation: float = 0.0, divisor: Divisor = _JOINT
+        self, a: Estimate, b: Estimate, statistic: Maker | None, correlation: float = 0.0, divisor: Divisor = _JOINT
     ) -> Difference:
         if a.value is None or b.value is None:
             return _UNKNOWN
         can_resample = all(s.evidence.trials is not None and s.evidence.by_period is None for s in self.systems)
-        if figure is not None and can_resample:
-            replicates = self._replicates(figure)
+        if statistic is not None and can_resample:
+            replicates = self._replicates(statistic)
             # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
             error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
             if error > 1e-12:
@@ -123,7 +124,7 @@ class Contrast:
             if error > 1e-14 and genuine.subjects > 1:
                 return self._normal(a.value - b.value, error, genuine.subjects - 1, "delong")
         if first.subjects or second.subjects or (first.is_weighted and not self.paired):
-            return self._difference(a, b, lambda system, index: bootstrap.auc_figure(system.curve, values[index]))
+            return self._difference(a, b, lambda system, index: bootstrap.auc_statistic(system.curve, values[index]))
         if self.paired:
             variance = auc.paired_delong_variance(first, second)
         else:
@@ -145,28 +146,32 @@ class Contrast:
         return self._difference(
             a,
             b,
-            (lambda s, i: bootstrap.eer_figure(s.bounds, cuts[i], values[i])) if enough else None,
+            (lambda s, i: bootstrap.eer_statistic(s.bounds, cuts[i], values[i])) if enough else None,
             self._correlation("frr", cuts),
         )
 
-    def rate(self, side: Side, a: Point, b: Point) -> Difference:
+    def rate(self, error_type: ErrorType, a: Point, b: Point) -> Difference:
         """One rate at two points, which are at one threshold or at one target of the other rate."""
         if a.threshold is None or b.threshold is None:
-            return self._difference(getattr(a, side), getattr(b, side), None)
+            return self._difference(getattr(a, error_type), getattr(b, error_type), None)
         cuts = [s.curve.cut_at_threshold(t) for s, t in zip(self.systems, (a.threshold, b.threshold), strict=True)]
-        other: Side = "frr" if side == "far" else "far"
-        enough = max(getattr(a, side).errors or 0, getattr(b, side).errors or 0) >= LEAST_ERRORS
+        other: ErrorType = "frr" if error_type == "far" else "far"
+        enough = max(getattr(a, error_type).errors or 0, getattr(b, error_type).errors or 0) >= LEAST_ERRORS
 
-        def figure(system: Estimator, index: int) -> bootstrap.Figure:
+        def statistic(system: Estimator, index: int) -> bootstrap.Statistic:
             if a.target is None:
-                return bootstrap.rate_figure(system.curve, cuts[index], side)
-            return bootstrap.target_figure(system.bounds, cuts[index], other, a.target[other])
+                return bootstrap.rate_statistic(system.curve, cuts[index], error_type)
+            return bootstrap.target_statistic(system.bounds, cuts[index], other, a.target[other])
 
         def divisor(evidence: Evidence) -> float:
-            return evidence.divisors[side == "far"] if a.target is None else max(evidence.divisors)
+            return evidence.divisors[CLASS_OF[error_type]] if a.target is None else max(evidence.divisors)
 
         if a.target is not None:
             enough = enough and a.target[other] * min(system.total(other) for system in self.systems) >= LEAST_ERRORS
         return self._difference(
-            getattr(a, side), getattr(b, side), figure if enough else None, self._correlation(side, cuts), divisor
+            getattr(a, error_type),
+            getattr(b, error_type),
+            statistic if enough else None,
+            self._correlation(error_type, cuts),
+            divisor,
         )

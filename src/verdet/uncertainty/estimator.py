@@ -14,7 +14,7 @@ from verdet.curve import Cut
 from verdet.messages import InputError, Text
 from verdet.options import Reporting
 from verdet.uncertainty import auc, binomial, bootstrap
-from verdet.uncertainty.bounds import SIDES, Bounds, Interval, Side
+from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
 
@@ -51,73 +51,79 @@ class Estimator:
     def _scored(self) -> Estimator:
         return Estimator(self.evidence.scored_only(), self.options)
 
-    def total(self, side: Side) -> int:
-        return (self.curve.impostor if side == "far" else self.curve.genuine).total
+    def total(self, error_type: ErrorType) -> int:
+        return (self.curve.impostor if error_type == "far" else self.curve.genuine).total
 
     def _intervals(
         self,
         value: float,
         formula: Callable[[float], Interval],
-        figure: Callable[[], bootstrap.Figure],
+        statistic: Callable[[], bootstrap.Statistic],
         divisor: float,
-        sides: Sequence[Side] = (),
+        error_types: Sequence[ErrorType] = (),
     ) -> Intervals:
         """By the formula, or by the bootstrap if that was asked for and its replicates differ at all.
 
-        ``divisor`` is how much more the figure varies than its replicates do, for the people being few. ``sides`` are
+        ``divisor`` is how much more the figure varies than its replicates do, for the people being few. ``error_types`` are
         the rates whose bounds for no errors a bootstrap must not undercut.
         """
         method, one_sided = self.bounds.method, self.bounds.one_sided
         if self.options.interval == "bootstrap":
-            [replicates] = self._resampler([figure()])
+            [replicates] = self._resampler([statistic()])
             replicates = replicates[~np.isnan(replicates)]
             if len(replicates) and np.ptp(np.quantile(replicates, [0.1, 0.9])) > 1e-12:
-                method, one_sided, spread = "bootstrap", 2 * self.bounds.two_sided, math.sqrt(divisor)
-                replicates = (value + spread * (replicates - value)).clip(0, 1) if spread > 1 else replicates
-                cells = min((self.bounds.no_errors(side).cells for side in sides), default=math.inf)
+                method, one_sided, widening = "bootstrap", 2 * self.bounds.two_sided, math.sqrt(divisor)
+                replicates = (value + widening * (replicates - value)).clip(0, 1) if widening > 1 else replicates
+                cells = min((self.bounds.no_errors(error_type).cells for error_type in error_types), default=math.inf)
 
-                def formula(tail: float) -> Interval:
-                    low, high = np.quantile(replicates, [tail, 1 - tail]).tolist()
-                    return binomial.no_better_than_none((low, high), cells, min(tail, self.bounds.one_sided))
+                def formula(alpha: float) -> Interval:
+                    low, high = np.quantile(replicates, [alpha, 1 - alpha]).tolist()
+                    return binomial.no_better_than_none((low, high), cells, min(alpha, self.bounds.one_sided))
 
-        def around_value(tail: float) -> Interval:
-            low, high = formula(tail)
+        def around_value(alpha: float) -> Interval:
+            low, high = formula(alpha)
             return min(low, value), max(high, value)
 
         return Intervals(around_value, method, one_sided)
 
-    def _rate(self, side: Side, cut: Cut, intervals: Intervals) -> Rate:
+    def _rate(self, error_type: ErrorType, cut: Cut, intervals: Intervals) -> Rate:
         two, one = self.bounds.two_sided, intervals.one_sided
         both = intervals.at(two)
         bounds = both if one == two else intervals.at(one)
-        errors, total = self.curve.errors(cut)[side == "far"], self.total(side)
-        return Rate(self.value(side, cut), *both, intervals.method, errors, total, *bounds, self.evidence.is_weighted)
-
-    def value(self, side: Side, cut: Cut) -> float:
-        return self.curve.far(cut) if side == "far" else self.curve.frr(cut)
-
-    def rate_intervals(self, side: Side, cut: Cut) -> Intervals:
-        return self._intervals(
-            self.value(side, cut),
-            lambda tail: self.bounds.at(side, cut, tail),
-            lambda: bootstrap.rate_figure(self.curve, cut, side),
-            self.evidence.divisors[side == "far"],
-            [side],
+        errors, total = self.curve.errors(cut)[CLASS_OF[error_type]], self.total(error_type)
+        return Rate(
+            self.value(error_type, cut), *both, intervals.method, errors, total, *bounds, self.evidence.is_weighted
         )
 
-    def rate(self, side: Side, cut: Cut) -> Rate:
-        """FAR or FRR at a threshold that is taken as given."""
-        return self._rate(side, cut, self.rate_intervals(side, cut)) if self.total(side) else Rate.undefined(0)
+    def value(self, error_type: ErrorType, cut: Cut) -> float:
+        return self.curve.far(cut) if error_type == "far" else self.curve.frr(cut)
 
-    def _rate_at_target(self, side: Side, target: float, cut: Cut) -> Rate:
-        """The other rate, allowing for the threshold's being estimated from ``side``."""
-        other: Side = "frr" if side == "far" else "far"
+    def rate_intervals(self, error_type: ErrorType, cut: Cut) -> Intervals:
+        return self._intervals(
+            self.value(error_type, cut),
+            lambda alpha: self.bounds.at(error_type, cut, alpha),
+            lambda: bootstrap.rate_statistic(self.curve, cut, error_type),
+            self.evidence.divisors[CLASS_OF[error_type]],
+            [error_type],
+        )
+
+    def rate(self, error_type: ErrorType, cut: Cut) -> Rate:
+        """FAR or FRR at a threshold that is taken as given."""
+        return (
+            self._rate(error_type, cut, self.rate_intervals(error_type, cut))
+            if self.total(error_type)
+            else Rate.undefined(0)
+        )
+
+    def _rate_at_target(self, error_type: ErrorType, target: float, cut: Cut) -> Rate:
+        """The other rate, allowing for the threshold's being estimated from ``error_type``."""
+        other: ErrorType = "frr" if error_type == "far" else "far"
         if not self.total(other):
             return Rate.undefined(0)
         intervals = self._intervals(
             self.value(other, cut),
-            lambda tail: self.bounds.at_target(side, target, cut, tail),
-            lambda: bootstrap.target_figure(self.bounds, cut, side, target),
+            lambda alpha: self.bounds.at_target(error_type, target, cut, alpha),
+            lambda: bootstrap.target_statistic(self.bounds, cut, error_type, target),
             max(self.evidence.divisors),
             [other],
         )
@@ -139,31 +145,35 @@ class Estimator:
     def at_threshold(self, threshold: float, target: dict[str, float] | None = None) -> Point:
         return self.at_cut(self.curve.cut_at_threshold(threshold), threshold, target)
 
-    def cut_at_target(self, side: Side, target: float) -> Cut | None:
+    def cut_at_target(self, error_type: ErrorType, target: float) -> Cut | None:
         """The cut for a FAR or FRR, among those that a finite threshold reaches."""
-        cut = self.curve.cut_at_far(target) if side == "far" else self.curve.cut_at_frr(target)
+        cut = self.curve.cut_at_far(target) if error_type == "far" else self.curve.cut_at_frr(target)
         cut = cut and self.curve.finite(cut)
-        return cut if cut is not None and self.value(side, cut) <= target else None
+        return cut if cut is not None and self.value(error_type, cut) <= target else None
 
-    def at_target(self, side: Side, target: float) -> Point:
-        cut = self.cut_at_target(side, target)
+    def at_target(self, error_type: ErrorType, target: float) -> Point:
+        cut = self.cut_at_target(error_type, target)
         if cut is None:
-            return self.unreachable(self._why_not(side, target), {side: target})
-        if not self.evidence.covers(cut) or (side == "far" and target > (self.evidence.tail or 1)):
-            return self.unreachable(past_tail(self.evidence.tail), {side: target})
-        if side == "far":
+            return self.unreachable(self._why_not(error_type, target), {error_type: target})
+        if not self.evidence.covers(cut) or (error_type == "far" and target > (self.evidence.tail or 1)):
+            return self.unreachable(past_tail(self.evidence.tail), {error_type: target})
+        if error_type == "far":
             self.curve.impostor.require(*self.curve.gap(cut))
-        own, other = self.rate(side, cut), self._rate_at_target(side, target, cut)
-        return self._point(cut, None, *((own, other) if side == "far" else (other, own)), {side: target})
+        own, other = self.rate(error_type, cut), self._rate_at_target(error_type, target, cut)
+        return self._point(cut, None, *((own, other) if error_type == "far" else (other, own)), {error_type: target})
 
-    def _why_not(self, side: Side, target: float) -> Text:
-        if not self.total(side):
-            return Text("There are no {impostor} trials.") if side == "far" else Text("There are no {genuine} trials.")
+    def _why_not(self, error_type: ErrorType, target: float) -> Text:
+        if not self.total(error_type):
+            return (
+                Text("There are no {impostor} trials.")
+                if error_type == "far"
+                else Text("There are no {genuine} trials.")
+            )
         return Text(
             "No threshold reaches {target:%}: trials that no threshold changes (failed, infinite, or settled by "
             "another factor) alone make {least:%}.",
             target=target,
-            least=self.value(side, self.curve.strictest if side == "far" else self.curve.most_lenient),
+            least=self.value(error_type, self.curve.strictest if error_type == "far" else self.curve.most_lenient),
         )
 
     def unreachable(self, reason: Text, target: dict[str, float] | None = None) -> Point:
@@ -184,41 +194,42 @@ class Estimator:
             return Eer.undefined(definition, replace(self.at_cut(cut), reason=reason))
         intervals = self._intervals(
             value,
-            lambda tail: self.bounds.eer(value, cut, tail),
-            lambda: bootstrap.eer_figure(self.bounds, cut, value),
+            lambda alpha: self.bounds.eer(value, cut, alpha),
+            lambda: bootstrap.eer_statistic(self.bounds, cut, value),
             self.evidence.joint_divisor,
-            SIDES,
+            ERROR_TYPES,
         )
         return Eer(value, *intervals.at(self.bounds.two_sided), intervals.method, definition, self.at_cut(cut))
 
     def auc(self) -> Estimate:
-        value, cut, tail = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
+        value, cut, alpha = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED
         if self.options.interval == "bootstrap":
             intervals = self._intervals(
-                value, lambda _: (0, 1), lambda: bootstrap.auc_figure(self.curve, value), self.evidence.joint_divisor
+                value, lambda _: (0, 1), lambda: bootstrap.auc_statistic(self.curve, value), self.evidence.joint_divisor
             )
             if intervals.method == "bootstrap":
-                return Estimate(value, *intervals.at(tail), intervals.method)
+                return Estimate(value, *intervals.at(alpha), intervals.method)
         divisors = self.evidence.divisors if self.bounds.people else (1.0, 1.0)
         if self.bounds.clusters:
-            found = [value, *auc.padded_auc(self.evidence, self.bounds.clusters, value, cut, tail, divisors)]
+            found = [value, *auc.padded_auc(self.evidence, self.bounds.clusters, value, cut, alpha, divisors)]
             if self.bounds.periods and self.evidence.by_period:
-                found += auc.padded_auc(self.evidence.by_period, self.bounds.periods, value, cut, tail)
+                found += auc.padded_auc(self.evidence.by_period, self.bounds.periods, value, cut, alpha)
             return Estimate(value, min(found), max(found), "padded")
-        ends, method = auc.delong(self.curve, value, tail, divisors)
+        ends, method = auc.delong(self.curve, value, alpha, divisors)
         return Estimate(value, *ends, method)
 
     def band(self, cuts: list[Cut]) -> dict[str, list[float | None]]:
         """Pointwise two-sided bounds at each cut; ``None`` where they would take too long."""
         band: dict[str, list[float | None]] = {}
-        for side in SIDES:
-            known = [cut for cut in cuts if self.total(side) and self.bounds.is_cheap(side, cut)]
+        for error_type in ERROR_TYPES:
+            known = [cut for cut in cuts if self.total(error_type) and self.bounds.is_cheap(error_type, cut)]
             # From the most errors down, so that the tail is built once.
             ends = {
-                cut: self.bounds.at(side, cut, self.bounds.two_sided) for cut in sorted(known, reverse=side == "frr")
+                cut: self.bounds.at(error_type, cut, self.bounds.two_sided)
+                for cut in sorted(known, reverse=error_type == "frr")
             }
             for end, name in enumerate(("low", "high")):
-                band[f"{side}_{name}"] = [ends[cut][end] if cut in ends else None for cut in cuts]
+                band[f"{error_type}_{name}"] = [ends[cut][end] if cut in ends else None for cut in cuts]
         return band

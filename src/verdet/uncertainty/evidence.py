@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.curve import ClassTrials, Curve, Cut, Floats, Integers, Rule
+from verdet.arrays import Floats, Integers
+from verdet.curve import ClassTrials, Curve, Cut, Rule
 from verdet.curve.ranks import RankTable
 from verdet.uncertainty.clusters import Clusters
 from verdet.uncertainty.people import Crowd

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, fdtrc, gammaln
 
-from verdet.uncertainty.clusters import Spread
+from verdet.uncertainty.clusters import ClusteredErrors
 
 _SIMULATED_TABLES = 20_000
 
 
-def rates_differ(groups: Sequence[Spread], subjects: float | None, seed: int) -> tuple[float | None, str]:
+def rates_differ(groups: Sequence[ClusteredErrors], subjects: float | None, seed: int) -> tuple[float | None, str]:
     """The p-value of "all groups have one rate", and the test's name.
 
     Counts are first divided by the pooled design effect (Rao and Scott), and the F distribution allows for

@@ -25,42 +25,42 @@ def _first(holds: Callable[[int], bool], start: int) -> int | None:
     return start + bisect_left(range(start, stop), True, key=holds)
 
 
-def exact_bound(errors: int, trials: int, tail: float) -> float:
-    return clopper_pearson(errors, trials, tail)[1]
+def exact_bound(errors: int, trials: int, alpha: float) -> float:
+    return clopper_pearson(errors, trials, alpha)[1]
 
 
-def subject_bound(errors: int, subjects: int, tail: float) -> float:
+def subject_bound(errors: int, subjects: int, alpha: float) -> float:
     """The default upper bound, where each subject has one trial."""
     effect = subjects / max(subjects - 1, 1) if errors else 1.0
-    return padded(errors, subjects, effect, (effect, effect), tail)[1]
+    return padded(errors, subjects, effect, (effect, effect), alpha)[1]
 
 
-def pair_bound(errors: int, pairs: int, tail: float) -> float:
+def pair_bound(errors: int, pairs: int, alpha: float) -> float:
     """The default upper bound, where each pair of subjects has one trial, with the effect and pad that chance gives."""
     effect, pad = _BY_CHANCE if errors else (1.0, 1.0)
-    return padded(errors, pairs, effect, (pad, pad), tail)[1]
+    return padded(errors, pairs, effect, (pad, pad), alpha)[1]
 
 
-def trials_to_prove(limit: float, tail: float, errors: int = 0, bound: Bound = exact_bound) -> int | None:
+def trials_to_prove(limit: float, alpha: float, errors: int = 0, bound: Bound = exact_bound) -> int | None:
     """The fewest trials whose upper bound meets the limit; ⌈ln tail / ln(1 - limit)⌉ with no error.
 
     >>> trials_to_prove(0.001, 0.05)
     2995
     """
-    return _first(lambda n: bound(errors, n, tail) <= limit, errors + 1)
+    return _first(lambda n: bound(errors, n, alpha) <= limit, errors + 1)
 
 
 def trials_for_power(
-    limit: float, expected: float, tail: float, power: float, bound: Bound = exact_bound
+    limit: float, expected: float, alpha: float, power: float, bound: Bound = exact_bound
 ) -> tuple[int, int] | None:
     """The trials, and the errors allowed in them, that pass with this chance at the expected rate."""
 
     def likely(errors: int) -> bool:
-        trials = trials_to_prove(limit, tail, errors, bound)
+        trials = trials_to_prove(limit, alpha, errors, bound)
         return trials is None or betaincc(errors + 1, trials - errors, expected) >= power
 
     errors = _first(likely, 0) if expected < limit else None
-    trials = None if errors is None else trials_to_prove(limit, tail, errors, bound)
+    trials = None if errors is None else trials_to_prove(limit, alpha, errors, bound)
     return None if trials is None or errors is None else (trials, errors)
 
 

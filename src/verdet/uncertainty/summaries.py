@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.curve import Floats, measures
+from verdet.arrays import Floats
+from verdet.curve import measures
 from verdet.uncertainty import binomial
-from verdet.uncertainty.bounds import SIDES, Interval, Side
+from verdet.uncertainty.bounds import ERROR_TYPES, ErrorType, Interval
 from verdet.uncertainty.estimator import Estimator
 
 _CUTS = 400
@@ -24,34 +25,40 @@ class Summaries:
     def __init__(self, estimator: Estimator) -> None:
         self.estimator, self.bounds, self.curve = estimator, estimator.bounds, estimator.curve
         self.cuts = estimator.evidence.spaced_cuts(_CUTS)
-        self.far, self.frr = (np.array([estimator.value(side, cut) for cut in self.cuts]) for side in SIDES)
+        self.far, self.frr = (
+            np.array([estimator.value(error_type, cut) for cut in self.cuts]) for error_type in ERROR_TYPES
+        )
 
     @cached_property
     def _bounding_curves(self) -> list[tuple[Floats, Floats]]:
         """FAR and FRR at their lower bounds, and at their upper ones."""
         band, curves = self.estimator.band(self.cuts), []
         for end in ("low", "high"):
-            far, frr = (np.array(band[f"{side}_{end}"], float) for side in SIDES)
+            far, frr = (np.array(band[f"{error_type}_{end}"], float) for error_type in ERROR_TYPES)
             far, frr = np.where(np.isnan(far), self.far, far), np.where(np.isnan(frr), self.frr, frr)
             curves.append((np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr)))
         return curves
 
-    def band(self, value: float, figure: Callable[[Floats, Floats], float]) -> Interval:
+    def band(self, value: float, statistic: Callable[[Floats, Floats], float]) -> Interval:
         """How far a figure moves between the two bounding curves.
 
         This is for figures taken at the best threshold. Their estimates flatter, which its width makes up for.
         """
-        thinned = figure(self.far, self.frr)
-        moves = [figure(*rates) - thinned for rates in self._bounding_curves]
+        thinned = statistic(self.far, self.frr)
+        moves = [statistic(*rates) - thinned for rates in self._bounding_curves]
         return max(value + min(*moves, 0), 0.0), min(value + max(*moves, 0), 1.0)
 
-    def _effects(self, side: Side) -> Floats:
+    def _effects(self, error_type: ErrorType) -> Floats:
         """At each cut, how many trials prove as much as one independent trial."""
-        known = [place for place, cut in enumerate(self.cuts) if self.bounds.is_cheap(side, cut)]
+        known = [place for place, cut in enumerate(self.cuts) if self.bounds.is_cheap(error_type, cut)]
         # From the most errors down, so that they are sorted once.
-        spreads = {place: self.bounds.spread(side, self.cuts[place]) for place in sorted(known, reverse=side == "frr")}
+        clustered = {
+            place: self.bounds.clustered(error_type, self.cuts[place])
+            for place in sorted(known, reverse=error_type == "frr")
+        }
         effects = [
-            spreads[place].trials_worth_one * self.estimator.total(side) / spreads[place].total for place in known
+            clustered[place].trials_worth_one * self.estimator.total(error_type) / clustered[place].total
+            for place in known
         ]
         return np.interp(np.arange(len(self.cuts)), known, effects) if known else np.ones(1)
 
@@ -62,21 +69,21 @@ class Summaries:
         move every cut, and both classes, the same way.
         """
         variance = together = 0.0
-        for side, rates, slopes in zip(SIDES, (self.far, self.frr), (by_far, by_frr), strict=True):
-            effects, total = self._effects(side), self.estimator.total(side)
+        for error_type, rates, slopes in zip(ERROR_TYPES, (self.far, self.frr), (by_far, by_frr), strict=True):
+            effects, total = self._effects(error_type), self.estimator.total(error_type)
             if self.estimator.evidence.subjects or self.bounds.people:
                 together += float(np.sum(np.abs(slopes) * np.sqrt((effects - 1).clip(0) * rates * (1 - rates) / total)))
             else:
                 slopes = slopes * np.sqrt(effects)
-            if side == "far":
+            if error_type == "far":
                 rates, slopes = rates[::-1], slopes[::-1]
             added, shares = np.append(slopes[::-1].cumsum()[::-1], 0), np.diff(rates, prepend=0, append=1)
             variance += float(np.sum(shares * (added - np.sum(shares * added)) ** 2)) / total
         return variance + together**2
 
-    def _cell(self, side: Side) -> float:
+    def _cell(self, error_type: ErrorType) -> float:
         """The share of a class that one unseen trial, or subject, would be."""
-        return 1 / self.bounds.no_errors(side).cells
+        return 1 / self.bounds.no_errors(error_type).cells
 
     def _around(self, loss: float, variance: float, pad: float, most: float) -> Interval:
         """The padded bounds on a loss from 0 to ``most``, where ``pad`` is what one unseen error would add."""
@@ -95,7 +102,7 @@ class Summaries:
         by_frr[gained[::-1].cumsum()[::-1] == 0] = 0
         variance = self._variance(by_far, by_frr)
         if prevalence is None:
-            trials = sum(1 / self._cell(side) for side in SIDES)
+            trials = sum(1 / self._cell(error_type) for error_type in ERROR_TYPES)
             variance += float(np.sum(gained * precision * (1 - precision))) ** 2 / (share * (1 - share) * trials)
         # An unseen negative is put above the highest one seen, and above half of the positives at least.
         beaten = (far > 0) | (frr < 0.5)
@@ -120,5 +127,5 @@ class Summaries:
         variance = self._variance(np.diff(impostor), -np.diff(genuine))
         worst_genuine, worst_impostor = genuine[(self.frr > 0).argmax()], impostor[(self.far == 0).argmax()]
         worst = max(worst_genuine, worst_impostor, 0.5 / unit) + 0.5 / unit
-        low, high = self._around(value / unit, variance, worst * max(map(self._cell, SIDES)), _UNBOUNDED)
+        low, high = self._around(value / unit, variance, worst * max(map(self._cell, ERROR_TYPES)), _UNBOUNDED)
         return low * unit, high * unit

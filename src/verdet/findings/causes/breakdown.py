@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Floats, Mask
+from verdet.arrays import Floats, Mask
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.scene import Chart, Scene
+from verdet.findings.causes.examined import Chart, Examined
+from verdet.io.table import BLANK
 from verdet.messages import Text
-from verdet.trials.table import BLANK
 
 MOST_BARS = 12
 MOST_TESTED = 4
@@ -19,38 +19,38 @@ MOST_TESTED = 4
 class Breakdown:
     """A column's categories in each class: how many trials, how many errors, and how bad the scores."""
 
-    def __init__(self, scene: Scene, name: str, column: Categories) -> None:
-        self.scene, self.name, self.column, self.names = scene, name, column, column.names
-        self.codes = [column.codes[sample.rows] for sample in scene.classes]
+    def __init__(self, examined: Examined, name: str, column: Categories) -> None:
+        self.examined, self.name, self.column, self.names = examined, name, column, column.names
+        self.codes = [column.codes[sample.rows] for sample in examined.classes]
         self.sizes = self.sums([None, None])
-        counts = scene.trials.counts
+        counts = examined.trials.counts
         self.trials = (
-            self.sizes[1] if counts is None else self.sums([counts[sample.rows] for sample in scene.classes])[1]
+            self.sizes[1] if counts is None else self.sums([counts[sample.rows] for sample in examined.classes])[1]
         )
         """The impostor trials that each category's rows stand for."""
-        self.errors = self.sums([sample.wrong for sample in scene.classes])
+        self.errors = self.sums([sample.wrong for sample in examined.classes])
         self.rates = self.errors / np.maximum(self.sizes, 1)
         self.shares = self.sizes / np.maximum(self.sizes.sum(1, keepdims=True), 1)
 
     def sums(self, values: list[Any]) -> Floats:
         return np.array([np.bincount(c, v, len(self.names)) for c, v in zip(self.codes, values, strict=True)], float)
 
-    def standouts(self, side: int, values: Floats) -> list[int]:
+    def standouts(self, kind: int, values: Floats) -> list[int]:
         """The few categories in which these values are highest."""
-        strength = np.bincount(self.codes[side], values - values.mean(), len(self.names)) / np.sqrt(
-            np.maximum(self.sizes[side], 1)
+        strength = np.bincount(self.codes[kind], values - values.mean(), len(self.names)) / np.sqrt(
+            np.maximum(self.sizes[kind], 1)
         )
         return [int(code) for code in np.argsort(-strength, kind="stable")[:MOST_TESTED] if strength[code] > 0]
 
-    def rises(self, side: int, values: Floats) -> list[int]:
+    def rises(self, kind: int, values: Floats) -> list[int]:
         """The categories in which these values are higher beyond chance."""
         if not len(values):
             return []
-        sample, tries = self.scene.classes[side], len(self.names)
+        sample, tries = self.examined.classes[kind], len(self.names)
         return [
             c
-            for c in self.standouts(side, values)
-            if sample.go_together((self.codes[side] == c).astype(float), values, tries=tries)
+            for c in self.standouts(kind, values)
+            if sample.go_together((self.codes[kind] == c).astype(float), values, tries=tries)
         ]
 
     def chart(

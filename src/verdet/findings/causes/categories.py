@@ -9,17 +9,18 @@ import numpy as np
 from verdet.findings.causes.breakdown import MOST_BARS, MOST_TESTED, Breakdown
 from verdet.findings.causes.channels import channel_mismatch, sides_within
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Scene, confound_advice
+from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined, confound_advice
+from verdet.io.spelling import MISSING_WORDS, plain_label
+from verdet.io.table import BLANK
 from verdet.messages import InputError, Text
 from verdet.options import Deciding
 from verdet.policy.fitting import fit_steps
-from verdet.trials.table import BLANK
-from verdet.trials.vocabulary import LIVENESS, MISSING_WORDS, plain_label
+from verdet.trials.vocabulary import LIVENESS
 
 
 def reversed_groups(breakdown: Breakdown) -> Iterator[Cause]:
-    scene = breakdown.scene
-    if not scene.curve.has_both:
+    examined = breakdown.examined
+    if not examined.curve.has_both:
         return
     rates = breakdown.rates
     flipped = []
@@ -28,45 +29,45 @@ def reversed_groups(breakdown: Breakdown) -> Iterator[Cause]:
         if (
             breakdown.sizes[:, code].min() >= 3
             and rates[:, code].sum() > 0.8
-            and (scene.curve_of(members).auc() or 0) < 0.35
+            and (examined.curve_of(members).auc() or 0) < 0.35
         ):
-            sample = scene.among(members)
+            sample = examined.among(members)
             if sample.go_together(
-                scene.genuine[members].astype(float),
-                -np.nan_to_num(scene.levels[members].clip(-1e100, 1e100)),
+                examined.genuine[members].astype(float),
+                -np.nan_to_num(examined.levels[members].clip(-1e100, 1e100)),
                 tries=len(breakdown.names),
             ):
                 flipped.append(code)
     members = breakdown.members(flipped)
-    rest = scene.curve_of(~members) if flipped else None
+    rest = examined.curve_of(~members) if flipped else None
     if rest is not None and (rest.auc() or 0) > 0.5:
-        after = scene.error_of(rest)
+        after = examined.error_of(rest)
         yield Cause(
             "reversed-scores",
             breakdown.name,
-            max(scene.explained(after), LEAST_EXPLAINED),
+            max(examined.explained(after), LEAST_EXPLAINED),
             Text(
                 "Where {column:q} is {values:list}, scores or labels are reversed (AUC {auc:.2f}). Without those "
                 "trials, {figure} is {after:%}, not {before:%}.",
                 column=breakdown.name,
                 values=[breakdown.names[code] for code in flipped],
-                auc=scene.curve_of(members).auc(),
-                **scene.change(after),
+                auc=examined.curve_of(members).auc(),
+                **examined.change(after),
             ),
             Text("That source may write distances or swapped labels. Mend it there; until then, leave it out."),
             breakdown.leaving_out(flipped),
             {
                 "values": [breakdown.names[code] for code in flipped],
                 "chart": breakdown.rate_chart(flipped),
-                **scene.change(after),
+                **examined.change(after),
             },
-            lambda: scene.changed(~members),
+            lambda: examined.changed(~members),
         )
 
 
 def confounds(breakdown: Breakdown) -> Iterator[Cause]:
     """Do the two classes come from the same conditions?"""
-    scene, (genuine, impostor) = breakdown.scene, breakdown.shares
+    examined, (genuine, impostor) = breakdown.examined, breakdown.shares
     distance = float(np.abs(genuine - impostor).sum() / 2)
     # A column that is filled only for impostors, such as their attack type, says nothing of conditions.
     unset = all(
@@ -76,19 +77,19 @@ def confounds(breakdown: Breakdown) -> Iterator[Cause]:
     unset |= (
         np.count_nonzero(genuine) == 1
         and len(breakdown.names) > 2
-        and bool(set(map(plain_label, scene.trials.negative)) & LIVENESS.negative)
+        and bool(set(map(plain_label, examined.trials.negative)) & LIVENESS.negative)
     )
-    if not scene.curve.has_both or distance < 0.3 or breakdown.column.holds_labels or unset:
+    if not examined.curve.has_both or distance < 0.3 or breakdown.column.holds_labels or unset:
         return
     foreign, uncovered = (
         float(impostor[genuine <= 0.1 * impostor].sum()),
         float(genuine[impostor <= 0.05 * genuine].sum()),
     )
-    everyone = scene.among(np.ones(len(scene.levels), bool))
+    everyone = examined.among(np.ones(len(examined.levels), bool))
     # The split of the categories is chosen from the data, so every possible split counts as tried.
     tries = 2 ** min(len(breakdown.names) - 1, 20)
     if not everyone.go_together(
-        (genuine > impostor)[breakdown.column.codes].astype(float), scene.genuine.astype(float), tries=tries
+        (genuine > impostor)[breakdown.column.codes].astype(float), examined.genuine.astype(float), tries=tries
     ):
         return
     narrow = uncovered >= 0.3 and foreign < 0.3
@@ -109,18 +110,18 @@ def confounds(breakdown: Breakdown) -> Iterator[Cause]:
     )
     members = breakdown.members(codes)
     # Where impostors come from both kinds of condition, the scores show whether that matters.
-    foreign_rows, impostors = members[scene.classes[1].rows], scene.classes[1]
+    foreign_rows, impostors = members[examined.classes[1].rows], examined.classes[1]
     if (
         not narrow
         and min(foreign_rows.sum(), (~foreign_rows).sum()) >= 200
         and not any(impostors.go_together(foreign_rows.astype(float), sign * impostors.badness) for sign in (1, -1))
     ):
         return
-    after = scene.error_without(members)
+    after = examined.error_without(members)
     yield Cause(
         "narrow-impostors" if narrow else "class-confound",
         breakdown.name,
-        max(distance, 1 - scene.error / after if after else 0),
+        max(distance, 1 - examined.error / after if after else 0),
         Text(
             "Where {column:q} is {values:list}, there are {g:~} of the {genuine} trials but {i:~} of the {impostor} "
             "ones.",
@@ -128,13 +129,13 @@ def confounds(breakdown: Breakdown) -> Iterator[Cause]:
         ),
         Text("{FAR} is unknown in those conditions. Add {impostor} trials there.") if narrow else confound_advice(),
         ["--by", breakdown.name] if after is None or narrow else breakdown.leaving_out(codes),
-        {"values": values["values"], "distance": distance, "chart": chart, **scene.change(after)},
+        {"values": values["values"], "distance": distance, "chart": chart, **examined.change(after)},
     )
 
 
 def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
-    scene, impostors = breakdown.scene, breakdown.scene.classes[1]
-    if not scene.curve.has_both:
+    examined, impostors = breakdown.examined, breakdown.examined.classes[1]
+    if not examined.curve.has_both:
         return
     lean = impostors.badness
     odd = [code for values in (lean, -lean, lean**2) for code in breakdown.rises(1, values)]
@@ -143,17 +144,20 @@ def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
     # Groups too small to normalize are left out of the repair, and of its measure.
     small = ((breakdown.trials < 100) & (breakdown.sizes.sum(0) > 0)).nonzero()[0].tolist()
     within = (
-        scene.changed(~breakdown.members(small)) if small and np.count_nonzero(breakdown.trials >= 100) > 1 else scene
+        examined.changed(~breakdown.members(small))
+        if small and np.count_nonzero(breakdown.trials >= 100) > 1
+        else examined
     )
-    options = Deciding(distance=scene.rule.distance, normalize_by=breakdown.name)
+    options = Deciding(distance=examined.rule.distance, normalize_by=breakdown.name)
     try:
-        repaired = within.changed(scores=fit_steps(within.trials, options, scene.seed, None)[1])
+        repaired = within.changed(scores=fit_steps(within.trials, options, examined.seed, None)[1])
     except InputError:
         return
     if within.explained(repaired.error) < LEAST_EXPLAINED:
         return
     scores = [
-        np.nan_to_num(scene.trials.score[sample.rows].astype(float), posinf=0, neginf=0) for sample in scene.classes
+        np.nan_to_num(examined.trials.score[sample.rows].astype(float), posinf=0, neginf=0)
+        for sample in examined.classes
     ]
     sizes = np.where(breakdown.sizes, breakdown.sizes, np.nan)
     means = breakdown.sums(scores) / sizes
@@ -179,7 +183,7 @@ def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
             **within.change(repaired.error),
         ),
         Text("Look for a difference in capture, such as volume or light, or normalize each group."),
-        ["--normalize-by", breakdown.name, *(breakdown.leaving_out(small) if within is not scene else [])],
+        ["--normalize-by", breakdown.name, *(breakdown.leaving_out(small) if within is not examined else [])],
         {
             "chart": breakdown.chart(
                 means, [Text("{Genuine}"), Text("{Impostor}")], Text("Mean score"), [low, high], is_rate=False
@@ -191,12 +195,12 @@ def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
 
 
 def weak_groups(breakdown: Breakdown) -> Iterator[Cause]:
-    scene = breakdown.scene
+    examined = breakdown.examined
     worse = {
         code
-        for side, sample in enumerate(scene.classes)
+        for kind, sample in enumerate(examined.classes)
         for values in (sample.badness, sample.wrong.astype(float))
-        for code in breakdown.rises(side, values)
+        for code in breakdown.rises(kind, values)
     }
     rates = breakdown.rates
     others = (breakdown.errors.sum(1, keepdims=True) - breakdown.errors) / np.maximum(
@@ -207,46 +211,46 @@ def weak_groups(breakdown: Breakdown) -> Iterator[Cause]:
     if not codes or (rates[:, codes].max() > 0.98 and breakdown.column.holds_labels):
         return
     members = breakdown.members(codes)
-    after = scene.error_without(members)
-    if scene.explained(after) >= 1.5 * LEAST_EXPLAINED:
+    after = examined.error_without(members)
+    if examined.explained(after) >= 1.5 * LEAST_EXPLAINED:
         values = [breakdown.names[code] for code in codes]
         yield Cause(
             "weak-group",
             breakdown.name,
-            scene.explained(after),
+            examined.explained(after),
             Text(
                 "Trials where {column:q} is {values:list} do much worse. Without them, {figure} is {after:%}, not "
                 "{before:%}.",
                 column=breakdown.name,
                 values=values,
-                **scene.change(after),
+                **examined.change(after),
             ),
             Text(
                 "Improve the capture or the model there, or give it a threshold of its own with verdet threshold "
                 "--threshold-by."
             ),
             ["--by", breakdown.name],
-            {"values": values, "chart": breakdown.rate_chart(codes), **scene.change(after)},
-            lambda: scene.changed(~members),
+            {"values": values, "chart": breakdown.rate_chart(codes), **examined.change(after)},
+            lambda: examined.changed(~members),
         )
 
 
-def follows_the_score(scene: Scene, column: Categories) -> bool:
+def follows_the_score(examined: Examined, column: Categories) -> bool:
     """Such as a band of the score, or whether the decision was right: a result of the score, and so no cause."""
     changes = []
-    for sample in scene.classes:
+    for sample in examined.classes:
         rows = sample.rows[:: 1 + len(sample.rows) // 20_000]
-        changes.append(int(np.count_nonzero(np.diff(column.codes[rows][scene.levels[rows].argsort()]))))
-    return min(changes) > 0 and max(changes) < len(column.names) and len(scene.levels) > 20 * len(column.names)
+        changes.append(int(np.count_nonzero(np.diff(column.codes[rows][examined.levels[rows].argsort()]))))
+    return min(changes) > 0 and max(changes) < len(column.names) and len(examined.levels) > 20 * len(column.names)
 
 
-def causes_in(scene: Scene, name: str, column: Categories) -> list[Cause]:
+def causes_in(examined: Examined, name: str, column: Categories) -> list[Cause]:
     """The most specific account that this column gives of the errors."""
-    breakdown = Breakdown(scene, name, column)
+    breakdown = Breakdown(examined, name, column)
     if found := [*reversed_groups(breakdown)] or [*confounds(breakdown)]:
         return found
     differ = sides_within(column)
-    removal = [*(() if differ is None else channel_mismatch(scene, (name,), differ))] or [*weak_groups(breakdown)]
+    removal = [*(() if differ is None else channel_mismatch(examined, (name,), differ))] or [*weak_groups(breakdown)]
     return prefer_repair([*score_shift(breakdown)], removal)
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from verdet.curve import Mask
+from verdet.arrays import Mask
 from verdet.findings.causes.breakdown import Breakdown
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Scene
+from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined
 from verdet.messages import Text
 
 
@@ -27,29 +27,29 @@ def sides_differ(one: Categories, other: Categories) -> Mask:
     return one.codes != same[other.codes]
 
 
-def channel_mismatch(scene: Scene, columns: tuple[str, ...], differ: Mask) -> Iterator[Cause]:
-    genuine = scene.classes[0]
+def channel_mismatch(examined: Examined, columns: tuple[str, ...], differ: Mask) -> Iterator[Cause]:
+    genuine = examined.classes[0]
     if not genuine.does_worse(differ[genuine.rows].astype(float)):
         return
-    after = scene.error_without(differ)
-    if scene.explained(after) < LEAST_EXPLAINED:
+    after = examined.error_without(differ)
+    if examined.explained(after) < LEAST_EXPLAINED:
         return
-    breakdown = Breakdown(scene, columns[-1], Categories(differ.astype(np.int8), [Text("Same"), Text("Different")]))
+    breakdown = Breakdown(examined, columns[-1], Categories(differ.astype(np.int8), [Text("Same"), Text("Different")]))
     rates = breakdown.rates[0]
     yield Cause(
         "channel-mismatch",
         columns[-1],
-        scene.explained(after),
+        examined.explained(after),
         Text(
             "Trials whose sides differ in {columns:list} have {FRR} {different:%}, against {same:%}. Without them, "
             "{figure} is {after:%}, not {before:%}.",
             columns=columns,
             different=rates[1],
             same=rates[0],
-            **scene.change(after),
+            **examined.change(after),
         ),
         Text("Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps too."),
         [part for column in columns for part in ("--by", column)],
-        {"columns": list(columns), "chart": breakdown.rate_chart([]), **scene.change(after)},
-        lambda: scene.changed(~differ),
+        {"columns": list(columns), "chart": breakdown.rate_chart([]), **examined.change(after)},
+        lambda: examined.changed(~differ),
     )

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Floats, Integers
+from verdet.arrays import Floats, Integers
+from verdet.io.coding import encode
+from verdet.io.spelling import is_counter, plain_label
+from verdet.io.table import BLANK, Table
 from verdet.messages import InputError, Text
-from verdet.trials import Table
-from verdet.trials.coding import encode
-from verdet.trials.table import BLANK
-from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS, is_counter, plain_label
+from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS
 
 MAX_COLUMNS = 200
 _MOST_VALUES = 200

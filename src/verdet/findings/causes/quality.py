@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from verdet.curve import Floats, Mask, Rule
-from verdet.curve.scores import cumulative, run_starts
-from verdet.findings.causes.scene import LEAST_EXPLAINED, Cause, Chart, Scene, confound_advice, ranks
+from verdet.arrays import Floats, Mask, cumulative, run_starts
+from verdet.curve import Rule
+from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Chart, Examined, confound_advice, ranks
 from verdet.messages import Text
 from verdet.messages.names import class_name, errors_name
 
@@ -30,15 +30,19 @@ def discard_area(discarded: Floats, errors: Floats, most: float = DISCARDED) -> 
     return float(np.sum(errors * np.diff(np.minimum(discarded, most), append=most)))
 
 
-def separation(scene: Scene, places: Floats) -> float:
+def separation(examined: Examined, places: Floats) -> float:
     """How well the column alone tells the classes apart: 0 not at all, ±1 wholly."""
-    return float(2 * (places[scene.genuine].mean() - places[~scene.genuine].mean())) if scene.curve.has_both else 0.0
+    return (
+        float(2 * (places[examined.genuine].mean() - places[~examined.genuine].mean()))
+        if examined.curve.has_both
+        else 0.0
+    )
 
 
-def is_another_score(scene: Scene, name: str, values: Floats) -> bool:
+def is_another_score(examined: Examined, name: str, values: Floats) -> bool:
     places = ranks(values)
-    follows = [abs(_correlation(places[sample.rows], sample.badness)) for sample in scene.classes]
-    apart = abs(separation(scene, places)) > 0.3
+    follows = [abs(_correlation(places[sample.rows], sample.badness)) for sample in examined.classes]
+    apart = abs(separation(examined, places)) > 0.3
     return max(follows) > 0.97 or (apart and (min(follows) > 0.2 or bool(_SCORE_LIKE.search(name))))
 
 
@@ -46,18 +50,18 @@ def _correlation(one: Floats, other: Floats) -> float:
     return float(np.corrcoef(one, other)[0, 1]) if len(one) > 2 and np.ptp(one) and np.ptp(other) else 0.0
 
 
-def numeric_confound(scene: Scene, name: str, values: Floats) -> Iterator[Cause]:
+def numeric_confound(examined: Examined, name: str, values: Floats) -> Iterator[Cause]:
     known = np.isfinite(values)
     medians = [
         float(np.median(part[:: 1 + len(part) // 50_000])) if len(part := values[known & rows]) else np.nan
-        for rows in (scene.genuine, ~scene.genuine)
+        for rows in (examined.genuine, ~examined.genuine)
     ]
     if not abs(medians[0] - medians[1]) > 0.5 * values[known][:100_000].std():
         return
     places = ranks(values)
-    apart = separation(scene, places)
-    if abs(apart) >= 0.6 and scene.among(np.ones(len(values), bool)).go_together(
-        np.sign(apart) * places, scene.genuine.astype(float), tries=2
+    apart = separation(examined, places)
+    if abs(apart) >= 0.6 and examined.among(np.ones(len(values), bool)).go_together(
+        np.sign(apart) * places, examined.genuine.astype(float), tries=2
     ):
         yield Cause(
             "class-confound",
@@ -82,38 +86,38 @@ def numeric_confound(scene: Scene, name: str, values: Floats) -> Iterator[Cause]
         )
 
 
-def numeric_shift(scene: Scene, name: str, values: Floats) -> Iterator[Cause]:
+def numeric_shift(examined: Examined, name: str, values: Floats) -> Iterator[Cause]:
     """Scores of both classes that rise or fall with a column, such as the volume."""
-    impostors = scene.classes[1]
-    own, levels = values[impostors.rows], scene.levels[impostors.rows]
+    impostors = examined.classes[1]
+    own, levels = values[impostors.rows], examined.levels[impostors.rows]
     known = np.isfinite(own) & np.isfinite(levels)
-    if not scene.curve.has_both or abs(_correlation(own[known], levels[known])) < 0.2:
+    if not examined.curve.has_both or abs(_correlation(own[known], levels[known])) < 0.2:
         return
     slope, centre = float(np.polyfit(own[known], levels[known], 1)[0]), own[known].mean()
     lean = np.where(np.isfinite(values), values - centre, 0)
-    repaired = scene.changed(scores=scene.rule.turn(scene.levels - slope * lean))
-    if scene.explained(repaired.error) >= LEAST_EXPLAINED and impostors.go_together(
+    repaired = examined.changed(scores=examined.rule.turn(examined.levels - slope * lean))
+    if examined.explained(repaired.error) >= LEAST_EXPLAINED and impostors.go_together(
         slope * lean[impostors.rows], impostors.badness, tries=2
     ):
-        change = scene.change(repaired.error)
+        change = examined.change(repaired.error)
         chart = Chart(
             [Text("As given"), Text("Without the drift")],
-            [scene.error_name],
-            [[scene.error, repaired.error]],
+            [examined.error_name],
+            [[examined.error, repaired.error]],
             Text("Error rate"),
         )
         message = Text(
             "Scores drift with {column:q}, by {slope:.3g} for each unit. Without that drift, {figure} is {after:%}, "
             "not {before:%}.",
             column=name,
-            slope=scene.rule.turn(slope),
+            slope=examined.rule.turn(slope),
             **change,
         )
         advice = Text("Even it out before scoring, or put it in bands and give those to --normalize-by.")
         yield Cause(
             "score-shift",
             name,
-            scene.explained(repaired.error),
+            examined.explained(repaired.error),
             message,
             advice,
             details={"chart": chart, **change},
@@ -121,14 +125,14 @@ def numeric_shift(scene: Scene, name: str, values: Floats) -> Iterator[Cause]:
         )
 
 
-def low_quality(scene: Scene, columns: tuple[str, ...], values: Floats) -> list[Cause]:
+def low_quality(examined: Examined, columns: tuple[str, ...], values: Floats) -> list[Cause]:
     """Poor samples mostly fail to match their owner, but some systems match them with anyone."""
-    return [*_poor_samples(scene, columns, values, 0)] or [*_poor_samples(scene, columns, values, 1)]
+    return [*_poor_samples(examined, columns, values, 0)] or [*_poor_samples(examined, columns, values, 1)]
 
 
-def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: int) -> Iterator[Cause]:
-    sample = scene.classes[side]
-    kind, rate = class_name(("frr", "far")[side]), ("FNMR", "FMR")[side]
+def _poor_samples(examined: Examined, columns: tuple[str, ...], values: Floats, kind: int) -> Iterator[Cause]:
+    sample = examined.classes[kind]
+    noun, rate = class_name(("frr", "far")[kind]), ("FNMR", "FMR")[kind]
     known = values[sample.rows]
     places = ranks(known)
     # Poor samples are often only the worst few, which the square brings out.
@@ -152,8 +156,8 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
     levels = np.unique(quality[sample.rows])
     least = Rule().threshold_between(float(levels[step - 1]), float(levels[step]), np.float32, step=1.0)
     poor = quality < least
-    after, least = scene.error_without(poor), least if low_is_bad else -least
-    if side and scene.explained(after) < LEAST_EXPLAINED:
+    after, least = examined.error_without(poor), least if low_is_bad else -least
+    if kind and examined.explained(after) < LEAST_EXPLAINED:
         return
     shown = np.unique(discarded.searchsorted(np.linspace(0, 0.5, 101), "right") - 1)
     ideal = np.maximum(errors[0] - discarded[shown], 0) / (1 - discarded[shown])
@@ -161,7 +165,7 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
         discarded[shown].tolist(),
         [Text("By this column"), Text("Best possible")],
         [errors[shown].tolist(), ideal.tolist()],
-        Text("Share of {kind} trials discarded", kind=kind),
+        Text("Share of {kind} trials discarded", kind=noun),
         rate,
         is_curve=True,
     )
@@ -169,12 +173,12 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
     yield Cause(
         "low-quality",
         columns[-1],
-        max(scene.explained(after), (not side) * 0.5 * (1 - errors[step] / errors[0])),
+        max(examined.explained(after), (not kind) * 0.5 * (1 - errors[step] / errors[0])),
         Text(
             "{columns:list} explains the {errors}: without the {share:~} of {kind} trials {side} {least:g}, {rate} "
             "falls from {before:%} to {after:%}.",
-            errors=errors_name(("frr", "far")[side]),
-            kind=kind,
+            errors=errors_name(("frr", "far")[kind]),
+            kind=noun,
             rate=rate,
             columns=columns,
             share=discarded[step],
@@ -194,5 +198,5 @@ def _poor_samples(scene: Scene, columns: tuple[str, ...], values: Floats, side: 
             "discard_area": discard_area(discarded, errors),
             "chart": chart,
         },
-        lambda: scene.changed(~poor),
+        lambda: examined.changed(~poor),
     )

@@ -9,31 +9,32 @@ import numpy as np
 from verdet.findings.causes import categories, channels, quality
 from verdet.findings.causes import trials as trial_causes
 from verdet.findings.causes.columns import Categories, Numbers, sided_pairs
-from verdet.findings.causes.scene import Cause, Scene
+from verdet.findings.causes.examined import Cause, Examined
 from verdet.messages import Text
 
 _ROUNDS = 4
 
 
-def _column_causes(scene: Scene) -> list[Cause]:
-    columns = scene.columns
+def _column_causes(examined: Examined) -> list[Cause]:
+    columns = examined.columns
     sided = [*sided_pairs(columns, Categories)], [*sided_pairs(columns, Numbers)]
-    scene.tests = max(4 * len(columns) + sum(map(len, sided)), 1)
+    examined.tests = max(4 * len(columns) + sum(map(len, sided)), 1)
     found: dict[str, list[Cause]] = {}
     for name, column in columns.items():
         if isinstance(column, Categories):
-            found[name] = categories.causes_in(scene, name, column)
+            found[name] = categories.causes_in(examined, name, column)
             ordinal = all(map(str.isdecimal, column.names)) and len(column.names) > 3
             if ordinal and all(cause.code == "weak-group" for cause in found[name]):
                 values = np.array(column.names, float)[column.codes]
-                found[name] = categories.prefer_repair(quality.low_quality(scene, (name,), values), found[name])
+                found[name] = categories.prefer_repair(quality.low_quality(examined, (name,), values), found[name])
         else:
-            found[name] = [*quality.numeric_confound(scene, name, column.values)] or categories.prefer_repair(
-                [*quality.numeric_shift(scene, name, column.values)], quality.low_quality(scene, (name,), column.values)
+            found[name] = [*quality.numeric_confound(examined, name, column.values)] or categories.prefer_repair(
+                [*quality.numeric_shift(examined, name, column.values)],
+                quality.low_quality(examined, (name,), column.values),
             )
     for one, other in sided[0]:
         for cause in channels.channel_mismatch(
-            scene, (one, other), channels.sides_differ(columns[one], columns[other])
+            examined, (one, other), channels.sides_differ(columns[one], columns[other])
         ):
             alone = [*found[one], *found[other]]
             rivals = [rival for rival in alone if rival.code != "weak-group" and rival.code != "channel-mismatch"]
@@ -41,7 +42,9 @@ def _column_causes(scene: Scene) -> list[Cause]:
             if categories.prefer_repair(rivals, [cause]) != rivals and cause.explains >= 0.8 * best:
                 found[one], found[other] = [], [cause]
     for one, other in sided[1]:
-        for cause in quality.low_quality(scene, (one, other), np.minimum(columns[one].values, columns[other].values)):
+        for cause in quality.low_quality(
+            examined, (one, other), np.minimum(columns[one].values, columns[other].values)
+        ):
             if "min_quality" in cause.details and cause.explains >= max(
                 (rival.explains for rival in (*found[one], *found[other])), default=0
             ):
@@ -49,14 +52,14 @@ def _column_causes(scene: Scene) -> list[Cause]:
     return [cause for causes in found.values() for cause in causes]
 
 
-def ranked_causes(scene: Scene) -> Iterator[tuple[Cause, float]]:
+def ranked_causes(examined: Examined) -> Iterator[tuple[Cause, float]]:
     """The best cause, then the best of what is left with it repaired; so a mere echo of one is not reported."""
     remaining, reported = 1.0, set()
-    yield from ((cause, cause.explains) for cause in trial_causes.few_impostors(scene))
+    yield from ((cause, cause.explains) for cause in trial_causes.few_impostors(examined))
     for _ in range(_ROUNDS):
         causes = [
             c
-            for c in (*_column_causes(scene), *trial_causes.dominant_subjects(scene))
+            for c in (*_column_causes(examined), *trial_causes.dominant_subjects(examined))
             if c.column is None or c.column not in reported
         ]
         if remaining == 1:
@@ -66,20 +69,20 @@ def ranked_causes(scene: Scene) -> Iterator[tuple[Cause, float]]:
             break
         yield best, remaining * best.explains
         reported |= {best.column or best.code, *best.details.get("columns", ())}
-        remaining, scene = remaining * (1 - best.explains), best.without()
-    for cause in trial_causes.suspect_labels(scene):
+        remaining, examined = remaining * (1 - best.explains), best.without()
+    for cause in trial_causes.suspect_labels(examined):
         yield cause, remaining * cause.explains
 
 
-def drop_echoes(scene: Scene) -> dict[str, Text]:
+def drop_echoes(examined: Examined) -> dict[str, Text]:
     """Take out the columns that only repeat the score, and say why."""
     dropped = {}
-    for name, column in list(scene.columns.items()):
+    for name, column in list(examined.columns.items()):
         if (
-            quality.is_another_score(scene, name, column.values)
+            quality.is_another_score(examined, name, column.values)
             if isinstance(column, Numbers)
-            else categories.follows_the_score(scene, column)
+            else categories.follows_the_score(examined, column)
         ):
-            del scene.columns[name]
+            del examined.columns[name]
             dropped[name] = Text("another score")
     return dropped

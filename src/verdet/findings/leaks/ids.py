@@ -11,10 +11,10 @@ from scipy.special import ndtri
 
 from verdet.findings.leaks import CHANCE, refusal
 from verdet.findings.leaks.spelling import counters_in, plainly, shared_folder
+from verdet.io.coding import hash_codes, hashed
 from verdet.messages import Finding, Text
 from verdet.parallel import in_threads
 from verdet.trials import Trials
-from verdet.trials.coding import hash_codes, hashed
 
 # With so large a share of sample ids under several subjects, each subject names its own samples.
 _LOCAL_SHARE = 0.1

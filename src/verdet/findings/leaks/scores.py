@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtrc, betainc, pdtr
 
-from verdet.curve import ClassScores, Floats, Integers, Rule
-from verdet.curve.scores import run_starts
+from verdet.arrays import Floats, Integers, run_starts
+from verdet.curve import ClassScores, Rule
 from verdet.findings.leaks import CHANCE, refusal
 from verdet.messages import Finding, Text
 from verdet.policy.policy import Witnesses

@@ -15,12 +15,12 @@ import matplotlib.text
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verdet.files import FilePath, atomic_path, check_folder, make_folder
+from verdet.io.files import FilePath, atomic_path, check_folder, make_folder
 from verdet.messages import Text
 from verdet.options.values import check_choice
 from verdet.present.figures import breakdowns, thresholds, tradeoffs
 from verdet.present.figures.style import needs_chinese
-from verdet.studies.result import Result
+from verdet.results.result import Result
 
 FORMATS = ("png", "svg", "pdf")
 SIZE = 4.8, 4.3

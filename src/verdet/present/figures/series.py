@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from verdet.curve import Curve, Cut, Floats
+from verdet.arrays import Floats
+from verdet.curve import Curve, Cut
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Reporting
 from verdet.options.values import check_choice
-from verdet.studies.result import Result
+from verdet.results.result import Result
 from verdet.uncertainty import Estimator, Evidence
 
 _POINTS = 600

@@ -104,24 +104,26 @@ def error_rates(
         return thresholds.clip(2 * span[0] - span[1], 2 * span[1] - span[0])
 
     for index, series in enumerate(drawn):
-        for offset, (side, name) in enumerate((("frr", Text("{FRR}")), ("far", Text("{FAR}")))):
+        for offset, (error_type, name) in enumerate((("frr", Text("{FRR}")), ("far", Text("{FAR}")))):
             look: dict[str, Any] = {
                 "color": COLOURS[offset],
                 "linestyle": DASHES[offset],
                 "linewidth": 1.7 if index == 0 else 0.8,
             }
             [line] = canvas.ax.plot(
-                across(series.points["gap"]), np.maximum(series.points[side].repeat(2), floor * 1.04), **look
+                across(series.points["gap"]), np.maximum(series.points[error_type].repeat(2), floor * 1.04), **look
             )
             canvas.name(line, _labelled(series, name))
             if band and index == 0:
-                low, high = (np.maximum(series.band[f"{side}_{end}"].repeat(2), floor) for end in ("low", "high"))
+                low, high = (np.maximum(series.band[f"{error_type}_{end}"].repeat(2), floor) for end in ("low", "high"))
                 canvas.ax.fill_between(
                     across(series.band["gap"]), low, high, color=COLOURS[offset], alpha=0.16, linewidth=0
                 )
-            if side in limits and index == 0:
+            if error_type in limits and index == 0:
                 canvas.name(
-                    canvas.ax.axhline(max(limits[side], floor), color=COLOURS[offset], linewidth=0.9, linestyle=":"),
+                    canvas.ax.axhline(
+                        max(limits[error_type], floor), color=COLOURS[offset], linewidth=0.9, linestyle=":"
+                    ),
                     Text("{name} limit", name=name),
                 )
     ends = getattr(source, "range", None)

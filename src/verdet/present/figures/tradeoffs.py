@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from verdet.curve import Floats, measures
+from verdet.arrays import Floats
+from verdet.curve import measures
 from verdet.messages import Text
 from verdet.present.figures.series import Series, series_of, wording_of
 from verdet.present.figures.style import GREY, MARKERS, MOST_IN_LEGEND, Canvas, line_style

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from verdet.present.document import Block
-from verdet.studies.result import Result
+from verdet.results.result import Result
 
 
 def blocks_of(result: Result) -> list[Block]:

@@ -51,8 +51,8 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     return f"{percent(rate.value)} ({rate.errors:,}{f'/{rate.total:,}' * (rate.total < 10**7)})", below
 
 
-def name_of(side: str, rate: Rate) -> Text:
-    return Text("weighted {rate}", rate=rate_name(side)) if rate.weighted else rate_name(side)
+def name_of(error_type: str, rate: Rate) -> Text:
+    return Text("weighted {rate}", rate=rate_name(error_type)) if rate.weighted else rate_name(error_type)
 
 
 def outcome_name(outcome: str | None) -> str:
@@ -68,6 +68,6 @@ def outcome_name(outcome: str | None) -> str:
 
 
 def target_label(target: dict[str, float] | None) -> str:
-    for side, rate in (target or {}).items():
-        return Text("{name} {rate:%}", name=rate_name(side), rate=rate)
+    for error_type, rate in (target or {}).items():
+        return Text("{name} {rate:%}", name=rate_name(error_type), rate=rate)
     return Text("Given")

@@ -1,22 +1,24 @@
 from collections.abc import Iterator, Sequence
 
+from verdet.analysis.thresholds.advice import MoreData
+from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.verdicts import Reason, Requirement, Verdict
 from verdet.messages import Text, percent
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
 from verdet.present.views.cells import inline, name_of, number, rate_cell
-from verdet.studies.advice import MoreData
+from verdet.results.result import Result
 from verdet.studies.check import Check, ScenarioPoints
-from verdet.studies.guards import Leak
-from verdet.studies.result import Result
-from verdet.studies.verdicts import Reason, Requirement, Verdict
 from verdet.uncertainty import Point
 
 
 def rates_sentence(point: Point) -> Text:
     measured = [
-        Text("{rate} {value:%} (at most {bound:%})", rate=name_of(side, rate), value=rate.value, bound=rate.at_most)
-        for side, rate in (("far", point.far), ("frr", point.frr))
+        Text(
+            "{rate} {value:%} (at most {bound:%})", rate=name_of(error_type, rate), value=rate.value, bound=rate.at_most
+        )
+        for error_type, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
     if point.threshold is None:

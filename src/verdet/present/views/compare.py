@@ -14,11 +14,11 @@ from verdet.uncertainty.estimates import Difference
 def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
     yield from (("AUC", pair.auc), (Text("EER"), pair.eer))
     for point in [*pair.points, *([pair.shipped] if pair.shipped else [])]:
-        for side in ("far", "frr"):
-            if (difference := getattr(point, side)) is not None:
+        for error_type in ("far", "frr"):
+            if (difference := getattr(point, error_type)) is not None:
                 at = target_label(point.target) if point.target else Text("the threshold")
                 at = Text("the shipped threshold") if point is pair.shipped else at
-                yield Text("{rate} at {target}", rate=rate_name(side), target=at), difference
+                yield Text("{rate} at {target}", rate=rate_name(error_type), target=at), difference
 
 
 def _answer(result: Comparison) -> Answer:

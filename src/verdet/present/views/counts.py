@@ -12,11 +12,11 @@ def view(result: CountsResult) -> Iterator[Block]:
     proved = [
         Text(
             "{rate} is {value:%} and at most {bound:~}",
-            rate=rate_name(side),
+            rate=rate_name(error_type),
             value=rate.value,
             bound=rate.at_most,
         )
-        for side, rate in (("far", point.far), ("frr", point.frr))
+        for error_type, rate in (("far", point.far), ("frr", point.frr))
         if rate.total
     ]
     if result.verdict is None:

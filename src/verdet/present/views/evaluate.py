@@ -1,16 +1,16 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from verdet.analysis.folds import OverFolds
+from verdet.analysis.fusion import System
 from verdet.messages import Text, percent
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
 from verdet.present.views.cells import estimate_cell, inline, number, target_label
 from verdet.studies.evaluate import Evaluation
-from verdet.studies.folds import OverFolds
-from verdet.studies.fusion import System
 from verdet.uncertainty import Estimate, Point
-from verdet.uncertainty.bounds import SIDES
+from verdet.uncertainty.bounds import ERROR_TYPES
 
 
 def _answer_at(point: Point, figures: Text) -> Answer:
@@ -110,11 +110,11 @@ def _fields(result: Evaluation) -> Iterator[Block]:
 def _group_tests(result: Evaluation) -> Iterator[Block]:
     """For each column and rate, one sentence on all the thresholds at which it was tested."""
     for column in dict.fromkeys(test.column for test in result.group_tests or []):
-        for side in SIDES:
-            tests = {t.threshold: getattr(t, side) for t in result.group_tests or [] if t.column == column}
+        for error_type in ERROR_TYPES:
+            tests = {t.threshold: getattr(t, error_type) for t in result.group_tests or [] if t.column == column}
             tests = {at: test for at, test in tests.items() if test.p_adjusted is not None}
             if any(test.worst is not None for test in tests.values()):
-                yield Line(_group_sentence(column, side, tests, 1 - result.run.confidence))
+                yield Line(_group_sentence(column, error_type, tests, 1 - result.run.confidence))
 
 
 def _at(thresholds: Iterable[float | None]) -> Text:
@@ -124,9 +124,9 @@ def _at(thresholds: Iterable[float | None]) -> Text:
     return Text("at threshold {t:join}", t=shown) if len(shown) == 1 else Text("at thresholds {t:join}", t=shown)
 
 
-def _group_sentence(column: str, side: str, tests: dict[float | None, Any], level: float) -> Text:
+def _group_sentence(column: str, error_type: str, tests: dict[float | None, Any], level: float) -> Text:
     differing = {at: test for at, test in tests.items() if test.p_adjusted < level}
-    values = {"rate": rate_name(side), "column": column}
+    values = {"rate": rate_name(error_type), "column": column}
     if not differing:
         p = min(test.p_adjusted for test in tests.values())
         return Text(

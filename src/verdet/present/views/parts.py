@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from verdet.analysis.attempts import AttemptSummary, Delay
+from verdet.analysis.distractors import Distractors
+from verdet.analysis.fusion import Fusion, System
+from verdet.analysis.groups import Group
+from verdet.analysis.scored import TrialCounts
 from verdet.messages import Text, percent
 from verdet.messages.names import rate_name
 from verdet.policy import Steps
 from verdet.policy.steps import Logical
 from verdet.present.document import Block, Cell, Grid, Line
 from verdet.present.views.cells import estimate_cell, number, rate_cell, target_label
-from verdet.studies.fusion import Fusion, System
-from verdet.studies.groups import Group
-from verdet.studies.outside import Distractors
-from verdet.studies.population import TrialCounts
-from verdet.studies.result import Result
-from verdet.studies.video import AttemptSummary, Delay
+from verdet.results.result import Result
 from verdet.uncertainty import Estimate, Point
 
 
@@ -244,7 +244,11 @@ def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
     compared = [
         [
             number(p.threshold),
-            *(percent(getattr(rates, side)) for rates in (p.per_frame, p.if_independent) for side in ("far", "frr")),
+            *(
+                percent(getattr(rates, error_type))
+                for rates in (p.per_frame, p.if_independent)
+                for error_type in ("far", "frr")
+            ),
         ]
         for p in summary.points
     ]
@@ -275,13 +279,13 @@ def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]
             [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])] for s in systems
         ]
         target = points[0].target if points else None
-        for side in (
+        for error_type in (
             [] if not points else ["frr"] if target and "far" in target else ["far"] if target else ["far", "frr"]
         ):
             at = target_label(target) if target else number(points[0].threshold)
-            header.append(Text("{rate} at {target}", rate=rate_name(side), target=at))
+            header.append(Text("{rate} at {target}", rate=rate_name(error_type), target=at))
             for row, point in zip(rows, points, strict=True):
-                row.append(estimate_cell(getattr(point, side)))
+                row.append(estimate_cell(getattr(point, error_type)))
         yield Grid(title if index == 0 else None, header, rows)
 
 

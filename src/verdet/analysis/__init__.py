@@ -1,0 +1,1 @@
+"""Scored trials, and all that is measured on them."""

@@ -1,0 +1,1 @@
+"""The search for a threshold, and the one verdict on it."""

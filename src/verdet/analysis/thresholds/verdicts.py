@@ -1,0 +1,275 @@
+"""The one judge: every verdict, its exit status, and what it must rule out first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from verdet import progress
+from verdet.analysis.fixed import Measured, measure_fixed
+from verdet.analysis.scored import ScoredTrials
+from verdet.analysis.summary import Gauge
+from verdet.analysis.thresholds.guards import Leak, changed_notes, guard
+from verdet.analysis.traffic import Limited, Traffic, empty_class
+from verdet.findings import rates
+from verdet.io.spelling import plain_label
+from verdet.messages import Finding, InputError, Text
+from verdet.messages.names import class_name, rate_name
+from verdet.options.values import contradiction
+from verdet.policy import Policy
+from verdet.policy.policy import Scenarios
+from verdet.results.result import Record
+from verdet.studies.shared.call import Call
+from verdet.uncertainty import Rate, auc
+from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, ERROR_TYPES
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Doubt = Literal["independence-unknown", "interval-assumes-independence"]
+Reason = Literal["limit-broken", "too-little-data"] | Doubt
+EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
+_WORST_FIRST = ("fail", "inconclusive", "pass", None)
+
+
+class Requirement(Record, frozen=True):
+    """One limit, on the overall rate or on that of a scenario or attack type."""
+
+    rate: str
+    of: str | None
+    limit: float
+    measured: Rate
+    verdict: Verdict
+    scenario: str | None = None
+    """For attacks in one scenario, since ``of`` is their type."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What test data is held to, and where that came from."""
+
+    limits: dict[str, float]
+    fixed: float | Scenarios
+    policy: Policy | None = None
+    dev: ScoredTrials | None = None
+    allow_shared_subjects: bool = False
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict | None
+    reason: Reason | None
+    limited: list[Limited]
+    requirements: list[Requirement]
+    """One for each of the limited rates."""
+    not_checked: list[Leak]
+    findings: list[Finding]
+    gauge: Gauge
+    measured: Measured
+
+
+Judged = TypeVar("Judged", Judgement, Requirement)
+
+
+def worst(judged: Iterable[Judged]) -> Judged | None:
+    return min(judged, key=lambda one: _WORST_FIRST.index(one.verdict), default=None)
+
+
+def judge(call: Call, test: ScoredTrials, standard: Standard) -> Judgement:
+    """``pass``: every upper bound meets its limit, and it is known who was tested. ``fail``: a lower bound is over."""
+    _refuse_other_weights(call, test, standard.policy)
+    leaks, not_checked = guard(test, standard.dev, standard.policy, standard.allow_shared_subjects)
+    findings = [*leaks, *changed_notes(call, standard.policy)]
+    progress.report(Text("Working out intervals"))
+    return test.settled(lambda: _judged(Gauge.of_call(call, test), standard, findings, not_checked))
+
+
+def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
+    limits, fixed = standard.limits, standard.fixed
+    require_classes(gauge, limits)
+    measured = measure_fixed(gauge, fixed)
+    if measured.overall.reason is not None:
+        raise InputError(Text("The threshold cannot be judged. {reason}", reason=measured.overall.reason))
+    for name in measured.each:
+        require_classes(measured.mix.gauges[name], limits, name)
+    if "attack" in limits:
+        _require_attack_types(gauge, measured.mix, standard)
+        findings = [*findings, *untried_attacks(measured.mix)]
+    each = isinstance(fixed, Scenarios) and fixed.budget == "each"
+    limited = measured.mix.limited(limits, each=each)
+    requirements = [_requirement(rate, measured) for rate in limited]
+    deciding = worst(requirements)
+    verdict = deciding.verdict if deciding else None
+    if verdict is not None:
+        refuse_reversed(gauge, measured.mix, fixed, has_failed=verdict == "fail")
+    reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
+    if verdict == "pass" or (verdict == "inconclusive" and gauge.scored.is_in_doubt):
+        reason = doubt_about(gauge)
+        verdict = "pass" if reason is None else "inconclusive"
+    return Judgement(
+        verdict, reason if verdict else None, limited, requirements, not_checked, findings, gauge, measured
+    )
+
+
+def doubt_about(gauge: Gauge) -> Doubt | None:
+    """Why the bounds may be too narrow to pass on."""
+    scored = gauge.scored
+    if scored.independent:
+        return None
+    if not scored.knows_subjects:
+        return "independence-unknown"
+    if gauge.reporting.interval in ASSUME_INDEPENDENCE and (scored.people or scored.ids_recur()):
+        return "interval-assumes-independence"
+    return None
+
+
+def _requirement(limited: Limited, measured: Measured) -> Requirement:
+    point = measured.overall if limited.scenario is None else measured.each[limited.scenario]
+    if limited.rate != "attack":
+        rate, of, scenario = getattr(point, limited.rate), limited.scenario, None
+    else:
+        types = {kind.value: kind.rate for kind in point.attack_types or ()}
+        of, scenario = limited.attack_type, limited.scenario
+        rate = point.attacks if of is None else types[of]
+    verdict: Verdict = "inconclusive"
+    if rate.at_most is not None and rate.at_most <= limited.limit:
+        verdict = "pass"
+    elif rate.at_least is not None and rate.at_least > limited.limit:
+        verdict = "fail"
+    return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
+
+
+def refuse_reversed(gauge: Gauge, mix: Traffic, fixed: float | Scenarios, *, has_failed: bool = False) -> None:
+    """Scores that point the wrong way meet a limit on one rate, and are of no use.
+
+    A failure stands where the signs are weaker: in one scenario, in decisions alone, or against attacks alone.
+    """
+    if has_failed and gauge.scored.is_decision_log:
+        return
+    parts: list[tuple[str | None, Gauge]] = list(mix.gauges.items()) if len(mix.gauges) > 1 and not has_failed else []
+    # Scenarios with their own thresholds may lie on scales that cannot be pooled.
+    if not (isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
+        parts.insert(0, (None, gauge))
+    for name, part in parts:
+        curve = part.scored.whole_curve()
+        if not has_failed and not curve.impostor.total and part.attacks:
+            curve = curve.of_classes(curve.genuine, part.attacks[None].curve.impostor, curve.rule)
+        if (value := auc.surely_below_half(curve, part.estimator.bounds.two_sided)) is not None:
+            raise rates.reversal_error(part.scored.name, name, curve, value, part.scored.is_decision_log)
+
+
+def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
+    stored: dict[str, float] = dict(policy.limits.items()) if policy else {}
+    for name, limit in given.items():
+        if stored.get(name, limit) != limit:
+            raise contradiction("max_attack_rate" if name == "attack" else f"max_{name}", limit, stored[name])
+    return stored | given
+
+
+def _refuse_other_weights(call: Call, test: ScoredTrials, policy: Policy | None) -> None:
+    """Other weights or traffic than the search had would make it a verdict on other rates."""
+    if policy is None:
+        return
+    for keyword in ("traffic", "impostor_traffic"):
+        given = getattr(call.reporting, keyword)
+        if given is not None and getattr(policy.scenarios, keyword, None) is None:
+            raise contradiction(keyword, given, None)
+    if policy.reading:
+        stored, own = policy.reading.columns.get("weight"), test.data.reading().columns.get("weight")
+        if stored is None and own is not None:
+            raise contradiction("weight", own, None)
+        if stored is not None and own is None:
+            raise InputError(
+                Text(
+                    "The policy's rates are weighted by {column:q}, but {file} has no weights.",
+                    column=stored,
+                    file=test.name,
+                )
+            )
+
+
+def require_classes(gauge: Gauge, limits: dict[str, float], scenario: str | None = None) -> None:
+    for error_type in ERROR_TYPES:
+        if error_type in limits and not gauge.estimator.total(error_type):
+            if scenario is not None:
+                raise empty_class(scenario, error_type)
+            raise InputError(
+                Text(
+                    "{file} has no {kind} trials, so {rate} is unknown.",
+                    file=gauge.scored.name,
+                    kind=class_name(error_type),
+                    rate=rate_name(error_type),
+                )
+            )
+    if "attack" in limits and scenario is None and not gauge.attacks:
+        raise InputError(
+            Text(
+                "A limit on attacks needs attacks in {file}: give --attack or --attack-type.",
+                file=gauge.scored.name,
+            )
+        )
+
+
+def _types(attacks: Iterable[str | None]) -> list[str]:
+    """The types of these attacks; one without a name if they have none."""
+    kinds = list(attacks)
+    return [kind or "" for kind in kinds if kind is not None or len(kinds) == 1]
+
+
+def attack_types(mix: Traffic) -> dict[str, list[str]]:
+    return {name: _types(gauge.attacks) for name, gauge in mix.gauges.items()}
+
+
+def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
+    known = set(map(plain_label, present))
+    return [kind for kind in wanted if plain_label(kind) not in known and (kind or not known)]
+
+
+def _require_attack_types(gauge: Gauge, mix: Traffic, standard: Standard) -> None:
+    """Each type that the search was held to, in each scenario that had it."""
+    policy, fixed, file = standard.policy, standard.fixed, gauge.scored.name
+    wanted = [kind.value for kind in policy.origin.dev.attack_types or ()] if policy else []
+    if policy and "attack_type" not in gauge.scored.data.reading().columns and len(gauge.attacks) > 1:
+        wanted += policy.origin.labels.attack  # The labels are the types here, though the dev data had only one.
+    wanted += _types(standard.dev.attacks) if standard.dev else []
+    if absent := _absent(list(dict.fromkeys(wanted)), _types(gauge.attacks)):
+        raise InputError(
+            Text(
+                "{file} has no attack of the types {names:list}, which the dev data has, so it cannot judge the limit "
+                "on attacks.",
+                file=file,
+                names=absent,
+            )
+        )
+    held: Mapping[str, list[str]] = (fixed.attack_types or {}) if isinstance(fixed, Scenarios) else {}
+    for scenario, present in attack_types(mix).items():
+        if absent := _absent(held.get(scenario, []), present):
+            raise InputError(
+                Text(
+                    "In scenario {scenario:q}, {file} has none of the attacks {names:list} that the dev data has "
+                    "there, so it cannot judge the limit on attacks.",
+                    scenario=scenario,
+                    file=file,
+                    names=[kind or Text("of any type") for kind in absent],
+                )
+            )
+
+
+def untried_attacks(mix: Traffic) -> Iterator[Finding]:
+    everywhere = _types(mix.attack_parts)
+    for scenario, present in attack_types(mix).items():
+        if absent := _absent(everywhere, present):
+            yield Finding(
+                "untried-attacks",
+                "warning",
+                Text(
+                    "No attacks {names:list} were tried in {scenario:q}, so the limit says nothing of them there.",
+                    names=[kind or Text("of any type") for kind in absent],
+                    scenario=scenario,
+                ),
+                Text("An attacker picks the scenario. Try each type of attack in each one."),
+                details={"scenario": scenario, "types": absent},
+            )
+
+
+def no_fixed_threshold() -> InputError:
+    return InputError(Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold."))

@@ -1,0 +1,1 @@
+"""Vectors with ids, and the scores of their pairs."""

@@ -1,0 +1,245 @@
+"""The pairs of embeddings as trials: in memory if they fit, else as a source of blocks."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet import limits
+from verdet.arrays import Floats, Integers, Mask
+from verdet.curve import ClassTrials
+from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings, prepared_vectors
+from verdet.embeddings.kernels import Kernel, TorchKernel, check_device
+from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
+from verdet.io.coding import encode
+from verdet.io.sources import Source
+from verdet.io.table import ROW, Table
+from verdet.io.vectors import load_vectors, mixed_dimensions
+from verdet.messages import InputError, Text
+from verdet.options import Deciding, Reading, Vectors, build
+from verdet.options.values import refuse_unknown
+from verdet.streaming.running import check_scheduler
+from verdet.streaming.source import StreamedSource
+from verdet.trials import Trials
+from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
+from verdet.trials.remembered import Remembered, StoredReading
+from verdet.uncertainty.clusters import Design
+
+PAIRS_IN_MEMORY = 3_000_000
+MAX_SAMPLES_OF_SUBJECT = 10_000
+
+
+class AllPairs(StreamedSource):
+    selection: Selection
+    reader: Tiles
+
+    def __init__(
+        self, embeddings: Embeddings, tiles: Tiles, deciding: dict[str, Any], subject_names: pl.Series
+    ) -> None:
+        options = embeddings.options
+        self.embeddings, self.reader, self.deciding, self.subject_names = (embeddings, tiles, deciding, subject_names)
+        self.name, self.sources, self.scheduler = embeddings.name, embeddings.sources, options.scheduler
+        self.tail, self.uses_threads = (None if options.tail is None else float(options.tail), options.device is None)
+        self.usable: Mask = ~np.isnan(tiles.kernel.vectors[:, 0])
+        roles = (np.arange(len(tiles.owners)) >= (tiles.references or len(tiles.owners))).astype(np.int32)
+        self.selection = Selection(
+            roles, np.array([[True]] if tiles.one_set else [[False, True], [False, False]]), tiles.owners, tiles.one_set
+        )
+        self.left_out, self.given, self.metric = {}, embeddings.given, options.metric
+
+    def narrowed(self, selection: Selection) -> AllPairs:
+        other = copy.copy(self)
+        vars(other).pop("_design", None)
+        other.selection = selection
+        return other
+
+    def _kinds(self, columns: Sequence[str], extra: Mask | None = None) -> tuple[Selection, Table]:
+        """The same pairs with classes fine enough for these columns, and a row for each pair of classes."""
+        table, old = self.embeddings.table, self.selection
+        own = [name for name in table.columns if {name, f"reference_{name}", f"probe_{name}"} & set(columns)]
+        keys = np.column_stack(
+            [old.classes, *(encode(table.frame[name])[0][0] for name in own), *([] if extra is None else [extra])]
+        )
+        _, examples, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        if len(examples) > MAX_CLASSES:
+            raise InputError(
+                Text(
+                    "{columns:list} makes over {limit} kinds of sample, the limit for pairs in blocks.",
+                    columns=own,
+                    limit=MAX_CLASSES,
+                )
+            )
+        references, probes = examples.repeat(len(examples)), np.tile(examples, len(examples))
+        selection = Selection(
+            classes.ravel(), old.admits(references, probes).reshape(len(examples), -1), old.owners, old.one_set
+        )
+        frame = pl.DataFrame(
+            self.embeddings.pair_columns(references, probes, sided=not old.one_set, among=own) | {ROW: references}
+        )
+        return selection, Table(frame, table.name, frame.columns)
+
+    def column(self, wanted: str, keyword: str) -> str:
+        embeddings = self.embeddings
+        among = [
+            name for name in embeddings.table.columns if name not in (embeddings.id_column, embeddings.subject_column)
+        ]
+        none = np.zeros(0, np.int64)
+        columns = embeddings.pair_columns(none, none, sided=not self.reader.one_set, among=among)
+        pairs = Table.of_frame(pl.DataFrame(columns), embeddings.table.name)
+        if not pairs.match(wanted) and (own := embeddings.table.match(wanted)):
+            raise InputError(
+                Text(
+                    "Column {column:q} is an id, a measurement, or has over {limit} values, so it cannot describe "
+                    "pairs in blocks.",
+                    column=own,
+                    limit=MAX_CLASSES,
+                )
+            )
+        return pairs.find(wanted, keyword)
+
+    def filtered(self, conditions: tuple[str, ...]) -> AllPairs:
+        selection, kinds = self._kinds(
+            [self.column(parse_condition(condition)[0], "where") for condition in conditions]
+        )
+        allowed = selection.allowed & rows_meeting(kinds, conditions).reshape(selection.allowed.shape)
+        if not allowed.any():
+            raise nothing_left(self.name, conditions)
+        return self.narrowed(replace(selection, allowed=allowed))
+
+    def without_failed(self) -> AllPairs:
+        selection, _ = self._kinds([], self.usable)
+        sound = np.bincount(selection.classes, self.usable) > 0
+        other = self.narrowed(replace(selection, allowed=selection.allowed & sound & sound[:, None]))
+        other.left_out = {"genuine": int(np.isnan(self.genuine().levels).sum()), "impostor": self.impostors()[1]}
+        return other
+
+    def split(self, columns: Sequence[str]) -> dict[str, StreamedSource]:
+        selection, kinds = self._kinds(columns)
+        codes, names = kinds.groups(columns)
+        limits.check_block_groups(columns, len(names))
+        parts = {
+            name: self.narrowed(
+                replace(selection, allowed=selection.allowed & (codes == code).reshape(selection.allowed.shape))
+            )
+            for code, name in enumerate(names)
+        }
+        return {name: part for name, part in parts.items() if part.impostors()[0] or len(part.genuine().levels)}
+
+    def genuine(self) -> ClassTrials:
+        scores, references, probes = self.reader.genuine
+        chosen = self.selection.admits(references, probes)
+        return ClassTrials(scores[chosen], self.reader.owners[references[chosen]])
+
+    @cached_property
+    def _design(self) -> tuple[Design, Floats]:
+        design = self.selection.design()
+        return design, design.subject_sizes - (
+            design if self.usable.all() else self.selection.design(self.usable)
+        ).subject_sizes
+
+    def design(self) -> tuple[Design, Floats]:
+        return self._design
+
+    def impostors(self) -> tuple[int, int]:
+        return round(self._design[0].total), round(self._design[1].sum() / 2)
+
+    def pilot(self) -> Floats:
+        scores, references, probes = self.reader.pilot
+        return scores[self.selection.admits(references, probes)]
+
+    def tasks(self) -> list[Any]:
+        return self.reader.tasks()
+
+    def digest(self) -> str:
+        return self.embeddings.digest(len(self.genuine().levels) + self.impostors()[0])
+
+    def described(self) -> dict[str, Any]:
+        embeddings = self.embeddings
+        return {"score": [self.metric], "subject": embeddings.subject_column, "filtered": embeddings.pairs_left_out}
+
+    def reading(self) -> StoredReading:
+        return self.embeddings.stored_reading()
+
+
+def _tiles(embeddings: Embeddings, vectors: Floats, owners: Integers, references: int | None) -> Tiles:
+    options, euclidean = embeddings.options, embeddings.kernel.euclidean
+    if np.bincount(owners).max() > MAX_SAMPLES_OF_SUBJECT:
+        raise InputError(
+            Text(
+                "A subject has over {limit:n} samples, the limit. Check the subject column.",
+                limit=MAX_SAMPLES_OF_SUBJECT,
+            )
+        )
+    kernel = (
+        Kernel(vectors, euclidean)
+        if options.device is None
+        else TorchKernel(vectors, euclidean, options.device, options.tail is not None)
+    )
+    return Tiles(kernel, owners, references)
+
+
+def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
+    """Every probe against every outside vector, each of which counts as a subject of its own."""
+    outside, source = load_vectors(embeddings.options.distractors, "distractors")
+    if outside.shape[1] != embeddings.vectors.shape[1]:
+        raise mixed_dimensions(f"{embeddings.name}, {source.name}", [embeddings.vectors.shape[1], outside.shape[1]])
+    outside = prepared_vectors(outside, np.arange(len(outside)), embeddings.options.metric, embeddings.centre)
+    if np.isnan(outside[:, 0]).any():
+        raise InputError(Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name))
+    probes = np.arange(embeddings.references or 0, len(embeddings.owners))
+    probes = probes[~embeddings.failed[probes] | (embeddings.reading.missing != "drop")]
+    people = len(embeddings.subject_names)
+    owners = np.concatenate([people + np.arange(len(outside), dtype=np.int32), embeddings.owners[probes]])
+    tiles = _tiles(embeddings, np.concatenate([outside, embeddings.vectors[probes]]), owners, len(outside))
+    pairs = AllPairs(embeddings, tiles, {}, embeddings.subject_names.extend_constant("", len(outside)))
+    pairs.tail = None
+    return pairs, source
+
+
+def read_embeddings(
+    given: Any, options: Vectors, keywords: dict[str, Any], remembered: Remembered | None
+) -> Trials | AllPairs:
+    """Pairs that fit in memory become ordinary trials; the rest are counted in blocks."""
+    keywords = dict(keywords)
+    reading, deciding = build(Reading, keywords), build(Deciding, keywords).given()
+    refuse_unknown(keywords)
+    if options.device is not None:
+        check_device(options.device)
+    check_scheduler(options.scheduler)
+    embeddings = Embeddings(given, options, reading, remembered)
+    reading = embeddings.reading
+    deciding |= {"distance": True} if options.metric == "euclidean" else {}
+    in_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))
+    listed = embeddings.listed_pairs() if reading.key is not None else None
+    data: Trials | AllPairs
+    if reading.key is not None and (in_blocks or listed is None):
+        raise InputError(Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler."))
+    if listed is not None:
+        data = embeddings.as_trials(embeddings.kernel.pair_scores(*listed), *listed, deciding, reading.key)
+    elif not in_blocks and embeddings.pair_count <= (options.block_size or PAIRS_IN_MEMORY):
+        tiles = _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references)
+        data = embeddings.as_trials(*joined_pairs([tiles.genuine, tiles.impostors()]), deciding)
+    else:
+        data = AllPairs(
+            embeddings,
+            _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references),
+            deciding,
+            embeddings.subject_names,
+        )
+        data = data.filtered(embeddings.pair_conditions) if embeddings.pair_conditions else data
+        data = data.without_failed() if reading.missing == "drop" and embeddings.failed.any() else data
+    if isinstance(data, Trials) and listed is None:
+        data.vector_digest = embeddings.digest(len(data))
+    if options.distractors is not None:
+        data.distractors, source = _distractors(embeddings)
+        if isinstance(data, Trials):
+            data.table = replace(data.table, sources=(*data.sources, source))
+        else:
+            data.sources = (*data.sources, source)
+    return data

@@ -1,0 +1,173 @@
+"""Float32 scores of one tile of pairs, with NumPy or through PyTorch."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verdet.arrays import Floats, Integers
+from verdet.messages import InputError, Text
+from verdet.streaming.running import missing_extra
+
+# Above this share of |a|², a squared distance from a float32 product is good to about one part in 10,000.
+_NEAR = 2.0**-8
+_TORCH_SETTINGS = threading.Lock()
+
+
+class Kernel:
+    """Dot products, or Euclidean distances. For cosines the vectors come with length 1."""
+
+    side = 1024
+    pairs_at_once = 4096
+
+    def __init__(self, vectors: Floats, euclidean: bool) -> None:
+        self.vectors, self.euclidean = vectors, euclidean
+        self.squares = np.einsum("ij,ij->i", vectors, vectors)
+
+    def scores(self, rows: Any, columns: Any) -> Floats:
+        return self._tile(self.vectors, self.squares, rows, columns, np)
+
+    def pair_scores(self, first: Integers, second: Integers) -> Floats:
+        return self._listed(self.vectors, self.vectors, first, second, np)
+
+    def _tile(self, vectors: Any, squares: Any, rows: Any, columns: Any, library: Any) -> Any:
+        """Every row against every column. ``library`` is NumPy or PyTorch."""
+        first, second = vectors[rows], vectors[columns]
+        scores = first @ second.T
+        if self.euclidean:
+            # |a - b|² = |a|² + |b|² - 2 a·b cancels where a and b are close, so those are subtracted directly.
+            own = squares[rows][:, None]
+            scores *= -2
+            scores += own
+            scores += squares[columns]
+            near = library.argwhere((scores < _NEAR * own).ravel())[:, 0]
+            library.sqrt(library.clip(scores, 0, None, out=scores), out=scores)
+            down, across = near // len(second), near % len(second)
+            scores[down, across] = self._listed(first, second, down, across, library)
+        return scores
+
+    def _listed(self, first: Any, second: Any, rows: Any, columns: Any, library: Any) -> Any:
+        """Each of these rows against its own column."""
+        parts, step = [], self.pairs_at_once
+        for at in range(0, max(len(rows), 1), step):
+            a, b = first[rows[at : at + step]], second[columns[at : at + step]]
+            if self.euclidean:
+                a = b = a - b
+            parts.append(library.einsum("ij,ij->i", a, b))
+        sums = library.concatenate(parts)
+        return library.sqrt(sums) if self.euclidean else sums
+
+    def at_least(self, rows: Any, columns: Any, distance: bool, floor: float) -> tuple[Floats, Integers]:
+        """The tile's levels that reach the floor, and their flat positions in ascending order."""
+        scores = self.scores(rows, columns).ravel()
+        positions = (scores <= -floor if distance else scores >= floor).nonzero()[0]
+        found = scores.take(positions, mode="clip")
+        return np.subtract(0, found, out=found) if distance else found, positions
+
+
+def check_device(device: str) -> None:
+    try:
+        import torch
+    except ImportError:
+        raise missing_extra("--device", "gpu") from None
+    kind, _, index = device.partition(":")
+    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
+        raise InputError(Text("--device is cpu, cuda or cuda:N; got {value:q}.", value=device))
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            Text(
+                "PyTorch finds no GPU for --device {device}. Leave the option out, or give --device cpu.", device=device
+            )
+        )
+
+
+@contextmanager
+def _summing_in_float32() -> Iterator[None]:
+    """The margin, and float32 itself, need this. The settings are global, and a training script often loosens them."""
+    from torch.backends import cuda, mkldnn
+
+    settings = [
+        (cuda.matmul, "fp32_precision", "ieee"),
+        (mkldnn.matmul, "fp32_precision", "ieee"),
+        (cuda.matmul, "allow_fp16_reduced_precision_reduction", False),
+        (cuda.matmul, "allow_fp16_accumulation", False),
+    ]
+    with _TORCH_SETTINGS, ExitStack() as restore:
+        for backend, name, value in settings:
+            restore.callback(setattr, backend, name, getattr(backend, name))
+            setattr(backend, name, value)
+        yield
+
+
+class TorchKernel(Kernel):
+    """With ``screen``, multiplies in half precision, and scores in float32 only what may reach the floor."""
+
+    def __init__(self, vectors: Floats, euclidean: bool, device: str, screen: bool) -> None:
+        super().__init__(vectors, euclidean)
+        self.device, self.on_gpu = device, device.startswith("cuda")
+        self.side, self.pairs_at_once = (16384, 1 << 16) if self.on_gpu else (2048, 4096)
+        self.screen = screen and (self.on_gpu or self.has_fast_bfloat16())
+        self.longest = float(np.sqrt(np.nanmax(self.squares))) or 1.0
+
+    @staticmethod
+    def has_fast_bfloat16() -> bool:
+        import torch
+
+        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tensors"}
+
+    @cached_property
+    def _tensors(self) -> tuple[Any, Any, Any]:
+        import torch
+
+        full, squares = (torch.from_numpy(values).to(self.device) for values in (self.vectors, self.squares))
+        # Scaled to length 1 at most, so that float16 cannot overflow.
+        half = (full / self.longest).to(torch.float16 if self.on_gpu else torch.bfloat16) if self.screen else None
+        return full, squares, half
+
+    @property
+    def margin(self) -> float:
+        """The most that a screened product of two vectors of length 1 can differ from its float32 value.
+
+        With unit roundoff u, rounding both vectors changes each term by a factor of at most (1 + u)², and by
+        Cauchy-Schwarz the terms' sizes sum to at most 1. Rounding the result adds one more such factor. The
+        scaling and the two float32 sums of d terms add under 4 (d + 2) · 2⁻²⁴, and float16 underflow 2 √d · 2⁻²⁴.
+        """
+        roundoff, size = 2.0 ** (-11 if self.on_gpu else -8), self.vectors.shape[1]
+        return (1 + roundoff) ** 3 - 1 + (4 * (size + 2) + 2 * size**0.5) * 2.0**-24
+
+    def at_least(self, rows: Any, columns: Any, distance: bool, floor: float) -> tuple[Floats, Integers]:
+        screens = self.screen and distance == self.euclidean and floor > -np.inf
+        with _summing_in_float32():
+            scores, positions = self._screened(rows, columns, floor) if screens else self._whole(rows, columns)
+        levels = 0 - scores if distance else scores
+        reaching = (levels >= floor).nonzero()[:, 0]
+        return levels[reaching].cpu().numpy(), (reaching if positions is None else positions[reaching]).cpu().numpy()
+
+    def _whole(self, rows: Any, columns: Any) -> tuple[Any, None]:
+        import torch
+
+        full, squares, _ = self._tensors
+        return self._tile(full, squares, rows, columns, torch).ravel(), None
+
+    def _screened(self, rows: Any, columns: Any, floor: float) -> tuple[Any, Any]:
+        import torch
+
+        full, squares, half = self._tensors
+        products, scale = half[rows] @ half[columns].T, self.longest**2
+        if self.euclidean:
+            # Within the distance -floor means a product of at least (|a|² + |b|² - floor²) / 2.
+            needed = (squares[rows][:, None] + squares[columns] - floor**2) / (2 * scale) - self.margin - 1e-6
+        else:
+            # A number is compared in the products' own precision, so it is lowered by its own rounding.
+            needed = floor / scale - self.margin - 2.0**-8 * abs(floor / scale - self.margin)
+        pairs = (products >= needed).nonzero()
+        scores = self._listed(full[rows], full[columns], pairs[:, 0], pairs[:, 1], torch)
+        return scores, pairs[:, 0] * products.shape[1] + pairs[:, 1]

@@ -1,0 +1,129 @@
+"""Any supported file or in-memory frame, as a ``Table``."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet import limits
+from verdet.arrays import as_array
+from verdet.io.coding import as_text
+from verdet.io.header import Hints, distinct_names
+from verdet.io.sources import Source, as_utf8, cannot_read, load_bytes
+from verdet.io.table import ROW, Table
+from verdet.io.text.delimited import read_delimited
+from verdet.io.text.json_rows import read_json
+from verdet.io.workbooks import read_workbook, split_sheet
+from verdet.messages import InputError, Text
+from verdet.parallel import in_threads
+
+_DIGEST_ROWS = 1 << 18
+
+
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bool = False) -> Table:
+    """A path, ``-``, a pandas, Polars or Arrow table, or a mapping of columns."""
+    if isinstance(given, Table):
+        return given
+    if is_path(given):
+        path, sheet = split_sheet(given)
+        data, source = load_bytes(path)
+        table = parse_table(data, str(given) if sheet else source.name, replace(hints, sheet=sheet or hints.sheet))
+    else:
+        table = Table.of_frame(_frame(given, name), name)
+        frame = table.frame
+        source = Source(name, lambda: _frame_digest(frame), is_file=False)
+    if not len(table) and not allow_empty:
+        raise InputError(Text("{file} has no rows of data.", file=table.name))
+    return replace(table, sources=(source,))
+
+
+def parse_table(data: bytes, name: str, hints: Hints) -> Table:
+    """The content decides the format, whatever the file's name."""
+    if data.startswith(b"PAR1"):
+        with naming_faults(name):
+            return Table.of_frame(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        with naming_faults(name):
+            return read_workbook(data, name, hints)
+    data = as_utf8(data, name, hints.encoding)
+    start = b"".join(data[:1000].split())
+    if start.startswith((b'{"', b'[{"')):
+        with naming_faults(name):
+            return Table.of_frame(_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name)
+    return read_delimited(data, name, hints)
+
+
+def checked_parquet(scan: pl.LazyFrame, name: str, size: int) -> pl.LazyFrame:
+    """Its first rows show what the whole would expand to."""
+    head, rows = scan.head(16).collect(), scan.select(pl.len()).collect().item()
+    limits.check_expansion(name, size, int(head.estimated_size() * rows / max(len(head), 1)))
+    return scan
+
+
+@contextmanager
+def naming_faults(name: str) -> Iterator[None]:
+    """Libraries fail on a damaged file in more ways than they document."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise cannot_read(name, error) from None
+
+
+def _frame(given: Any, name: str) -> pl.DataFrame:
+    if not (isinstance(given, Mapping | pl.LazyFrame) or hasattr(given, "columns")):
+        raise InputError(
+            Text("Expected a file name, a data frame or a dict of columns; got {kind:q}.", kind=type(given).__name__)
+        )
+    with naming_faults(name):
+        if isinstance(given, pl.LazyFrame | pl.DataFrame):
+            return given.lazy().collect()
+        if not hasattr(given, "items"):
+            return pl.DataFrame(given)
+        columns = list(given.items())
+        names = distinct_names([str(key) for key, _ in columns])
+        return pl.DataFrame([as_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)])
+
+
+def as_series(values: Any) -> pl.Series:
+    """One column. pandas goes through NumPy where it can, so that PyArrow is not needed."""
+    if isinstance(values, pl.Series):
+        return values
+    if isinstance(values, list | tuple):
+        # Polars would turn a late 0.7 among integers into 0 if it were not made a float first.
+        kinds = set(map(type, values))
+        kind = pl.Float64 if kinds <= {bool, int, float, type(None)} and float in kinds else None
+        return pl.Series(values=[None if value != value else value for value in values], dtype=kind, strict=False)
+    if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
+        if getattr(values.dtype, "storage", None) == "pyarrow":
+            return pl.Series(values)
+        return pl.Series(values.to_numpy(object, na_value=None).tolist(), strict=False)
+    array = as_array(values)
+    return as_series(array.tolist()) if array.dtype.kind in "OU" else pl.Series(array.copy())
+
+
+def _frame_digest(frame: pl.DataFrame) -> str:
+    """Of the names and values themselves, so that it is the same in every version of Polars."""
+
+    def of_column(cells: pl.Series) -> bytes:
+        digest = hashlib.sha256(cells.name.encode())
+        for start in range(0, len(cells), _DIGEST_ROWS):
+            part = cells.slice(start, _DIGEST_ROWS)
+            if part.dtype.is_numeric() and part.dtype not in (pl.Decimal, pl.Int128):
+                digest.update(np.ascontiguousarray(part.to_numpy()).data)
+            else:
+                digest.update(as_text(part).fill_null("").str.join("\x1f").cast(pl.Binary).item())
+        return digest.digest()
+
+    columns = frame.drop(ROW).select(pl.exclude(pl.Object)).get_columns()
+    return hashlib.sha256(b"".join(in_threads(of_column, columns, len(frame)))).hexdigest()

@@ -1,0 +1,154 @@
+"""Getting a file's bytes, and the record of where they came from."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from verdet import limits
+from verdet.io.files import FilePath
+from verdet.messages import InputError, Text
+from verdet.parallel import Outcome
+
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_WORTH_PREFETCH = 8 << 20
+
+
+def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(copy_context().run, work)
+    pool.shutdown(wait=False)
+    return future
+
+
+class Source:
+    """One input and its SHA-256. A file's is worked out in the background, a frame's when asked for."""
+
+    def __init__(self, name: str, digest: Callable[[], str], *, is_file: bool = True) -> None:
+        self.name, self.is_file, self._digest = name, is_file, digest
+        if is_file:
+            self._digest = _in_background(digest).result
+
+    @staticmethod
+    def of_file(path: FilePath) -> "Source":
+        def digest() -> str:
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+        return Source(str(path), digest)
+
+    @cached_property
+    def sha256(self) -> str:
+        return self._digest()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"name": self.name, "is_file": self.is_file, "sha256": self.sha256}
+
+
+def cannot_read(name: FilePath, cause: object) -> InputError:
+    cause = getattr(cause, "strerror", None) or str(cause).strip().partition("\n")[0][:200]
+    return InputError(Text("Cannot read {file}: {cause}.", file=name, cause=str(cause).rstrip(".")))
+
+
+_prefetched: dict[str, Future[tuple[bytes, Source]]] = {}
+
+
+def prefetch(path: str) -> None:
+    """Start reading a large file, so that the command can import its libraries meanwhile."""
+    with suppress(OSError, ValueError):
+        if Path(path).is_file() and Path(path).stat().st_size > _WORTH_PREFETCH:
+            _prefetched[path] = _in_background(lambda: _load(path))
+
+
+def drop_prefetched() -> None:
+    _prefetched.clear()
+
+
+def load_bytes(path: FilePath) -> tuple[bytes, Source]:
+    """The unpacked content of a file, or of standard input for ``-``."""
+    started = _prefetched.pop(str(path), None)
+    return _load(path) if started is None else started.result()
+
+
+def _load(path: FilePath) -> tuple[bytes, Source]:
+    name = "<stdin>" if path == "-" else str(path)
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError(Text("Nothing is piped to standard input. Give a file name in place of '-'."))
+    try:
+        stored = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        raise cannot_read(name, error) from None
+    source = Source(name, lambda: hashlib.sha256(stored).hexdigest())
+    return _unpacked(stored, name), source
+
+
+def _open_packed(stored: bytes, name: str) -> Any:
+    """A stream of the content; ``None`` for a file that is not compressed, or is a workbook."""
+    for start, library in ((rb"\x1f\x8b", gzip), (rb"\xfd7zXZ", lzma), (rb"BZh\d1AY", bz2)):
+        if re.match(start, stored):
+            return library.open(io.BytesIO(stored))
+    if not stored.startswith(b"PK\x03\x04"):
+        return None
+    archive = zipfile.ZipFile(io.BytesIO(stored))
+    members = [member for member in archive.namelist() if not re.search(r"/$|(^|/)\.", member)]
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        return None
+    if len(members) != 1:
+        raise InputError(
+            Text("{file} holds the files {names:list}. Unpack it, and name one.", file=name, names=members)
+        )
+    return archive.open(members[0])
+
+
+def _unpacked(stored: bytes, name: str) -> bytes:
+    content = io.BytesIO()
+    try:
+        if (stream := _open_packed(stored, name)) is None:
+            return stored
+        while piece := stream.read(1 << 22):
+            content.write(piece)
+            limits.check_expansion(name, len(stored), content.tell())
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(Text("{file} is cut off or damaged ({cause}).", file=name, cause=error)) from None
+    return content.getvalue()
+
+
+def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
+    """The text, in UTF-8 and with no byte-order mark."""
+    if encoding is None and data.isascii():
+        return data
+    import charset_normalizer
+
+    try:
+        # Left to rank them, the library takes some valid UTF-8 for GBK or Windows-1252.
+        readings = () if encoding else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
+        text = data.decode(encoding) if encoding else min(readings, key=lambda r: r.encoding != "utf_8", default=None)
+        if text is not None:
+            return str(text).replace("\ufeff", "").encode()
+    except (LookupError, UnicodeError) as error:
+        raise cannot_read(name, error) from None
+    raise not_text(name)
+
+
+def not_text(name: str) -> InputError:
+    return InputError(
+        Text(
+            "{file} is not a table that verdet reads (text, Parquet, JSON Lines or xlsx). If it is text, name "
+            "its encoding with --encoding.",
+            file=name,
+        )
+    )

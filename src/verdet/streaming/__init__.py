@@ -1,0 +1,1 @@
+"""Trials too many to hold, counted in passes."""

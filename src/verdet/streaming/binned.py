@@ -1,0 +1,184 @@
+"""Impostors known as counts between levels, behind the same interfaces as scores in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from verdet.arrays import Floats, cumulative
+from verdet.curve import ClassScores, ClassTrials, Curve
+from verdet.messages import InputError, Text
+from verdet.streaming.curve import StreamedCurve
+from verdet.streaming.tally import Counting, Tally
+from verdet.uncertainty import Evidence
+from verdet.uncertainty.clusters import ClusteredErrors, Clusters, Design, SubjectErrors, WorstErrors, cell_keys
+
+if TYPE_CHECKING:
+    from verdet.streaming.passes import Passes
+
+
+class BinnedScores(ClassScores):
+    """A bin stands just below the level above it. No bin spans a genuine score, so every cut's counts are exact."""
+
+    __slots__ = ("bottoms", "needed", "passes", "wanted")
+
+    def __init__(self, passes: Passes, plan: Counting, tally: Tally) -> None:
+        self.passes, (total, failed) = passes, passes.source.impostors()
+        places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
+        places[0] += total - failed - places.sum()
+        places[plan.kept] = 0
+        tops, bottoms = np.empty((2, len(places)))
+        tops[1::2] = bottoms[1::2] = grid
+        tops[::2], bottoms[::2] = (
+            np.nextafter(np.append(grid, np.inf), -np.inf),
+            np.nextafter(np.append(-np.inf, grid), np.inf),
+        )
+        held, (exact, counts) = places.nonzero()[0], tally.kept_scores()
+        exact = exact.astype(np.float64, copy=False)
+        at = exact.searchsorted(tops[held])
+        levels = np.insert(exact, at, tops[held])
+        super().__init__(levels, cumulative(np.insert(counts, at, places[held]), failed).data)
+        bins = held[bottoms[held] < tops[held]]
+        self.bottoms = np.array([bottoms[bins], tops[bins]])
+        self.needed: set[tuple[float, float]] = set()
+        self.wanted: set[tuple[float, float]] = set()
+
+    def _bins(self, low: float, high: float) -> list[tuple[float, float]]:
+        bottoms, tops = self.bottoms
+        rows = slice(tops.searchsorted(low), bottoms.searchsorted(high, "right"))
+        return [] if low == -math.inf else list(zip(bottoms[rows].tolist(), tops[rows].tolist(), strict=True))
+
+    def above_bins(self) -> ClassScores:
+        """The highest levels, all of which are known one by one."""
+        start = int(self.levels.searchsorted(self.bottoms[1].max(initial=-np.inf), "right"))
+        return ClassScores(self.levels[start:], (np.asarray(self.counts[start:]) - self.counts[start]).data)
+
+    def mean(self, function: Callable[[Floats], Floats]) -> float:
+        return self.passes.impostor_mean(function) if self.bottoms.size else super().mean(function)
+
+    @property
+    def lowest(self) -> float:
+        """Within the lowest bin, as far as a sample of the scores shows."""
+        return min(self.items[0], *self.passes.sampled_curve.impostor.items[:1], math.inf)
+
+    def require(self, low: float, high: float) -> None:
+        self.needed.update(self._bins(low, high))
+
+    def empty_stretch(self, low: float, high: float) -> tuple[float, float]:
+        self.wanted.update(self._bins(low, high))
+        bottoms, tops = self.bottoms
+        row = int(tops.searchsorted(high))
+        return low, float(bottoms[row]) if row < len(tops) and tops[row] == high else high
+
+
+class BinnedClusters(Clusters):
+    """Exact among the worst errors. Beyond them, the design effect and pads are interpolated between checkpoints."""
+
+    def __init__(self, scores: BinnedScores, plan: Counting, tally: Tally, design: Design) -> None:
+        levels, first, second, sizes = (
+            None if parts[0] is None else np.concatenate(parts)
+            for parts in zip(*(tally.worst or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True)
+        )
+        assert levels is not None and first is not None and sizes is not None
+        super().__init__(ClassTrials(levels, first, second), scores, plan.subjects, genuine=False)
+        keys, rows = np.unique(cell_keys(first, second, plan.subjects), return_index=True)
+        known = sizes[rows]
+        self.design = replace(design, size_of=lambda wanted: known[keys.searchsorted(wanted)])
+        self._worst = WorstErrors(self.trials.take(levels.argsort()[::-1]), None, self.design)
+        self.checkpoints = self._checkpoints(plan, tally, fading=False)
+        self._faded = self.checkpoints if design.is_paired else self._checkpoints(plan, tally, fading=True)
+
+    def _checkpoints(self, plan: Counting, tally: Tally, *, fading: bool) -> list[ClusteredErrors]:
+        design, worst = self.design, self.worst_errors(0)
+        checkpoints = [worst.clustered(worst.length, fading)] if design.total else []
+        for (squares, cross), by_subject, place in zip(
+            tally.cell_sums.cumsum(1).T, tally.subject_errors.cumsum(0), plan.checkpoints, strict=True
+        ):
+            errors = float(tally.places[place:].sum())
+            if checkpoints and errors > checkpoints[-1].errors:
+                checkpoints.append(
+                    design.clustered(errors, squares, cross, SubjectErrors.of(by_subject, design), fading)
+                )
+        return checkpoints
+
+    def is_cheap(self, errors: int) -> bool:
+        return not self.checkpoints or errors <= self.checkpoints[-1].errors
+
+    def has_rows(self, errors: int) -> bool:
+        return not self.checkpoints or errors <= self.checkpoints[0].errors
+
+    def worst_errors(self, errors: int) -> WorstErrors:
+        assert self._worst is not None
+        return self._worst
+
+    def _clustered(self, errors: int, fading: bool) -> ClusteredErrors:
+        if self.has_rows(errors) or errors == self.scores.total:
+            return super()._clustered(errors, fading)
+        checkpoints = self._faded if fading else self.checkpoints
+        table = np.log(
+            [[max(checkpoint.errors, 1), checkpoint.effect, *checkpoint.pads] for checkpoint in checkpoints]
+        ).T
+        values: Any = np.exp([np.interp(math.log(errors), table[0], column) for column in table[1:]])
+        # Past the last checkpoint they are grown with the square of the errors, which is faster than they can really grow.
+        effect, *pads = np.minimum(
+            values * max(errors / max(self.checkpoints[-1].errors, 1), 1) ** 2, self.design.total
+        ).tolist()
+        return ClusteredErrors(errors, self.design.total, effect, (pads[0], pads[1]), checkpoints[-1].cells)
+
+
+class BinnedEvidence(Evidence):
+    def __init__(self, passes: Passes, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
+        """``whole`` is the curve of the genuine trials alone."""
+        source, self.binned = passes.source, BinnedScores(passes, plan, tally)
+        super().__init__(Curve.of_classes(whole.genuine, self.binned, whole.rule), None, plan.subjects)
+        self.source, self.genuine, self.plan, self.tally, self.tail = (source, genuine, plan, tally, source.tail)
+        tally.kept = []
+
+    @cached_property
+    def clusters(self) -> tuple[Clusters, Clusters] | None:
+        if not self.subjects:
+            return None
+        impostor = BinnedClusters(self.binned, self.plan, self.tally, self.source.design()[0])
+        self.tally.worst = []
+        return Clusters(self.genuine, self.curve.genuine, self.subjects, genuine=True), impostor
+
+    @property
+    def exact_curve(self) -> Curve:
+        if self.tail is not None:
+            raise InputError(Text("With --tail only the low {FAR}s were counted, so there is no whole curve."))
+        return StreamedCurve(self.binned.passes.anew(self)) if self.binned.bottoms.size else self.curve
+
+    def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
+        design, failed = self.source.design()
+        # A failed genuine trial is below every scored impostor, and ties with every failed one.
+        beaten = self.tally.beaten + self.curve.genuine.failed * (2 * design.subject_sizes - failed)
+        return clusters[0].residual_sums(self.placements_of(self.genuine, genuine=True)), beaten
+
+    def scored_only(self) -> Evidence:
+        scored = Evidence(self.curve.scored_only(), None, self.subjects)
+        if self.clusters is not None:
+            genuine = Clusters(
+                self.genuine.take(~np.isnan(self.genuine.levels)), scored.curve.genuine, self.subjects, genuine=True
+            )
+            scored.clusters = genuine, _Scored(self.clusters[1], scored.curve.impostor)
+        scored.people = self.people
+        return scored
+
+
+class _Scored(Clusters):
+    """The same errors, out of the scored trials only."""
+
+    def __init__(self, whole: Clusters, scores: ClassScores) -> None:
+        self.whole, self.scores = whole, scores
+
+    @cached_property
+    def design(self) -> Design:
+        return self.whole.design
+
+    def clustered(self, errors: int, fading: bool = False) -> ClusteredErrors:
+        return self.whole.clustered(errors, fading)._replace(total=self.scores.total)

@@ -1,0 +1,210 @@
+"""Planning a pass over the blocks, and making another if a figure needed more than was kept."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from verdet.arrays import Floats
+from verdet.curve import ClassScores, ClassTrials, Curve, Rule
+from verdet.curve.ranks import RankTable
+from verdet.limits import needs_memory
+from verdet.messages import Text
+from verdet.streaming.binned import BinnedEvidence
+from verdet.streaming.running import run_tasks
+from verdet.streaming.source import StreamedSource
+from verdet.streaming.tally import Counting, Tally, count_task, sum_task
+from verdet.uncertainty.sizes import resolved_fars
+
+WORST_ROWS = 400_000
+_PILOT_LEVELS = 500
+_BAND = 0.1
+_MOST_IN_BAND = 10_000_000
+_MOST_PASSES = 6
+_CACHED_BINS = 1 << 17
+
+Stretch = tuple[float, float]
+
+
+class Passes:
+    """One source's evidence. Pools that were split off together are counted in one pass."""
+
+    def __init__(
+        self, source: StreamedSource, rule: Rule, fars: Sequence[float], stretches: Sequence[Stretch], worst_rows: int
+    ) -> None:
+        self.source, self.rule, self.fars, self.stretches, self.worst_rows = (
+            source,
+            rule,
+            fars,
+            list(stretches),
+            worst_rows,
+        )
+        self.family, self.parts = [self], dict[tuple[str, ...], dict[str, Passes]]()
+        self._evidence: BinnedEvidence | None = None
+        self._made = 0
+        self._means: dict[Callable[[Floats], Floats], float] = {}
+        self._kept: list[Stretch] = []
+
+    @staticmethod
+    def whole(
+        source: StreamedSource, rule: Rule, fars: Sequence[float] = (), thresholds: Sequence[float] = ()
+    ) -> Passes:
+        return Passes(source, rule, fars, [(rule.turn(t), rule.turn(t)) for t in thresholds], WORST_ROWS)
+
+    @property
+    def evidence(self) -> BinnedEvidence:
+        if self._evidence is None:
+            _count(
+                [
+                    passes
+                    for passes in self.family
+                    if passes._evidence is None and passes.source.reader is self.source.reader
+                ]
+            )
+        assert self._evidence is not None
+        return self._evidence
+
+    def split(self, columns: Sequence[str]) -> dict[str, Passes]:
+        if tuple(columns) not in self.parts:
+            sources = self.source.split(columns)
+            # The parts are measured at this pool's thresholds, which lie where it kept its scores.
+            rows = max(self.worst_rows // max(len(sources) // 4, 1), 1000)
+            parts = {
+                name: Passes(source, self.rule, self.fars, self._kept or self.stretches, rows)
+                for name, source in sources.items()
+            }
+            for part in parts.values():
+                part.family = list(parts.values())
+            self.parts[tuple(columns)] = parts
+        return self.parts[tuple(columns)]
+
+    def anew(self, evidence: BinnedEvidence) -> Passes:
+        """A pool of its own for questions that come after a study, starting from what that counted."""
+        other = Passes(self.source, self.rule, self.fars, self.stretches, self.worst_rows)
+        other._evidence = evidence
+        return other
+
+    def begin_question(self) -> None:
+        """Forget what earlier figures asked for."""
+        self.evidence.binned.needed.clear()
+        self.evidence.binned.wanted.clear()
+        self._made = 0
+
+    def refine(self, *, thorough: bool = False) -> bool:
+        """Plan another pass if a figure needed binned scores. ``thorough`` also fetches those beside a threshold."""
+        again = [part.refine() for parts in self.parts.values() for part in parts.values()]
+        if self._evidence is not None:
+            binned = self._evidence.binned
+            fetches_wanted = (thorough or self.source.passes_are_cheap) and self._made < _MOST_PASSES
+            missed = binned.needed | (binned.wanted if fetches_wanted else set())
+            if missed := {stretch for stretch in missed if stretch[1] >= self._lowest}:
+                if self._made >= 2 * _MOST_PASSES:
+                    raise needs_memory(Text("An exact answer"))
+                # The lowest bin may hold most impostors. It is first parted into others, not fetched whole.
+                missed = {(-math.inf, -math.inf) if low <= -sys.float_info.max else (low, high) for low, high in missed}
+                self.stretches, self._evidence = self.stretches + sorted(missed), None
+                return True
+        return any(again)
+
+    def impostor_mean(self, function: Callable[[Floats], Floats]) -> float:
+        """Of a function of the level, over every scored impostor. It takes a pass of its own."""
+        if function not in self._means:
+            source, (total, failed) = self.source, self.source.impostors()
+            work = partial(sum_task, source.reader, source.selection, self.rule.distance, function)
+            sums = run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads)
+            self._means[function] = math.fsum(sums) / (total - failed)
+        return self._means[function]
+
+    @cached_property
+    def _genuine(self) -> tuple[ClassTrials, Curve]:
+        scores = self.source.genuine()
+        trials = ClassTrials(self.rule.turn(scores.levels), scores.first, scores.second)
+        return trials, Curve.of_trials(trials, trials.take(slice(0)), self.rule)
+
+    @cached_property
+    def _pilot(self) -> Floats:
+        levels = self.rule.turn(self.source.pilot())
+        return np.sort(levels[~np.isnan(levels)])
+
+    @cached_property
+    def sampled_curve(self) -> Curve:
+        """Of all the genuine trials and a sample of the impostors."""
+        sampled = ClassScores.of_sorted(self._pilot.astype(np.float64))
+        return Curve.of_classes(self._genuine[1].genuine, sampled, self.rule)
+
+    def _level_at(self, far: float) -> float:
+        """Roughly the level with this share of impostors above it."""
+        above = math.ceil(far * len(self._pilot))
+        return float(self._pilot[-above]) if 0 < above < len(self._pilot) else math.inf if far <= 0 else -math.inf
+
+    def _band(self, far: float) -> Stretch:
+        slack = 1 + _BAND + 6 / math.sqrt(max(far * len(self._pilot), 1))
+        return self._level_at(far * slack), self._level_at(far / slack) if far * len(self._pilot) > 100 else math.inf
+
+    @cached_property
+    def _lowest(self) -> float:
+        """With a tail, nothing below this is looked at."""
+        return -math.inf if self.source.tail is None else self._band(2 * self.source.tail)[0]
+
+    def plan(self) -> Counting:
+        source, genuine, pilot = self.source, self._genuine[1].genuine, self._pilot
+        total = max(source.impostors()[0], 1)
+        sampled, eer = self.sampled_curve.impostor, self.sampled_curve.eer() or 0
+        fars = [far for far in self.fars or resolved_fars(total) if far <= (source.tail or 1)]
+        worst = max(self._level_at(self.worst_rows / total), self._lowest)
+        bands = [
+            self._band(far)
+            for far in (*fars, *[eer] * (2 * _BAND * eer * total < _MOST_IN_BAND))
+            if far * total > self.worst_rows / 2
+        ]
+        self._kept = [*bands, *self.stretches, (worst, math.inf)]
+        named = [np.count_nonzero(pilot >= low) / max(len(pilot), 1) for low, _ in self.stretches]
+        # An interval reaches further from its point the fewer the subjects are.
+        slack = 1.1 + 6 / math.sqrt(1 if source.subject_names is None else len(source.subject_names))
+        reach = min(slack * max([eer, *fars, *named]), 2 * (source.tail or 1), 0.999)
+        shares = reach / 2.0 ** np.arange(max(math.ceil(math.log2(max(reach * total / self.worst_rows, 1))), 0))
+        checkpoints = [self._level_at(share) for share in shares[::-1].tolist() if source.subject_names is not None]
+        ends = [end for stretch in self._kept for end in stretch]
+        floor = max(min(*ends, *checkpoints, *genuine.levels[:1]), self._lowest)
+        spaced = sampled.spaced_levels(_PILOT_LEVELS)
+        # A stretch that is asked for reaches down to the level below it, so that it is never part of the lowest bin.
+        floor = max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest) if self.stretches else floor
+        with np.errstate(over="ignore"):
+            levels = np.concatenate([genuine.levels, spaced, [floor, worst], ends, checkpoints]).astype(pilot.dtype)
+            levels = np.unique(levels[levels >= pilot.dtype.type(floor)])
+        exact = levels.astype(np.float64)
+        kept = np.zeros(2 * len(levels) + 1, bool)
+        for low, high in self._kept:
+            kept[2 * exact.searchsorted(low) : 2 * exact.searchsorted(high, "right") + 1 : 2] = True
+        kept[0] = False
+        below, through = (genuine.levels.searchsorted(exact, side) for side in ("left", "right"))
+        beaten = np.append(np.column_stack([2 * below, below + through]).ravel(), 2 * genuine.rows).astype(np.float64)
+        # A level with many ties stays out of the tail, unless the tail is everything.
+        worst_from = 2 * int(exact.searchsorted(worst)) + (1 if worst == -math.inf else 2)
+        places = 2 * exact.searchsorted(np.maximum(checkpoints, floor)) + 1
+        subjects = 0 if source.subject_names is None else len(source.subject_names)
+        return Counting(
+            RankTable(levels, total, _CACHED_BINS),
+            float(levels[0]),
+            kept,
+            worst_from,
+            places,
+            beaten if source.tail is None else None,
+            subjects,
+        )
+
+
+def _count(family: list[Passes]) -> None:
+    source, plans = family[0].source, [(passes.source.selection, passes.plan()) for passes in family]
+    tallies = [Tally(plan) for _, plan in plans]
+    work = partial(count_task, source.reader, plans, family[0].rule.distance)
+    for parts in run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads):
+        for tally, part in zip(tallies, parts, strict=True):
+            tally.merge(part)
+    for passes, (_, plan), tally in zip(family, plans, tallies, strict=True):
+        passes._evidence = BinnedEvidence(passes, *passes._genuine, plan, tally)
+        passes._made += 1

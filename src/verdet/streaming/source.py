@@ -1,0 +1,119 @@
+"""What a source of blocks provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+import polars as pl
+
+from verdet.arrays import Floats, Integers
+from verdet.curve import ClassTrials
+from verdet.io.sources import Source
+from verdet.options import Reading
+from verdet.trials.identity import recurs
+from verdet.trials.remembered import StoredReading
+from verdet.uncertainty.clusters import Design
+
+
+@dataclass(frozen=True)
+class Block:
+    """Impostor trials at or above some level. No cell is spread over two blocks."""
+
+    levels: Floats
+    sides: Callable[[Integers], tuple[Integers, Integers | None]] | None
+    """The subjects of these rows."""
+    add_by_subject: Callable[[Floats, Floats], None] | None
+    """Adds one value for each row to its subjects' sums."""
+    cell_sizes: Callable[[Integers, Integers | None], Floats] | None
+
+    @staticmethod
+    def of_rows(levels: Floats, first: Integers, second: Integers | None, cell_sizes: Callable[..., Floats]) -> Block:
+        def add_by_subject(values: Floats, sums: Floats) -> None:
+            np.add.at(sums, first, values)
+            if second is not None:
+                np.add.at(sums, second, values * (first != second))
+
+        return Block(
+            levels, lambda rows: (first[rows], None if second is None else second[rows]), add_by_subject, cell_sizes
+        )
+
+
+class Reader(Protocol):
+    """The part of a source that is sent to a worker."""
+
+    def blocks(self, task: Any, distance: bool, floor: float, selections: Sequence[Any]) -> Iterator[list[Block]]:
+        """The task's blocks; each one as every selection sees it."""
+
+
+class StreamedSource(ABC):
+    """Trials too many to hold. ``verdet.read`` returns one, and the studies take it like a ``Trials``."""
+
+    name: str
+    sources: tuple[Source, ...]
+    deciding: dict[str, Any]
+    left_out: dict[str, int]
+    subject_names: pl.Series | None
+    reader: Reader
+    selection: Any = None
+    """Which of its reader's trials belong to this source."""
+    given: Reading
+    """The reading options, as the user gave them."""
+    terms = "biometric"
+    metric: Literal["cosine", "dot", "euclidean"] | None = None
+    distractors: StreamedSource | None = None
+    scheduler: Any = None
+    tail: float | None = None
+    has_sample_ids = False
+    samples_per_trial = 1
+    has_one_owner = False
+    passes_are_cheap = False
+    uses_threads = True
+
+    @abstractmethod
+    def genuine(self) -> ClassTrials:
+        """With scores in place of levels. They are held in memory."""
+
+    @abstractmethod
+    def impostors(self) -> tuple[int, int]:
+        """How many there are, and how many of them failed."""
+
+    @abstractmethod
+    def design(self) -> tuple[Design, Floats]:
+        """The impostors' cells, and each subject's failed trials."""
+
+    @abstractmethod
+    def pilot(self) -> Floats:
+        """A random sample of the impostor scores."""
+
+    @abstractmethod
+    def tasks(self) -> list[Any]: ...
+
+    @abstractmethod
+    def column(self, wanted: str, keyword: str) -> str: ...
+
+    @abstractmethod
+    def split(self, columns: Sequence[str]) -> dict[str, StreamedSource]: ...
+
+    @abstractmethod
+    def digest(self) -> str: ...
+
+    @abstractmethod
+    def described(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def reading(self) -> StoredReading: ...
+
+    def ids_recur(self) -> bool:
+        """Whether a subject is in two trials of a class."""
+        if self.subject_names is None:
+            return False
+        genuine = self.genuine()
+        assert genuine.first is not None
+        return recurs(genuine.first, genuine.second) or bool(self.design()[0].subject_sizes.max(initial=0) > 1)
+
+    def __repr__(self) -> str:
+        return f"<Trials in blocks: {len(self.genuine().levels):,} genuine, {self.impostors()[0]:,} impostor>"

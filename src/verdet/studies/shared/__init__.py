@@ -1,0 +1,1 @@
+"""What the studies share: a call, its inputs and its steps."""

@@ -1,0 +1,1 @@
+"""Joining scores to their keys and their metadata."""

@@ -1,0 +1,173 @@
+"""Joining scores to a key, or to other scores of the same trials."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from verdet.arrays import Integers
+from verdet.io.formats import load_table
+from verdet.io.header import Hints
+from verdet.io.table import ROW, Table
+from verdet.messages import InputError, Text
+from verdet.options import Reading
+from verdet.trials.joins.columns import id_columns, join_columns, require_one_label, trial_name
+from verdet.trials.joins.matching import matching_rows, require_equal_rows, trial_hashes
+from verdet.trials.roles import Roles, label_by_values, named_roles, score_by_values, unclear, with_known_layout
+
+
+def _own(options: Reading, table: Table, *roles: str) -> Reading:
+    """The column options that apply to this file."""
+    kept: dict[str, Any] = {}
+    for role in roles:
+        value = getattr(options, role)
+        if value and all(table.match(name) for name in (value if isinstance(value, tuple) else [value])):
+            kept[role] = value
+    return Reading(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
+
+
+def _unclear_label(key: Table) -> InputError:
+    return InputError(
+        Text(
+            "It is not clear which column of the key {file} is the label. Name it with --label, or all of them with "
+            "--key-columns.",
+            file=key.name,
+        )
+    )
+
+
+def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
+    key = load_table(
+        options.key, replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None), "key"
+    )
+    own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
+    key = with_known_layout(key, own)
+    roles = replace(named_roles(key, own), score=())
+    if roles.label is None and (len(key.columns) > 2 or not roles.samples):
+        roles = replace(roles, label=label_by_values(key, roles, own))
+    if roles.label is None:
+        key = key.without_row_counters(2)
+    if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
+        raise _unclear_label(key)
+    return key, roles
+
+
+def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Reading]:
+    """One table of the key's trials, and options that name its columns."""
+    key, key_roles = load_key(options, hints)
+    own = replace(_own(options, scores, "reference", "probe"), score=options.score)
+    if options.label is not None and not scores.match(options.label):
+        key.find(options.label, "label")
+    roles = named_roles(scores, own)
+    if roles.label in key.columns and roles.label != key_roles.label:
+        roles = replace(roles, label=None)  # Such as y, in a pair of ids x and y.
+    if scores.header is None and len(scores.columns) > 3:
+        roles = replace(roles, label=label_by_values(scores, roles, own))
+    if not roles.score and options.decision is None:
+        column = score_by_values(scores, roles)
+        if column is None:
+            raise unclear(scores, "score")
+        roles = replace(roles, score=(column,))
+    sources = scores.sources + key.sources
+    ours: list[str] = []
+    theirs = id_columns(key, key_roles)
+    if options.key_by_row:
+        require_equal_rows(scores, key)
+        listed = id_columns(scores, roles)
+        if len(listed) == len(theirs) > 0:
+            wanted, held = trial_hashes(key, theirs), trial_hashes(scores, listed)
+            if not np.array_equal(wanted, held) and matching_rows(wanted, held).min() >= 0:
+                raise InputError(
+                    Text(
+                        "{file} and {key} list the same ids in another order. Leave out --key-by-row, to join on them.",
+                        file=scores.name,
+                        key=key.name,
+                    )
+                )
+        joined, theirs = scores.frame, theirs if len(theirs) == 2 else []
+    else:
+        ours, theirs = join_columns(scores, id_columns(scores, roles), key, theirs)
+        wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
+        if key_roles.label is None and len(key_roles.subjects) < 2:
+            if len(theirs) < len(key.columns):
+                raise _unclear_label(key)
+            return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)
+        if key_roles.label is not None:
+            require_one_label(key, theirs, key_roles.label)
+        joined = _in_key_order(scores, ours, key, theirs, matching_rows(wanted, held), options)
+    ids = (
+        dict(zip(theirs[::-1], ("probe", "reference"), strict=False))
+        if not key_roles.samples and not key_roles.subjects
+        else {}
+    )
+    names = {column: f"key_{column}" for column in key.columns if key.header is None} | ids
+    if key_roles.label:
+        names[key_roles.label] = "label" if key.header is None else key_roles.label
+    key = key.renamed(names)
+    # The key is the protocol: where both files have a column, the key's counts.
+    dropped = {*ours, *key.frame.columns, *filter(None, [roles.label])} - {*roles.score, ROW}
+    key = replace(key, frame=key.frame.drop(roles.score, strict=False))
+    frame = joined.drop(dropped, strict=False).hstack(key.frame.drop(ROW))
+    label = names.get(key_roles.label) if key_roles.label else None
+    reference, probe = (
+        None if value in ours or str(value).isdecimal() else value for value in (options.reference, options.probe)
+    )
+    settled = replace(options, score=roles.score, label=label, reference=reference, probe=probe)
+    return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW])), settled
+
+
+def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, fix: Text) -> InputError:
+    return InputError(
+        Text(
+            "{file}, row {row}: the trial {trial:q} is not in {other}, or not as often ({n:n} like it). {fix}",
+            file=table.name,
+            row=table.row_number(absent[0]),
+            trial=trial_name(table, columns, absent[0]),
+            other=other.name,
+            n=len(absent),
+            fix=fix,
+        )
+    )
+
+
+def _in_key_order(
+    scores: Table, ours: list[str], key: Table, theirs: list[str], rows: Integers, options: Reading
+) -> pl.DataFrame:
+    used = np.zeros(len(scores) + 1, bool)
+    used[rows] = True
+    if rows.min() < 0 and options.missing is None:
+        fix = Text("Check that the files belong together. If it could not be scored, give --missing reject or drop.")
+        raise _mismatch(key, theirs, np.flatnonzero(rows < 0), scores, fix)
+    if not used[:-1].all():
+        fix = Text("Remove the row, or add the trial to the key.")
+        raise _mismatch(scores, ours, np.flatnonzero(~used[:-1]), key, fix)
+    if np.array_equal(rows, np.arange(len(scores))):
+        return scores.frame
+    frame = scores.frame.drop(ours).select(pl.all().gather(pl.Series(rows).replace(-1, None)))
+    return frame.with_columns(pl.col(ROW).fill_null(0))
+
+
+def _with_listed_pairs(
+    scores: Table, roles: Roles, ours: list[str], key: Table, theirs: list[str], options: Reading
+) -> tuple[Table, Reading]:
+    """A key with no labels lists the genuine pairs."""
+    wanted, held = pl.Series(trial_hashes(key, theirs)), pl.Series(trial_hashes(scores, ours))
+    listed, scored = held.is_in(wanted.implode()), wanted.is_in(held.implode())
+    if len(ours) == 2:
+        mirrored = pl.Series(trial_hashes(key, theirs[::-1]))
+        named = options.key_columns is not None or key.header is not None or scores.header is not None
+        # Only samples of one set can be mirrored; plain numbers may count two different lists.
+        if not scores.is_numeric(ours[0]):
+            listed, scored = listed | held.is_in(mirrored.implode()), scored | mirrored.is_in(held.implode())
+        if not named:
+            ours = ours[::-1]  # pyeer writes the probe first.
+    if not scored.all():
+        fix = Text("Check that the files belong together.")
+        raise _mismatch(key, theirs, (~scored).arg_true().to_numpy(), scores, fix)
+    if not roles.samples and not roles.subjects:
+        scores = scores.renamed(dict(zip(ours[::-1], ("probe", "reference"), strict=False)))
+    label = listed.replace_strict({True: "genuine", False: "impostor"})
+    return scores.with_columns({"label": label}), replace(options, score=roles.score, label="label")

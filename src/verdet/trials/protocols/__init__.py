@@ -1,0 +1,1 @@
+"""Making trial lists, and parting data into sets."""
