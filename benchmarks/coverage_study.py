@@ -16,11 +16,12 @@ import numpy as np
 import polars as pl
 
 import verdet
-from verdet.analysis.scored import InMemory
+from verdet.analysis.scored.in_memory import InMemory
 from verdet.curve import ClassTrials, Rule
-from verdet.options import Reporting
-from verdet.policy.steps import Score, Steps
-from verdet.uncertainty import Estimator, Evidence
+from verdet.options import Options
+from verdet.policy.step import Score
+from verdet.policy.steps import Steps
+from verdet.uncertainty import Estimator, Evidence, Method
 
 MU = 4.0
 FARS, FRRS = (1e-2, 1e-3, 1e-4, 1e-5), (0.1, 0.01)
@@ -52,7 +53,7 @@ class Setting:
 
 def held(table, **options):
     trials = verdet.Trials(table, **options)
-    return InMemory(trials, Steps([Score("score", False)], "accept"), trials.score).evidence
+    return InMemory(trials, Steps([Score("score", False)], "accept"), trials.score, Options()).evidence
 
 
 def down_sampled(rng, size, uneven):
@@ -99,7 +100,7 @@ def measure(setting, runs=RUNS, method="auto"):
     truths |= {("EER", 0): true.eer(), ("AUC", 0): true.auc(), ("FRR at FAR 1%", 0): true.at_far(0.01).frr}
     rng, seen = np.random.default_rng(list(repr(setting).encode())), {key: [] for key in truths}
     for run in range(runs):
-        options = Reporting(interval=method, confidence=setting.confidence, replicates=200, seed=run)
+        options = Method(method, confidence=setting.confidence, replicates=200, seed=run)
         estimator = Estimator(draw(rng, setting), options)
         found = [estimator.rate(k[0].lower(), estimator.curve.cut_at_threshold(p.threshold)) for k, p in points.items()]
         found += [estimator.eer(), estimator.auc(), estimator.at_target("far", 0.01).frr]

@@ -12,11 +12,10 @@ import model
 import numpy as np
 from scipy.special import ndtr
 
-from verdet.analysis.metrics import FieldFigures
+from verdet.analysis.metrics import metric_named
 from verdet.curve import ClassTrials, Rule
-from verdet.options import Reporting
-from verdet.options.studies import Costs
-from verdet.uncertainty import Estimate, Estimator, Evidence
+from verdet.options import Options
+from verdet.uncertainty import Estimator, Evidence, Method
 
 RARE = 0.001
 PRIOR = 0.01
@@ -61,25 +60,27 @@ def draw(rng, design, size, mu):
     return Evidence.of_trials(*(replace(c, levels=mu * c.levels - mu**2 / 2) for c in classes), Rule())
 
 
+METRICS = {
+    "AP": metric_named("ap"),
+    "AP, rare positives": metric_named("ap", Options(prevalence=RARE)),
+    "KS": metric_named("ks"),
+    "Minimum DCF": metric_named(f"mindcf@{PRIOR}"),
+    "Cllr": metric_named("cllr"),
+    "Minimum Cllr": metric_named("mincllr"),
+}
+
+
 def measure(setting, runs=1000):
     """For each figure: the share of runs that held the truth, and the median width over the estimates' own spread."""
     design, size, mu = setting
     rng, seen = np.random.default_rng(list(repr(setting).encode())), {}
     for _ in range(runs):
-        figures = FieldFigures(Estimator(draw(rng, *setting), Reporting()))
-        dcf, calibration = figures.dcf(Costs(PRIOR)), figures.calibration()
-        found = {
-            "AP": figures.average_precision(None),
-            "AP, rare positives": figures.average_precision(RARE),
-            "KS": figures.ks(),
-            "Minimum DCF": Estimate(dcf.min, dcf.low, dcf.high, None),
-            "Cllr": calibration.cllr,
-            "Minimum Cllr": calibration.min_cllr,
-        }
+        estimator = Estimator(draw(rng, *setting), Method())
+        found = {name: metric.estimate(estimator) for name, metric in METRICS.items()}
         for name, estimate in found.items():
             ends = (estimate.value,) * 2 if estimate.low is None else (estimate.low, estimate.high)
             seen.setdefault(name, []).append((estimate.value, *ends))
-    true = truth(mu, figures.curve.prevalence if design in model.DESIGNS else size[0] / sum(size))
+    true = truth(mu, estimator.curve.prevalence if design in model.DESIGNS else size[0] / sum(size))
     results = {}
     for name, rows in seen.items():
         values, low, high = np.array(rows).T

@@ -11,7 +11,7 @@ from pytest import approx
 import verdet
 from verdet import InputError
 from verdet.embeddings import kernels
-from verdet.streaming import passes, shards
+from verdet.streaming import passes, spilled
 
 POINTS = {"far": [0.05, 0.002], "frr": 0.1}
 
@@ -276,7 +276,7 @@ def sharded(rng):
 @pytest.mark.parametrize("options", [{"by": "site"}, {"subject": "probe_subject", "where": "site=x"}])
 def test_shards_equal_memory(sharded, monkeypatch, worst_rows, options):
     monkeypatch.setattr(passes, "WORST_ROWS", worst_rows)
-    monkeypatch.setattr(shards, "_PARTITION_BYTES", 100_000)
+    monkeypatch.setattr(spilled, "_PARTITION_BYTES", 100_000)
     options = {"positive": "ours", **POINTS, **options}
     expected = verdet.evaluate(sharded, **options)
     same_figures(verdet.evaluate("shards", **options), expected)
@@ -343,7 +343,7 @@ def test_a_policy_knows_its_embeddings_on_either_engine(people):
         verdet.check(policy=policy, block_size=10, **given)
     with pytest.raises(InputError, match="contradicts"):
         verdet.check(policy=policy, metric="dot", **given)
-    with pytest.raises(InputError, match="--distractors does not go with"):
+    with pytest.raises(InputError, match="distractors= does not go with"):
         verdet.evaluate(**given, distractors=people[0], calibrate=True)
 
 
@@ -468,6 +468,11 @@ def test_every_figure_in_blocks_is_its_value_in_memory(people, monkeypatch, seed
         source = {"trials": "shards"}
     in_memory, in_blocks = (verdet.evaluate(**source, **options, block_size=size) for size in (None, 10))
     ours, theirs = (without_intervals(figures(result)) for result in (in_blocks, in_memory))
+    # A curve in blocks is thinned to other points, which are as exact.
+    del ours["curves"], theirs["curves"]
+    drawn = in_blocks.curves[0]
+    exact = in_memory.curve.at_thresholds(np.array(drawn.threshold))
+    assert (drawn.fn, drawn.fp) == (exact.fn.tolist(), exact.fp.tolist())
     if seed % 2:  # Tiles are not scored again only to centre a threshold in its gap, so it may stand elsewhere in it.
         for point in [*in_blocks.points, in_blocks.eer.point]:
             counts = in_memory.curve.at_threshold(point.threshold)
@@ -501,5 +506,5 @@ def test_a_tail_has_no_whole_curve(people):
         result.curve.eer()
     traffic = {"by": "device", "traffic": "a=0.3,b=0.3,a+b=0.4"}
     for more in ({}, traffic):
-        with pytest.raises(InputError, match="beyond --tail"):
+        with pytest.raises(InputError, match="beyond tail="):
             verdet.check(**options, **more, threshold=0, max_far=0.9)

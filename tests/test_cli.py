@@ -12,7 +12,7 @@ import pytest
 from helpers import write
 
 import verdet
-from verdet.cli.help import EXAMPLES
+from verdet.cli.commands import COMMANDS, parser
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
 COMMAND = [sys.executable, "-m", "verdet"]
@@ -80,7 +80,7 @@ def test_bad_usage(cli, scores, arguments, message):
     assert message in ran.error and ran.error.count("\n") == 1
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_starts_with_an_example(cli, monkeypatch, name):
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli(name, "--help").out.splitlines()
@@ -95,17 +95,13 @@ def test_help_in_chinese(cli):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completion(shell):
-    from verdet.cli.commands import app
-
-    assert all(word in app.generate_completion(shell=shell) for word in ("threshold", "max-far"))
+    assert all(word in parser().generate_completion(shell=shell) for word in ("threshold", "max-far"))
 
 
 @pytest.mark.skipif(not shutil.which("bash") or os.name != "posix", reason="needs bash")
 @pytest.mark.parametrize("typed", ["evaluate sco", "check x --policy sco", "evaluate x --key sco", "split sco"])
 def test_bash_completes_file_names(scores, typed):
-    from verdet.cli.commands import app
-
-    script = f"""{app.generate_completion(shell="bash")}
+    script = f"""{parser().generate_completion(shell="bash")}
         COMP_WORDS=(verdet {typed}) COMP_CWORD={len(typed.split())} COMP_LINE="verdet {typed}"
         _verdet; echo $COMPREPLY"""
     assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == [scores]

@@ -143,7 +143,7 @@ def test_clustered_bootstrap(edge_cases, by_subject):
     table = two_classes(
         [score for _, score in rows], [], **({"subject": [name for name, _ in rows]} if by_subject else {})
     )
-    [estimator] = verdet.evaluate(table).context.curves.values()
+    [estimator] = verdet.evaluate(table).estimators()
     figure = bootstrap.rate_statistic(estimator.curve, estimator.curve.cut_at_threshold(0.5), "frr")
     [replicates] = bootstrap.Resampler([estimator.evidence], 0, 20_000)([figure])
     expected = case["expected"]["variance_subject_bootstrap" if by_subject else "variance_row_bootstrap"]

@@ -61,7 +61,7 @@ def test_overwriting_a_split_leaves_no_stale_set(scores):
     pl.read_csv(scores).write_parquet("scores.parquet")
     verdet.split(scores, out="sets", shares="0.4,0.3,0.3")
     write("sets/notes.csv", "mine\n1\n")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         verdet.split("scores.parquet", out="sets")
     verdet.split(scores, out="sets", overwrite=True)
     assert held("sets") == ["dev.csv", "notes.csv", "test.csv"]

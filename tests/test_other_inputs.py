@@ -214,7 +214,7 @@ def test_what_only_looks_like_a_fault():
 
 
 def test_a_comma_after_a_space_and_a_number():
-    with pytest.raises(InputError, match="--separator comma or space"):
+    with pytest.raises(InputError, match="separator='comma' or space"):
         verdet.read(genuine_scores=write("g", lines("Take 1,85 / Take 2,90 / Take 3,77")))
     assert verdet.read(genuine_scores="g", separator="comma").score.tolist() == [85, 90, 77]
     for content in ("a 0,5 / b 1,5", "id score / a 0,5 / b 12,5"):

@@ -102,10 +102,9 @@ def test_options_that_cannot_act_are_refused(rng):
     for study, message in (
         (lambda: verdet.evaluate(table, people=5, independent=True), "Give one"),
         (lambda: verdet.evaluate(table, people=0), "whole number"),
-        (lambda: verdet.split(table, people=5, independent=True), "Give one"),
-        (lambda: verdet.split(table, people=5, time="t"), "do not apply"),
-        (lambda: verdet.split(table, time="t", stratify="label"), "nothing to --stratify"),
-        (lambda: verdet.identify([[1]], gallery=["a"], probes=["a"], people=5), "do not apply"),
+        (lambda: verdet.split(table, people=5, time="t"), "does not apply"),
+        (lambda: verdet.split(table, time="t", stratify="label"), "nothing to stratify"),
+        (lambda: verdet.identify([[1]], gallery=["a"], probes=["a"], people=5), "does not apply"),
         (lambda: verdet.evaluate("shards", time="t", block_size=10), "fit in memory"),
         (lambda: verdet.evaluate(table.with_columns(pl.col("t").replace(7, None)), time="t"), "row 8"),
     ):
@@ -230,7 +229,7 @@ def test_spellings_of_times(rng, form):
 
 def test_columns_that_cannot_be_times(rng):
     table = series(rng, 0, 90).with_columns(day=pl.Series(["03032025", "01042025", "28022025"] * 30))
-    for column, message in (("day", "year last"), ("score", "cannot be --time")):
+    for column, message in (("day", "year last"), ("score", "cannot be time=")):
         with pytest.raises(InputError, match=message):
             verdet.evaluate(table, score="score", time=column)
 

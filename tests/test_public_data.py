@@ -68,7 +68,7 @@ def test_bob_layouts(data, name, eer):
 def test_bob_reversed_and_attacks(data):
     result = verdet.evaluate(data / "bob-bio-base/scores-nonorm-dev")
     assert (result.auc.value, codes(result)[0]) == (six(0.070453), "reversed-scores")
-    with pytest.raises(verdet.InputError, match="--attack-type"):
+    with pytest.raises(verdet.InputError, match="attack_type="):
         verdet.read(data / "bob-bio-base/vuln-dev.csv")
     result = verdet.evaluate(data / "bob-bio-base/vuln-dev.csv", attack_type="probe_attack_type")
     assert (result.eer.value, result.trials.attacks, sizes(result)) == (approx(0.0214), 5000, (5000, 5000))

@@ -173,7 +173,7 @@ def test_workbook():
         precise = book.add_worksheet("run 2")
         for number, row in enumerate([("label", "score"), (True, 0.1234567890123), (False, "NaN"), (False, 1e-12)]):
             precise.write_row(number, 0, row)
-    with pytest.raises(InputError, match="'run 1', 'run 2'. Name one with --sheet"):
+    with pytest.raises(InputError, match="'run 1', 'run 2'. Name one with sheet="):
         verdet.read("s.xlsx")
     assert_clean(verdet.read("s.xlsx", sheet="run 1"))
     assert verdet.read("s.xlsx", sheet="run 2", missing="drop").score.tolist() == [0.1234567890123, 1e-12]
@@ -209,33 +209,33 @@ def test_a_late_float_among_integers():
         (text(" ").replace("007 0 ", "0 "), {"missing": "drop"}, "row 4: 2 fields where 3"),
         (text().replace("0.5", "0,5"), {}, "row 4: 4 fields"),
         (text().replace("0.5", '"0.5'), {}, "row 4.*quote"),
-        (text().replace("0.5", ""), {}, "row 4.*0 genuine and 1 impostor.*--missing reject"),
+        (text().replace("0.5", ""), {}, "row 4.*0 genuine and 1 impostor.*missing='reject'"),
         (text().replace("7,0,0.125", "7,2,0.125"), {}, "row 3.*'0', '1', '2'"),
         (text().replace("7,0,0.125", "7,,0.125"), {}, "row 3.*label is blank"),
         (text().replace("7,0,0.125", ",0,0.125"), {}, "row 3.*id is blank"),
-        (text(rows=relabelled("genuine", "fraud")), {}, "--positive"),
-        (text(), {"positive": "yes"}, "--positive"),
-        (text(header=("subject", "is_impostor", "score")), {"label": "is_impostor"}, "--positive"),
-        (text(header=("subject", "glasses", "score")), {}, "--label"),
+        (text(rows=relabelled("genuine", "fraud")), {}, "positive="),
+        (text(), {"positive": "yes"}, "positive="),
+        (text(header=("subject", "is_impostor", "score")), {"label": "is_impostor"}, "positive="),
+        (text(header=("subject", "glasses", "score")), {}, "label="),
         (text(), {"score": "scor"}, "no column 'scor'"),
         ("label,score,Score\n1,2,3\n", {}, "several columns"),
         ("label;score\n1;1,234\n0;2,500\n", {}, "decimals or thousands"),
-        ("0.5 1 0.7\n0.2 0 0.1\n", {}, "--columns"),
+        ("0.5 1 0.7\n0.2 0 0.1\n", {}, "columns="),
         ("0,1\n1,0.5\n0,0.2\n1,0.7\n", {}, "header or a trial"),
         ("1;0.1\n0,0.2\n1,0.9\n0,0.3\n", {}, "row 1: 1 field"),
         ("genuine,ERR\nimpostor,0.1\nimpostor,0.2\n", {}, "row 1.*'ERR'"),
         ('label,score,note\n1,0.9,"a\n0,0.2,ok\n1,0.1,b"\n0,0.3,ok\n', {}, "row 2.*takes in the rows"),
         ("label,score,\n1,0,95\n0,0,12\n", {}, "decimal comma"),
         ("label,score\n1,90%\n0,30\n", {}, "no percent sign"),
-        ("score,decision,is_owner\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "--label"),
-        ("score,label (predicted),other\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "--label"),
-        (",label\n0,1\n1,0\n2,1\n", {}, "--score"),
-        ("label,match_value,duration\n1,90,0.5\n0,20,0.7\n", {}, "--score"),
+        ("score,decision,is_owner\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "label="),
+        ("score,label (predicted),other\n.9,1,1\n.8,1,0\n.1,0,1\n", {}, "label="),
+        (",label\n0,1\n1,0\n2,1\n", {}, "score="),
+        ("label,match_value,duration\n1,90,0.5\n0,20,0.7\n", {}, "score="),
         ("label,score,score\n1,2,3\n", {}, "several columns"),
         ("100,10,20\n10,100,30\n20,30,100\n", {"matrix": True}, "probe ids in its first row"),
         (text(), {"matrix": True}, "probe ids in its first row"),
         ('{"label":1,"score":1}\n\n{"label":0,"sco', {}, "row 3: not valid JSON"),
-        ('{"label":1,"score":1}\n{"label":0,"score":NaN}', {}, "--missing reject"),
+        ('{"label":1,"score":1}\n{"label":0,"score":NaN}', {}, "missing='reject'"),
         (text(), {"columns": "a,b"}, "names 2 columns"),
         (text(), {"where": "score>9"}, "No row"),
         (text(), {"where": "score"}, "COL=VALUE"),
@@ -360,7 +360,7 @@ def test_keys_that_do_not_match():
     assert verdet.evaluate("scores", key="key", missing="reject").trials.failed.genuine == 1
     with pytest.raises(InputError, match="equal row counts"):
         verdet.read("scores", key="key", key_by_row=True)
-    with pytest.raises(InputError, match="--key-by-row"):
+    with pytest.raises(InputError, match="key_by_row=True"):
         verdet.read(write("scores", "0.1\n0.2\n"), key="key")
 
 

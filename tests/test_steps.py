@@ -13,8 +13,10 @@ from pytest import approx
 import verdet
 from verdet import InputError, Policy, choose_threshold
 from verdet.analysis.attempts import independent_acceptance
-from verdet.policy.fitting import fit_steps
-from verdet.policy.steps import AttemptRule, Gate, Score, Steps
+from verdet.options import Options
+from verdet.policy.cross_fitting import fit_steps
+from verdet.policy.step import Score
+from verdet.policy.steps import AttemptRule, Gate, Steps
 
 
 def two_factors(rng, genuine=500, impostor=4000):
@@ -73,10 +75,7 @@ def test_a_subject_does_not_help_to_fit_its_own_scores(rng):
     table = model.table(rng, 30).with_columns(device=pl.lit("a"))
     theirs = (table["probe_subject"] == "s9").to_numpy()
     changed = table.with_columns(pl.col("score") + 50 * ((table["reference_subject"] == "s9").to_numpy() & ~theirs))
-    before, after = (
-        fit_steps(verdet.Trials(t), verdet.options.Deciding(normalize_by="device"), 0, None)[1]
-        for t in (table, changed)
-    )
+    before, after = (fit_steps(verdet.Trials(t), Options(normalize_by="device"))[1] for t in (table, changed))
     assert np.array_equal(before[theirs], after[theirs]) and not np.allclose(before[:20], after[:20])
 
 
@@ -211,8 +210,8 @@ def test_timestamps():
         ({"subject": list("aabcc")}, {}, "'subject': attempt 'x'"),
         ({"light": list("ddndd")}, {"by": "light"}, "'light': attempt 'x'"),
         ({"frame": [1, None, 3, 1, 2]}, {}, "no number or time"),
-        ({}, {"window": 1}, "above --window"),
-        ({}, {"max_frames": 1}, "above --max-frames"),
+        ({}, {"window": 1}, "above window"),
+        ({}, {"max_frames": 1}, "above max_frames"),
         ({}, {"min_matches": 0}, "at least 1"),
     ],
 )

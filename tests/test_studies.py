@@ -95,7 +95,7 @@ def test_compare_identical_systems_and_many(rng):
     table = model.table(rng, 40, mu=2.5)
     result = verdet.compare(table.with_columns(b="score", c="score"), score=["score", "b", "c"], threshold=1)
     assert len(result.differences) == 3 and "best-of-many" in codes(result)
-    assert all(f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.figures)
+    assert all(f.p == f.p_adjusted == 1 and f.low < 0 < f.high for pair in result.differences for f in pair.differences)
 
 
 def test_compare_shows_drift_at_the_shipped_threshold(rng):
@@ -201,7 +201,8 @@ def test_decision_logs():
     assert verdet.check(log, decision="opened", max_far=0.01, max_frr=0.05, independent=True).verdict == "pass"
     for call in (
         lambda: verdet.evaluate(log, decision="opened", far=0.1),
-        lambda: verdet.choose_threshold(log, decision="opened", max_far=0.1),
+        lambda: verdet.choose_threshold(verdet.read(log, decision="opened"), max_far=0.1),
+        lambda: verdet.diagnose(log, decision="opened", threshold=0.5),
     ):
         with pytest.raises(InputError, match="no scores"):
             call()

@@ -46,7 +46,7 @@ def test_no_pass_without_knowing_who_was_tested(test, cli):
 def test_fragments_of_people_are_not_people(test):
     chained = test.with_columns(reference=pl.int_range(pl.len()) * 2, probe=pl.int_range(pl.len()) % 1200 * 2 + 1)
     assert check(chained, **AT_THREE).reason == "independence-unknown"
-    with pytest.raises(InputError, match="--independent says"):
+    with pytest.raises(InputError, match="independent=True says"):
         check(chained, independent=True, **AT_THREE)
 
 
@@ -64,7 +64,7 @@ def test_independent_is_refused_where_ids_recur(test, ids):
         lambda: check("shards", independent=True, block_size=10, **AT_THREE),
         lambda: check(once.with_columns(n=2), count="n", independent=True, **AT_THREE),
     ):
-        with pytest.raises(InputError, match="--independent says"):
+        with pytest.raises(InputError, match="independent=True says"):
             study()
 
 
@@ -381,7 +381,7 @@ def test_nothing_stored_or_seeded_rests_on_the_hashes_of_polars(rng, monkeypatch
         {"sample": [f"s{n}" for n in range(150)], "subject": np.arange(150) // 5}, impostors=2000
     ).frame
     table = listed.select("reference", "probe", "label", score=2 * pl.col("label") + rng.standard_normal(len(listed)))
-    monkeypatch.setattr("verdet.studies.diagnose.MOST_EXAMINED", 500)
+    monkeypatch.setattr("verdet.analysis.causes.MOST_EXAMINED", 500)
 
     def outcomes():
         policy = choose_threshold(table, calibrate=True, pick="eer").policy
@@ -453,7 +453,7 @@ def test_a_few_linked_samples_do_not_make_the_rest_people(rng):
 
 
 def test_a_lone_reference_column_shows_ids_that_recur(test):
-    with pytest.raises(InputError, match="--independent says"):
+    with pytest.raises(InputError, match="independent=True says"):
         check(test.with_columns(reference=pl.int_range(pl.len()) % 6), independent=True, **AT_THREE)
 
 
@@ -467,7 +467,7 @@ def test_independent_gives_the_same_bounds_in_blocks(test):
 def test_compare_judges_each_system_on_its_own_trials_at_one_threshold(test):
     both = test.with_columns(new="score", score=pl.when(pl.col("score").is_between(2, 3).not_()).then("score"))
     options = {"score": ["score", "new"], "max_far": 0.01, "independent": True}
-    with pytest.raises(InputError, match="--missing drop would leave"):
+    with pytest.raises(InputError, match="missing='drop' would leave"):
         compare(both, missing="drop", threshold=2, **options)
     with pytest.raises(InputError, match="one threshold"):
         compare(both, missing="reject", threshold=[3, 0], **options)

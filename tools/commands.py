@@ -1,10 +1,10 @@
 """Writes docs/commands.md from the commands' own help. Run: python tools/commands.py"""
 
-from collections import defaultdict
 from pathlib import Path
 
-from verdet.cli.commands import app
-from verdet.cli.help import EXAMPLES
+from verdet.cli.commands import COMMANDS
+from verdet.cli.help import HEADINGS, OWN, by_heading
+from verdet.keywords.kinds import declared
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 HEAD = """# Command reference
@@ -13,33 +13,38 @@ Exit status: 0 done, found or pass; 2 bad input or usage; 3 infeasible or fail; 
 typed as `0.001`, `1e-3`, `0.1%` or `1/1000`. A `*` marks an option that can be repeated. `verdet --install-completion`
 sets up completion for bash, zsh or fish.
 """
-_OWN = ("Input", "Options")
 
 
 def _table(options):
-    rows = (
-        f"| `{name}`{' *' * repeats} | {meaning.replace('|', ', ')} |\n" for name, (repeats, meaning) in options.items()
-    )
-    return "\n| Option | Meaning |\n|---|---|\n" + "".join(rows)
+    text = "\n| Option | Meaning |\n|---|---|\n"
+    for option in options:
+        repeats = " *" if option.kind.repeats or option.kind.name == "files" else ""
+        text += f"| `{option.flag}`{repeats} | {option.help.replace('|', ', ')} |\n"
+    return text
 
 
 def page():
-    text, shared, users = HEAD, defaultdict(dict), defaultdict(dict)
-    for command, example in EXAMPLES.items():
-        own = {}
-        for argument in app[command].assemble_argument_collection(parse_docstring=True):
-            if argument.name.startswith("--") and not argument.children:
-                group = argument.parameter.group[0].name
-                (own if group in _OWN else shared[group])[argument.name] = (
-                    "tuple" in str(argument.hint),
-                    argument.parameter.help,
-                )
-                users[group][f"`{command}`"] = None
-        question = app[command].help.splitlines()[0]
-        text += f"\n## {command}\n\n{question} As in `verdet {command} {example}`.\n{_table(own)}"
-    for group, options in shared.items():
-        text += f"\n## Shared: {group.lower()}\n\nFor {', '.join(users[group])}, where they apply.\n{_table(options)}"
+    text = HEAD
+    for name, command in COMMANDS.items():
+        headings = by_heading(command)
+        text += f"\n## {name}\n\n{command.question} As in `verdet {name} {command.example}`.\n{_table(headings[OWN])}"
+        shared = [_taken(heading, options) for heading, options in headings.items() if heading != OWN]
+        if shared:
+            text += "\nShared options: " + "; ".join(shared) + ".\n"
+    for heading, group in HEADINGS.items():
+        text += f"\n## Shared: {heading.lower()}\n{_table(declared(group).values())}"
     return text
+
+
+def _taken(heading, options):
+    """Which of a heading's options a command takes, by the shorter list."""
+    own = [option.flag for option in options]
+    lacking = [option.flag for option in declared(HEADINGS[heading]).values() if option.flag not in own]
+    link = f"[{heading.lower()}](#shared-{heading.lower().replace(' ', '-')})"
+    if not lacking:
+        return link
+    word, flags = ("without", lacking) if len(lacking) < len(own) else ("only", own)
+    return f"{link}, {word} {' '.join(f'`{flag}`' for flag in flags)}"
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polib
 
-from verdet.cli.commands import app
-from verdet.cli.help import EXAMPLES
+from verdet.cli.commands import COMMANDS, QUESTION
+from verdet.cli.help import GENERAL, HEADINGS, OWN
 from verdet.messages.text import TERMS
 
 PACKAGE = Path(__file__).parents[1] / "src" / "verdet"
@@ -18,15 +18,9 @@ CATALOGUE = PACKAGE / "messages" / "zh.po"
 
 
 def help_texts():
-    yield app.help
-    for command in EXAMPLES:
-        yield app[command].help.splitlines()[0]
-        for argument in app[command].assemble_argument_collection(parse_docstring=True):
-            if not argument.children:
-                yield from (argument.parameter.help, argument.parameter.group[0].name)
-    # The command line library's own.
-    yield from ("Commands", "Display this message and exit.", "Display application version.")
-    yield app["--install-completion"].help.splitlines()[0]
+    yield from (QUESTION, OWN, "Commands", "Input", *HEADINGS, *GENERAL.values())
+    for command in COMMANDS.values():
+        yield from filter(None, (command.question, command.input_help, *(option.help for option in command.options)))
 
 
 def templates():

@@ -19,45 +19,58 @@ if TYPE_CHECKING:
     from verdet.messages import InputError as InputError
     from verdet.policy import Policy as Policy
     from verdet.present.html import save_report as save_report
+    from verdet.results.result import Result as Result
+    from verdet.studies.check import Check as Check
     from verdet.studies.check import check as check
+    from verdet.studies.compare import Comparison as Comparison
     from verdet.studies.compare import compare as compare
+    from verdet.studies.counts import CountsResult as CountsResult
     from verdet.studies.counts import counts as counts
+    from verdet.studies.diagnose import Diagnosis as Diagnosis
     from verdet.studies.diagnose import diagnose as diagnose
+    from verdet.studies.evaluate import Evaluation as Evaluation
     from verdet.studies.evaluate import evaluate as evaluate
+    from verdet.studies.identify import Identification as Identification
     from verdet.studies.identify import identify as identify
+    from verdet.studies.pairs import Pairs as Pairs
     from verdet.studies.pairs import pairs as pairs
+    from verdet.studies.plan import Plan as Plan
     from verdet.studies.plan import plan as plan
-    from verdet.studies.shared.inputs import read as read
+    from verdet.studies.read import read as read
+    from verdet.studies.saved import load_result as load_result
+    from verdet.studies.split import Split as Split
     from verdet.studies.split import split as split
+    from verdet.studies.threshold import Choice as Choice
     from verdet.studies.threshold import choose_threshold as choose_threshold
     from verdet.trials import Trials as Trials
 
 __version__ = VERSION
 
 # Each name is imported on first use, so that `Curve` costs only NumPy and `--help` not even that.
-_HOMES = {
-    "Counts": "curve",
-    "Curve": "curve",
-    "Finding": "messages",
-    "InputError": "messages",
-    "Policy": "policy",
-    "Trials": "trials",
-    "check": "studies.check",
-    "choose_threshold": "studies.threshold",
-    "compare": "studies.compare",
-    "counts": "studies.counts",
-    "diagnose": "studies.diagnose",
-    "evaluate": "studies.evaluate",
-    "identify": "studies.identify",
-    "metrics": "metrics",
-    "pairs": "studies.pairs",
-    "plan": "studies.plan",
-    "plot": "plot",
-    "read": "studies.shared.inputs",
-    "save_report": "present.html",
-    "split": "studies.split",
+_EXPORTS = {
+    "curve": ("Counts", "Curve"),
+    "messages": ("Finding", "InputError"),
+    "metrics": ("metrics",),
+    "plot": ("plot",),
+    "policy": ("Policy",),
+    "present.html": ("save_report",),
+    "results.result": ("Result",),
+    "studies.check": ("check", "Check"),
+    "studies.compare": ("compare", "Comparison"),
+    "studies.counts": ("counts", "CountsResult"),
+    "studies.diagnose": ("diagnose", "Diagnosis"),
+    "studies.evaluate": ("evaluate", "Evaluation"),
+    "studies.identify": ("identify", "Identification"),
+    "studies.pairs": ("pairs", "Pairs"),
+    "studies.plan": ("plan", "Plan"),
+    "studies.read": ("read",),
+    "studies.saved": ("load_result",),
+    "studies.split": ("split", "Split"),
+    "studies.threshold": ("choose_threshold", "Choice"),
+    "trials": ("Trials",),
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 if not TYPE_CHECKING:
 

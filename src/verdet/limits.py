@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from zipfile import ZipFile
 
 from verdet.messages import InputError, Text
+from verdet.options import Options
+from verdet.options.values import flag
 
 LINE_BYTES = 16 << 20
 COLUMNS = 50_000
@@ -12,6 +14,7 @@ GROUPS_IN_BLOCKS = 500
 EXPANDED_BYTES = 256 << 20
 EXPANSION = 100
 EMPTY_CELLS = 1_000_000
+_ASK_FOR_STREAMING = ("block_size", "tail", "device", "scheduler")
 
 
 def most_expanded(packed_bytes: int) -> int:
@@ -58,9 +61,17 @@ def check_columns(name: str, columns: int) -> None:
         raise InputError(Text("{file} has {n:n} columns; the limit is {limit:n}.", file=name, n=columns, limit=COLUMNS))
 
 
+class NeedsMemory(InputError):
+    """What was asked cannot be done on streamed trials. A study then reads them into memory, if they fit."""
+
+
+def needs_memory(what: str) -> NeedsMemory:
+    return NeedsMemory(Text("{what} needs trials that fit in memory.", what=what))
+
+
 def check_block_groups(columns: Sequence[str], groups: int) -> None:
     if groups > GROUPS_IN_BLOCKS:
-        raise InputError(
+        raise NeedsMemory(
             Text(
                 "{columns:list} makes over {limit:n} groups, the limit for trials in blocks.",
                 columns=columns,
@@ -69,7 +80,23 @@ def check_block_groups(columns: Sequence[str], groups: int) -> None:
         )
 
 
-def needs_memory(what: str) -> InputError:
-    return InputError(
-        Text("{what} needs trials that fit in memory. Raise --block-size, or sample some with verdet pairs.", what=what)
-    )
+def refuse_unless_it_fits(need: NeedsMemory, options: Options, size: float) -> None:
+    """``size`` is the bytes that a study of all the trials would take at its peak."""
+    if streaming := [keyword for keyword in options.given() if keyword in _ASK_FOR_STREAMING]:
+        raise InputError(Text("{need} Leave out {option}.", need=need.text, option=flag(streaming[0])))
+    if size > (free := free_memory()):
+        raise InputError(
+            Text(
+                "{need} These take {size:.1f} GB or more, and {free:.1f} GB is free. Use fewer: sample some with "
+                "verdet pairs, or keep some with --where.",
+                need=need.text,
+                size=size / 1e9,
+                free=free / 1e9,
+            )
+        )
+
+
+def free_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from verdet.analysis.scored import InMemory
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.in_memory import InMemory, in_memory
 from verdet.arrays import Floats, Integers
 from verdet.curve import Curve, Rule
+from verdet.options.values import flag
+from verdet.policy import Policy
 from verdet.policy.steps import AttemptRule
-from verdet.results.result import ByClass, Record
+from verdet.results.records import ByClass, Record
 from verdet.trials import GENUINE, IMPOSTOR
 
 _MOST_STATES = 20_000
@@ -121,14 +124,22 @@ def time_to_accept(scored: InMemory, thresholds: Any) -> list[TimeToAccept]:
     ]
 
 
-def summarize_attempts(scored: InMemory, thresholds: Sequence[Any]) -> AttemptSummary | None:
-    attempts, frames, rule = scored.attempts, scored.frames, scored.rule
-    if attempts is None:
+def frames_to_accept(scored: ScoredTrials, threshold: float) -> Delay:
+    """Of the genuine attempts."""
+    return time_to_accept(in_memory(scored, flag("attempt")), threshold)[0].frames
+
+
+def summarize_attempts(measured: ScoredTrials, fixed: Sequence[Policy | float]) -> AttemptSummary | None:
+    """At each of these thresholds or policies."""
+    if measured.steps.attempts is None:
         return None
+    scored = in_memory(measured, flag("attempt"))
+    attempts, frames, rule = scored.attempts, scored.frames, scored.rule
+    assert attempts is not None
     spec, kinds = attempts.attempt_rule, scored.trials.kinds
     curve = Curve.of_trials(*frames.classes(rule), rule)
     points = []
-    for threshold in thresholds:
+    for threshold in map(scored.thresholds_of_rows, fixed):
         at, by_frame = threshold, curve
         if not isinstance(threshold, float):
             # With a threshold for each scenario, the frames' decisions are counted in place of their scores.

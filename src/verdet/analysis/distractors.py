@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from verdet.analysis.scored import Streamed
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.streamed import Streamed, exactly
 from verdet.messages import Finding, Text
-from verdet.results.result import Record
+from verdet.results.records import Record
+from verdet.streaming.passes import Passes
 from verdet.uncertainty import Point, Rate
 
 _MUCH_EASIER = 3
@@ -25,18 +26,17 @@ class Distractors(Record, frozen=True):
     points: list[OutsidePoint]
 
 
-def measure_distractors(gauge: Gauge, points: Sequence[Point], findings: list[Finding]) -> Distractors | None:
-    scored = gauge.scored
-    source = scored.data.distractors
-    if source is None:
+def measure_distractors(scored: ScoredTrials, points: Sequence[Point], findings: list[Finding]) -> Distractors | None:
+    """It adds to ``findings`` if they are much easier."""
+    if (source := scored.distractors) is None:
         return None
-    from verdet.streaming.passes import Passes
-
     native = [point for point in points if point.threshold is not None]
     thresholds = [point.threshold for point in native if point.threshold is not None]
-    outside = Streamed(Passes.whole(source, scored.rule, thresholds=thresholds), scored.steps)
+    # They are always streamed, which a bootstrap over subjects cannot be.
+    options = scored.options.without("interval") if scored.estimator.method.is_bootstrap else scored.options
+    outside = Streamed(Passes.whole(source, scored.rule, thresholds=thresholds), scored.steps, options)
     outside.people = None  # That is the number of the native people.
-    rates = outside.settled(lambda: [gauge.like(outside).estimator.at_threshold(t).far for t in thresholds])
+    rates = exactly(lambda: [outside.estimator.at_threshold(threshold).far for threshold in thresholds], [outside])
     if rates and rates[-1].high is not None and rates[-1].high * _MUCH_EASIER < (native[-1].far.value or 0):
         findings.append(
             Finding(

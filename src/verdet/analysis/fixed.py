@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from verdet.analysis import groups as grouping
-from verdet.analysis.groups import Group
-from verdet.analysis.scored import InMemory
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.summary import Group
 from verdet.analysis.traffic import Traffic
 from verdet.messages import InputError, Text
 from verdet.options.values import contradiction
@@ -17,8 +16,8 @@ from verdet.policy.policy import Scenarios
 from verdet.uncertainty import Point
 
 
-def _traffic(gauge: Gauge, scenarios: Scenarios, keyword: str) -> Mapping[str, float] | None:
-    given, stored = gauge.reporting.shares(keyword), getattr(scenarios, keyword)
+def _traffic(scored: ScoredTrials, scenarios: Scenarios, keyword: str) -> Mapping[str, float] | None:
+    given, stored = getattr(scored.options, keyword), getattr(scenarios, keyword)
     if (
         given is not None
         and stored is not None
@@ -28,15 +27,15 @@ def _traffic(gauge: Gauge, scenarios: Scenarios, keyword: str) -> Mapping[str, f
     return stored or given
 
 
-def _split(gauge: Gauge, scenarios: Scenarios) -> dict[str, Gauge]:
-    columns = [gauge.scored.column(column, "policy") for column in scenarios.columns]
-    found = grouping.split_gauges(gauge, columns)
-    gauges = {known_name(name, columns, scenarios.thresholds): part for name, part in found.items()}
-    if len(gauges) < len(found):
+def _split(scored: ScoredTrials, scenarios: Scenarios) -> dict[str, ScoredTrials]:
+    columns = [scored.column(column, "policy") for column in scenarios.columns]
+    found = scored.by(columns)
+    parts = {known_name(name, columns, scenarios.thresholds): part for name, part in found.items()}
+    if len(parts) < len(found):
         raise InputError(
             Text("The scenarios {names:list} differ only in letter case. Spell each one way.", names=list(found))
         )
-    return gauges
+    return parts
 
 
 @dataclass(frozen=True)
@@ -51,51 +50,49 @@ class Measured:
     """One for each scenario of the mix."""
 
 
-def _measure_scenarios(gauge: Gauge, scenarios: Scenarios, mix: Traffic | None) -> Measured:
-    gauges = mix.gauges if mix else _split(gauge, scenarios)
-    if absent := [name for name in scenarios.thresholds if name not in gauges]:
+def _measure_scenarios(scored: ScoredTrials, scenarios: Scenarios, mix: Traffic | None) -> Measured:
+    parts = mix.scenarios if mix else _split(scored, scenarios)
+    if absent := [name for name in scenarios.thresholds if name not in parts]:
         raise InputError(
             Text(
                 "{file} has no trial of the policy's scenarios {names:list}, so it cannot judge the policy.",
-                file=gauge.scored.name,
+                file=scored.name,
                 names=absent,
             )
         )
-    gauges = {name: gauges[name] for name in scenarios.thresholds}
-    mix = Traffic.of(gauges, _traffic(gauge, scenarios, "traffic"), _traffic(gauge, scenarios, "impostor_traffic"))
-    each = {name: gauges[name].at("threshold", threshold) for name, threshold in scenarios.thresholds.items()}
+    parts = {name: parts[name] for name in scenarios.thresholds}
+    mix = Traffic.of(parts, _traffic(scored, scenarios, "traffic"), _traffic(scored, scenarios, "impostor_traffic"))
+    each = {name: parts[name].at_threshold(threshold) for name, threshold in scenarios.thresholds.items()}
     thresholds = list(scenarios.thresholds.values())
     return Measured(mix.overall(thresholds), each, mix, thresholds)
 
 
-def measure_fixed(gauge: Gauge, fixed: float | Scenarios, mix: Traffic | None = None) -> Measured:
+def measure_fixed(scored: ScoredTrials, fixed: float | Scenarios, mix: Traffic | None = None) -> Measured:
     """``mix`` is the scenarios, if they are at hand."""
     if isinstance(fixed, Scenarios):
-        return _measure_scenarios(gauge, fixed, mix)
-    if not grouping.has_traffic(gauge.reporting, scenarios=bool(gauge.reporting.by)):
-        return Measured(gauge.at("threshold", fixed), {}, Traffic.single(gauge), [fixed])
-    traffic = grouping.traffic_mix(gauge, grouping.by_columns(gauge))
+        return _measure_scenarios(scored, fixed, mix)
+    if not grouping.has_traffic(scored.options, scenarios=bool(scored.options.by)):
+        return Measured(scored.at_threshold(fixed), {}, Traffic.single(scored), [fixed])
+    traffic = grouping.given_traffic(scored.options, grouping.by_columns(scored))
     assert traffic is not None
-    thresholds = [fixed] * len(traffic.gauges)
+    thresholds = [fixed] * len(traffic.scenarios)
     return Measured(traffic.overall(thresholds), {}, traffic, thresholds)
 
 
-def groups_at(gauge: Gauge, fixed: float | Scenarios) -> list[Group]:
+def groups_at(scored: ScoredTrials, fixed: float | Scenarios) -> list[Group]:
     """The ``--by`` groups at fixed thresholds."""
     if isinstance(fixed, Scenarios):
-        return _groups_under(gauge, fixed, gauge.reporting.by)
-    split = grouping.by_columns(gauge)
-    return grouping.measure_groups(split, [gauge.at("threshold", fixed)], "interpolated", None) if split else []
+        return _groups_under(scored, fixed, scored.options.by)
+    split = grouping.by_columns(scored)
+    return grouping.measure_groups(split, [scored.at_threshold(fixed)]) if split else []
 
 
-def _groups_under(gauge: Gauge, scenarios: Scenarios, columns: Sequence[str]) -> list[Group]:
+def _groups_under(scored: ScoredTrials, scenarios: Scenarios, columns: Sequence[str]) -> list[Group]:
     """Each group, with each of its trials held to its own scenario's threshold."""
-    scored, groups = gauge.scored, []
+    groups = []
     for column in (scored.column(column, "by") for column in columns):
-        parts = scored.split([column], with_table=True) if isinstance(scored, InMemory) else scored.split([column])
-        for name, part in parts.items():
-            own = gauge.like(part)
-            mix = Traffic.of(_split(own, scenarios), None, None)
-            point = mix.overall([scenarios.thresholds[scenario] for scenario in mix.gauges])
-            groups.append(Group(column, name, part.counts(), own.auc(), own.eer("interpolated"), [point]))
+        for value, part in scored.by([column], divisible=True).items():
+            mix = Traffic.of(_split(part, scenarios), None, None)
+            point = mix.overall([scenarios.thresholds[scenario] for scenario in mix.scenarios])
+            groups.append(part.summary(Group, [point], column=column, value=value))
     return groups

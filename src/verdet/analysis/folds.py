@@ -7,12 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verdet.analysis.scored import InMemory
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.in_memory import in_memory
 from verdet.arrays import Integers
 from verdet.curve import Curve
 from verdet.messages import InputError, Text
-from verdet.options.values import check_integer
-from verdet.results.result import Record
+from verdet.options import Target
+from verdet.options.values import check_integer, flag
+from verdet.results.records import Record
 
 MAX_FOLDS = 100
 
@@ -51,7 +53,8 @@ def _most_accurate(curve: Curve) -> float:
     return curve.threshold(curve.finite(curve.cut_at(np.append(curve.staircase.levels, np.inf)[errors.argmin()])))
 
 
-def cross_validate(scored: InMemory, folds: str | int, fars: Sequence[float]) -> Folds:
+def cross_validate(measured: ScoredTrials, folds: str | int, targets: Sequence[Target]) -> Folds:
+    scored, fars = in_memory(measured, flag("folds")), [target.value for target in targets if target.kind == "far"]
     trials, rule = scored.trials, scored.rule
     codes: Integers
     if str(folds).isdecimal() and str(folds) not in trials.table.columns:

@@ -8,29 +8,14 @@ from itertools import combinations
 import numpy as np
 from msgspec.structs import replace
 
-from verdet.analysis.groups import Group
-from verdet.analysis.metrics import Calibration, Dcf
-from verdet.analysis.scored import InMemory, TrialCounts
-from verdet.analysis.summary import Gauge
-from verdet.policy.steps import Steps
-from verdet.results.result import Record
-from verdet.studies.shared.prepare import replay
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.in_memory import in_memory, replayed
+from verdet.analysis.summary import System
+from verdet.options import Target
+from verdet.options.values import flag
+from verdet.policy import Steps
+from verdet.results.records import Record
 from verdet.trials import GENUINE, IMPOSTOR
-from verdet.uncertainty import Estimate, Point
-from verdet.uncertainty.estimates import Eer
-
-
-class System(Record, frozen=True):
-    name: str
-    auc: Estimate
-    eer: Eer
-    points: list[Point]
-    trials: TrialCounts | None = None
-    groups: list[Group] | None = None
-    dcf: list[Dcf] | None = None
-    calibration: Calibration | None = None
-    average_precision: Estimate | None = None
-    ks: Estimate | None = None
 
 
 class Overlap(Record, frozen=True):
@@ -55,23 +40,19 @@ class Fusion(Record, frozen=True):
     dependence: list[Dependence]
 
 
-def measure_system(name: str, gauge: Gauge, wanted: Sequence[tuple[str, float]], definition: str) -> System:
-    return System(name, gauge.auc(), gauge.eer(definition), [gauge.at(kind, value) for kind, value in wanted])
-
-
-def summarize_fusion(
-    gauge: Gauge, wanted: Sequence[tuple[str, float]], definition: str = "interpolated"
-) -> Fusion | None:
-    fused = gauge.scored
-    if not isinstance(fused, InMemory) or fused.steps.fuse is None:
+def summarize_fusion(scored: ScoredTrials, targets: Sequence[Target]) -> Fusion | None:
+    steps = scored.steps
+    if steps.fuse is None:
         return None
-    steps, raw = fused.steps, fused.raw
+    fused = in_memory(scored, flag("fuse"))
     factors, wrong = [], {}
-    for score, (name, values) in zip(steps.scores, raw.scores.items(), strict=True):
+    for score, (name, values) in zip(steps.scores, fused.raw.scores.items(), strict=True):
         score = next((other for other in steps.scores if other.column == name), score)
-        own: Steps = replace(steps, scores=[score], normalize=None, fuse=None, calibrate=None)
-        alone = replay(raw, own, [values])
-        factors.append(measure_system(name, gauge.like(alone), [w for w in wanted if w[0] != "threshold"], definition))
+        unfitted = {place: step for place, step in steps.present.items() if not step.learns}
+        own = replace(Steps([score], steps.ties), **unfitted)
+        alone = replayed(fused.raw, own, [values], fused.options)
+        points = [alone.at(target) for target in targets if target.kind != "threshold"]
+        factors.append(alone.summary(System, points, name=name))
         threshold = factors[-1].eer.point.threshold
         if threshold is not None:
             wrong[name] = own.rule.accepts(alone.trials.score, threshold) != (alone.trials.kinds == GENUINE)
@@ -82,4 +63,4 @@ def summarize_fusion(
         return Overlap(int(np.count_nonzero(first & second)), float(first.mean() * second.sum()))
 
     dependence = [Dependence(a, b, overlap(a, b, GENUINE), overlap(a, b, IMPOSTOR)) for a, b in combinations(wrong, 2)]
-    return Fusion(fused.steps.fuse.method, factors, dependence)
+    return Fusion(steps.fuse.method, factors, dependence)

@@ -1,144 +1,164 @@
-"""The figures of particular fields: detection cost, Cllr, average precision and KS."""
+"""Figures that sum up a curve. Each is one class, which ``--show`` then gives for a set, its groups and systems."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
-import numpy as np
-
-from verdet.analysis.summary import Gauge
 from verdet.arrays import Floats
-from verdet.curve import measures
-from verdet.messages import Finding, Text
-from verdet.options import Targets
-from verdet.options.studies import Costs
-from verdet.results.result import Record
+from verdet.curve import Curve, measures
+from verdet.keywords.kinds import EerMethod
+from verdet.messages import InputError, Text
+from verdet.options import Options
+from verdet.options.costs import Costs
 from verdet.uncertainty import Estimate, Estimator
-from verdet.uncertainty.bounds import Interval
-from verdet.uncertainty.estimates import UNDEFINED
+from verdet.uncertainty.bounds import ERROR_TYPES, HIGH, LOW, Interval
+from verdet.uncertainty.differences import Contrast
+from verdet.uncertainty.estimates import UNDEFINED, Difference
 from verdet.uncertainty.summaries import Summaries
 
-
-class Dcf(Record, frozen=True):
-    """The normalized detection cost: its minimum with an interval, and its value at the Bayes threshold."""
-
-    prior: float
-    cost_miss: float
-    cost_false_accept: float
-    min: float | None
-    low: float | None
-    high: float | None
-    threshold: float | None
-    actual: Estimate | None
+METRICS: dict[str, type[Metric]] = {}
+"""By the name that a user types. Each subclass of ``Metric`` enters itself."""
 
 
-class Calibration(Record, frozen=True):
-    cllr: Estimate | None
-    min_cllr: Estimate
+class Metric:
+    """A subclass needs a ``name``, a ``title``, a direction, and ``of_rates``; it then has an interval and differences.
 
+    The default interval is the range of the figure between the curves of the pointwise bounds. That holds for any
+    figure from 0 to 1 that only gets worse as an error rate rises.
+    """
 
-class FieldFigures:
-    def __init__(self, estimator: Estimator) -> None:
-        self.estimator, self.curve = estimator, estimator.curve
-        self.is_defined = self.curve.has_both and estimator.evidence.tail is None
+    name: ClassVar[str]
+    title: ClassVar[str]
+    higher_is_better: ClassVar[bool]
+    is_rate: ClassVar[bool] = False
+    """Whether it is shown in percent."""
+    example: ClassVar[str | None] = None
+    """For a metric that is typed as ``name@argument``, such an argument."""
+    method: ClassVar[str] = "band"
 
-    @cached_property
-    def _summaries(self) -> Summaries:
-        return Summaries(self.estimator)
+    def __init_subclass__(cls) -> None:
+        METRICS[cls.name] = cls
 
-    def _estimate(self, value: float | None, interval: Callable[[float], Interval], method: str) -> Estimate:
-        if value is None or not self.is_defined or not math.isfinite(value):
+    def __init__(self, argument: str = "", options: Options | None = None) -> None:
+        self.argument, self.options = argument, options or Options()
+
+    def of_rates(self, far: Floats, frr: Floats) -> float:
+        """From FAR and FRR at the curve's corners, which run from lenient to strict."""
+        raise NotImplementedError
+
+    def value(self, curve: Curve) -> float | None:
+        return self.of_rates(*curve.staircase.corners())
+
+    def interval(self, estimator: Estimator, value: float) -> Interval:
+        return Summaries.of(estimator).band(value, self.of_rates)
+
+    def estimate(self, estimator: Estimator) -> Estimate:
+        curve = estimator.curve
+        value = self.value(curve) if curve.has_both and estimator.evidence.tail is None else None
+        if value is None or not math.isfinite(value):
             return UNDEFINED
-        low, high = interval(value) if self.curve.most_lenient < self.curve.strictest else (value, value)
+        low, high = self.interval(estimator, value) if curve.most_lenient < curve.strictest else (value, value)
         if low == high:  # As when every trial failed: there is no curve to move.
             return Estimate(value, None, None, None)
-        return Estimate(value, min(low, value), max(high, value), method)
+        return Estimate(value, min(low, value), max(high, value), self.method)
 
-    def _within_band(self, value: float | None, figure: Callable[[Floats, Floats], float]) -> Estimate:
-        return self._estimate(value, lambda value: self._summaries.band(value, figure), "band")
-
-    def average_precision(self, prevalence: float | None) -> Estimate:
-        value = self.curve.average_precision(prevalence)
-        return self._estimate(value, lambda value: self._summaries.average_precision(value, prevalence), "delta")
-
-    def ks(self) -> Estimate:
-        sign = 1 if (self.curve.auc() or 0) < 0.5 else -1
-        return self._within_band(self.curve.ks(), lambda far, frr: float(((far + frr - 1) * sign).max()))
+    def difference(self, contrast: Contrast, a: Estimate, b: Estimate) -> Difference:
+        return contrast.from_bounds(a, b)
 
     @property
-    def may_be_ratios(self) -> bool:
-        """Log-likelihood ratios have both signs, and rise with the evidence."""
-        curve = self.curve
-        if curve.rule.distance or not (curve.genuine.rows and curve.impostor.rows):
-            return False
-        lowest, highest = min(curve.genuine.lowest, curve.impostor.lowest), curve.gap(curve.nothing)[0]
-        return lowest < 0 < highest and (lowest < -1 or highest > 1)
-
-    def dcf(self, costs: Costs) -> Dcf:
-        curve, (frr_weight, far_weight) = self.curve, costs.weights
-        least = curve.min_dcf(costs.prior, costs.cost_miss, costs.cost_false_accept)
-        estimate = self._within_band(least, lambda far, frr: measures.least_cost(far, frr, frr_weight, far_weight))
-        threshold = actual = None
-        if self.is_defined:
-            threshold = curve.threshold(curve.finite(curve.cut_at(cheapest_level(self.estimator, costs))))
-        if self.is_defined and self.may_be_ratios:
-            point = self.estimator.at_threshold(math.log(far_weight / frr_weight))
-            ends = (
-                frr_weight * getattr(point.frr, end) + far_weight * getattr(point.far, end)
-                for end in ("value", "low", "high")
-            )
-            actual = Estimate(next(ends), next(ends), next(ends), point.far.method)
-        return Dcf(
-            costs.prior,
-            costs.cost_miss,
-            costs.cost_false_accept,
-            estimate.value,
-            estimate.low,
-            estimate.high,
-            threshold,
-            actual,
-        )
-
-    def calibration(self) -> Calibration:
-        actual = None
-        if not self.curve.rule.distance:
-            cllr = self.curve.cllr() if self.is_defined else None
-            actual = self._estimate(cllr, lambda value: self._summaries.cllr(value), "delta")
-        return Calibration(actual, self._within_band(self.curve.min_cllr(), measures.min_cllr))
-
-    def findings(self, *, asked: bool) -> Iterator[Finding]:
-        if self.is_defined and not self.may_be_ratios:
-            yield Finding(
-                "not-calibrated",
-                "warning" if asked else "note",
-                Text(
-                    "These scores cannot be log-likelihood ratios, so their Cllr means little and they have no actual "
-                    "DCF."
-                ),
-                Text("The minimum figures hold for any scores. --calibrate turns scores into such ratios."),
-            )
+    def label(self) -> str:
+        return f"{self.title}@{self.argument}" if self.argument else self.title
 
 
-def cheapest_level(estimator: Estimator, costs: Costs) -> float:
-    stairs = estimator.curve.staircase
-    far, frr = stairs.corners()
-    return float(np.append(stairs.levels, np.inf)[(costs.weights[0] * frr + costs.weights[1] * far).argmin()])
+class Auc(Metric):
+    name, title, higher_is_better = "auc", "AUC", True
+
+    def estimate(self, estimator: Estimator) -> Estimate:
+        return estimator.auc()
+
+    def difference(self, contrast: Contrast, a: Estimate, b: Estimate) -> Difference:
+        return contrast.auc(a, b)
 
 
-def field_figures(gauge: Gauge, targets: Targets, findings: list[Finding]) -> dict[str, Any]:
-    figures, fields = FieldFigures(gauge.estimator), dict[str, Any]()
-    wants_cllr = targets.cllr or gauge.scored.steps.calibrate is not None
-    if targets.dcf:
-        fields["dcf"] = [figures.dcf(costs) for costs in targets.costs]
-    if wants_cllr:
-        fields["calibration"] = figures.calibration()
-    if fields:
-        findings += figures.findings(asked=wants_cllr)
-    if gauge.detection and figures.is_defined:
-        fields["prevalence"] = gauge.prevalence or figures.curve.prevalence
-        if not gauge.scored.is_decision_log:
-            fields |= {"average_precision": figures.average_precision(gauge.prevalence), "ks": figures.ks()}
-    return fields
+class EqualErrorRate(Metric):
+    name, title, higher_is_better, is_rate = "eer", "EER", False, True
+
+    def estimate(self, estimator: Estimator) -> Estimate:
+        definition: EerMethod = self.options.eer_method
+        eer = estimator.eer(definition)
+        return Estimate(eer.value, eer.low, eer.high, eer.method)
+
+    def difference(self, contrast: Contrast, a: Estimate, b: Estimate) -> Difference:
+        return contrast.eer(a, b)
+
+
+class AveragePrecision(Metric):
+    name, title, higher_is_better, method = "ap", "AP", True, "delta"
+
+    def value(self, curve: Curve) -> float | None:
+        return curve.average_precision(self.options.prevalence)
+
+    def interval(self, estimator: Estimator, value: float) -> Interval:
+        return Summaries.of(estimator).average_precision(value, self.options.prevalence)
+
+
+class Ks(Metric):
+    name, title, higher_is_better = "ks", "KS", True
+
+    def value(self, curve: Curve) -> float | None:
+        return curve.ks()
+
+    def interval(self, estimator: Estimator, value: float) -> Interval:
+        """|1 - FAR - FRR| where it is largest, with both rates at one bound and then at the other.
+
+        Adding the two errors, and not their squares, makes up for the best threshold's flattering the estimate.
+        """
+        cut, bounds = Summaries.of(estimator).widest_cut(), estimator.bounds
+        far, frr = (bounds.at(error_type, cut, bounds.two_sided) for error_type in ERROR_TYPES)
+        observed = estimator.curve.far(cut) + estimator.curve.frr(cut)
+        moves = [observed - far[end] - frr[end] for end in (HIGH, LOW)]
+        down, up = moves if observed <= 1 else (-moves[1], -moves[0])
+        return max(value + down, 0.0), min(value + up, 1.0)
+
+
+class MinDcf(Metric):
+    name, title, higher_is_better, example = "mindcf", "minDCF", False, "0.01"
+
+    def __init__(self, argument: str = "", options: Options | None = None) -> None:
+        super().__init__(argument, options)
+        self.costs = Costs.parse(argument, "show")
+
+    def of_rates(self, far: Floats, frr: Floats) -> float:
+        return measures.least_cost(far, frr, *self.costs.weights)
+
+
+class Cllr(Metric):
+    name, title, higher_is_better, method = "cllr", "Cllr", False, "delta"
+
+    def value(self, curve: Curve) -> float | None:
+        return None if curve.rule.distance else curve.cllr()
+
+    def interval(self, estimator: Estimator, value: float) -> Interval:
+        return Summaries.of(estimator).cllr(value)
+
+
+class MinCllr(Metric):
+    name, title, higher_is_better = "mincllr", "minCllr", False
+
+    def of_rates(self, far: Floats, frr: Floats) -> float:
+        return measures.min_cllr(far, frr)
+
+
+def metric_named(typed: str, options: Options | None = None) -> Metric:
+    """The metric that a user typed, such as ``ks`` or ``mindcf@0.01``."""
+    name, _, argument = str(typed).partition("@")
+    kind = METRICS.get(name.strip().lower())
+    if kind is None or bool(argument) != (kind.example is not None):
+        known = [name if own.example is None else f"{name}@{own.example}" for name, own in METRICS.items()]
+        raise InputError(Text("--show takes one of {known:join}; got {value:q}.", known=known, value=typed))
+    return kind(argument.strip(), options)
+
+
+def asked_metrics(options: Options) -> dict[str, Metric]:
+    return {typed: metric_named(typed, options) for typed in options.show}

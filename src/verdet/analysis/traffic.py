@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verdet.analysis.summary import Gauge, with_attacks
+from verdet.analysis.points import with_attacks
+from verdet.analysis.scored.base import ScoredTrials
 from verdet.messages import InputError, Text
 from verdet.messages.names import class_name, rate_name
 from verdet.options.values import flag
@@ -66,14 +67,16 @@ def _mass(estimator: Estimator, error_type: ErrorType) -> float:
 class Traffic:
     """Scenarios with their shares of the genuine and of the impostor traffic."""
 
-    gauges: dict[str, Gauge]
+    scenarios: dict[str, ScoredTrials]
     shares: dict[ErrorType, list[float]]
     given: frozenset[ErrorType]
     """The classes whose shares were given, and are not just those of the data."""
 
     @staticmethod
     def of(
-        gauges: dict[str, Gauge], traffic: Mapping[str, float] | None, impostor_traffic: Mapping[str, float] | None
+        scenarios: dict[str, ScoredTrials],
+        traffic: Mapping[str, float] | None,
+        impostor_traffic: Mapping[str, float] | None,
     ) -> Traffic:
         shares: dict[ErrorType, list[float]] = {}
         asked: dict[ErrorType, tuple[Mapping[str, float] | None, str]] = {
@@ -81,33 +84,40 @@ class Traffic:
             "far": (impostor_traffic or traffic, "impostor_traffic" if impostor_traffic else "traffic"),
         }
         for error_type, (given, keyword) in asked.items():
-            sizes = [_mass(gauge.estimator, error_type) for gauge in gauges.values()]
+            sizes = [_mass(scored.estimator, error_type) for scored in scenarios.values()]
             shares[error_type] = [size / (sum(sizes) or 1) for size in sizes]
             if given is not None:
-                shares[error_type] = list(check_shares(given, list(gauges), keyword).values())
-                for name, size, share in zip(gauges, sizes, shares[error_type], strict=True):
+                shares[error_type] = list(check_shares(given, list(scenarios), keyword).values())
+                for name, size, share in zip(scenarios, sizes, shares[error_type], strict=True):
                     if share and not size and any(sizes):
                         raise empty_class(name, error_type)
         return Traffic(
-            gauges, shares, frozenset(error_type for error_type in ERROR_TYPES if asked[error_type][0] is not None)
+            scenarios, shares, frozenset(error_type for error_type in ERROR_TYPES if asked[error_type][0] is not None)
         )
 
     @staticmethod
-    def single(gauge: Gauge) -> Traffic:
-        return Traffic.of({"": gauge}, None, None)
+    def single(scored: ScoredTrials) -> Traffic:
+        return Traffic.of({"": scored}, None, None)
+
+    def by_class(self) -> dict[str, dict[str, float]]:
+        """Each scenario's share of the genuine and of the impostor trials."""
+        names = {"genuine": self.shares["frr"], "impostor": self.shares["far"]}
+        return {kind: dict(zip(self.scenarios, shares, strict=True)) for kind, shares in names.items()}
 
     def parts(self, error_type: ErrorType) -> list[Part]:
-        places = enumerate(zip(self.gauges.values(), self.shares[error_type], strict=True))
+        places = enumerate(zip(self.scenarios.values(), self.shares[error_type], strict=True))
         return [
-            Part(place, gauge.estimator, share) for place, (gauge, share) in places if gauge.estimator.total(error_type)
+            Part(place, scored.estimator, share)
+            for place, (scored, share) in places
+            if scored.estimator.total(error_type)
         ]
 
     @cached_property
     def attack_parts(self) -> dict[str | None, list[Part]]:
         """All attacks, and each type. They follow the impostors' traffic, among the scenarios that have them."""
-        gauges, found = list(self.gauges.values()), {}
-        for kind in sorted({kind for gauge in gauges for kind in gauge.attacks}, key=lambda kind: kind or ""):
-            present = {place: gauge.attacks[kind] for place, gauge in enumerate(gauges) if kind in gauge.attacks}
+        scenarios, found = list(self.scenarios.values()), {}
+        for kind in sorted({kind for scored in scenarios for kind in scored.attacks}, key=lambda kind: kind or ""):
+            present = {place: scored.attacks[kind] for place, scored in enumerate(scenarios) if kind in scored.attacks}
             shares = [self.shares["far"][place] for place in present]
             if "far" not in self.given or not any(shares):
                 shares = [_mass(estimator, "far") for estimator in present.values()]
@@ -120,7 +130,7 @@ class Traffic:
         rates.append(("frr", None, self.parts("frr")))
         has_types = len(self.attack_parts) > 1
         rates += [("attack", kind, parts) for kind, parts in self.attack_parts.items() if kind or not has_types]
-        names, limited = list(self.gauges), []
+        names, limited = list(self.scenarios), []
         for rate, kind, parts in (entry for entry in rates if entry[0] in limits):
             limited.append(Limited(rate, limits[rate], kind, None, parts))
             for part in parts if each and rate != "frr" else ():
@@ -136,7 +146,7 @@ class Traffic:
             if not estimator.evidence.covers(cut):
                 return Rate.undefined(total)
             intervals = estimator.rate_intervals(error_type, cut)
-            both, one = (intervals.at(alpha / len(self.gauges)) for alpha in (bounds.two_sided, intervals.one_sided))
+            both, one = (intervals.at(alpha / len(self.scenarios)) for alpha in (bounds.two_sided, intervals.one_sided))
             methods.append(intervals.method)
             sums += share * np.array([estimator.value(error_type, cut), *both, *one])
             errors += estimator.curve.errors(cut)[CLASS_OF[error_type]]
@@ -169,7 +179,7 @@ class Traffic:
 
     @property
     def _tail(self) -> float | None:
-        return next(iter(self.gauges.values())).estimator.evidence.tail
+        return next(iter(self.scenarios.values())).estimator.evidence.tail
 
 
 def empty_class(scenario: str, error_type: str) -> InputError:

@@ -1,10 +1,9 @@
 """The command: options to calls."""
 
 import gc
+import signal
 import sys
 from typing import NoReturn
-
-INTERRUPTED = 130
 
 
 def main() -> NoReturn:
@@ -13,5 +12,5 @@ def main() -> NoReturn:
     try:
         from verdet.cli.run import run_and_exit
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(128 + signal.SIGINT)
     run_and_exit()

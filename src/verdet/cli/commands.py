@@ -1,453 +1,165 @@
-"""Each command, as a thin shell over its Python function. Studies are imported only when they run."""
+"""The commands. Each is its Python function's options, with those that say where the result goes."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+import inspect
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
-import verdet
-from verdet.cli.help import compact_help
-from verdet.cli.output import Drawn, Output, Printed, deliver
-from verdet.io.sources import prefetch
-from verdet.options import (
-    Choosing,
-    Deciding,
-    Estimating,
-    Limits,
-    RateLimits,
-    Reading,
-    Recording,
-    Reporting,
-    Sampled,
-    Stating,
-    Targets,
-    Vectors,
-)
-from verdet.options.values import FileName, Options
+from verdet.cli.output import Drawn, Printed, Written
+from verdet.keywords import studies
+from verdet.keywords.kinds import Between, Default, Language, Option, Output, Whole, declared
+from verdet.version import VERSION
 
-app = App(
-    name="verdet",
-    help="Is this system good enough to ship, and at which threshold?",
-    version=verdet.__version__,
-    help_format="plaintext",
-    help_formatter=compact_help,
-    default_parameter=Parameter(negative=(), show_default=False, show_choices=False, json_list=False, json_dict=False),
-    group_arguments=Group("Input", sort_key=0),
-    group_parameters=Group("Options", sort_key=1),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-app.register_install_completion_command(add_to_startup=False)
-
-_OWN = Parameter(name="*")
-_OUTPUT = Parameter(name="*", group=Group("Output", sort_key=2))
-_READING = Parameter(name="*", group=Group("Reading", sort_key=3))
-_REPORTING = Parameter(name="*", group=Group("Reporting", sort_key=5))
-Scores: TypeAlias = list[FileName] | None
-TargetOptions: TypeAlias = Annotated[Targets | None, _OWN]
-LimitOptions: TypeAlias = Annotated[Limits | None, _OWN]
-ChoosingOptions: TypeAlias = Annotated[Choosing | None, _OWN]
-OutputOptions: TypeAlias = Annotated[Output | None, _OUTPUT]
-ReadingOptions: TypeAlias = Annotated[Reading | None, _READING]
-DecidingOptions: TypeAlias = Annotated[Deciding | None, Parameter(name="*", group=Group("Deciding", sort_key=4))]
-ReportingOptions: TypeAlias = Annotated[Reporting | None, _REPORTING]
-VectorOptions: TypeAlias = Annotated[
-    Vectors | None, Parameter(name="*", group=Group("Embeddings and shards", sort_key=6))
-]
+QUESTION = "Is this system good enough to ship, and at which threshold?"
+_FILE = str | Path  # It is kept as typed. ``Path`` is what makes the shell complete file names.
+_TYPES: dict[str, Any] = {"flag": bool, "number": float, "whole": int, "file": _FILE, "files": _FILE}
 
 
-def _run(study: str, given: dict[str, Any], *sources: Any) -> int:
-    """``given`` is the command's ``locals()``: groups of options, single ones, and the inputs."""
-    options: dict[str, Any] = {}
-    for name, value in given.items():
-        if isinstance(value, Options):
-            options |= value.given()
-        elif name not in ("output", "scores") and value is not None and value is not False:
-            options[name] = value
-    if isinstance(given.get("scores"), list) and "samples" not in options:
-        prefetch(given["scores"][0])
-    return deliver(getattr(verdet, study), given["output"], options, *sources)
+class DemoOptions(TypedDict, total=False):
+    out: Annotated[Output, "The same, as an option."]
+    story: Annotated[Literal["door", "voice", "video", "all"] | None, "door|voice|video|all.", Default("all")]
+    seed: Annotated[Whole, "Seed of the made-up data (0).", Default(0), Between(0)]
+    lang: Annotated[Language | None, "en|zh: the language of the output."]
 
 
-@app.command(sort_key=1)
-def evaluate(
-    scores: Scores = None,
-    /,
-    *,
-    targets: TargetOptions = None,
-    policy: FileName | None = None,
-    folds: str | None = None,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    deciding: DecidingOptions = None,
-    reporting: ReportingOptions = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """How good is this system?
+class Command(NamedTuple):
+    question: str
+    example: str
+    takes: Any
+    """The typed dictionary of its options."""
+    writes: Any = None
+    """That of the places where its result can go."""
+    input_help: str | None = None
+    inputs: Literal["several", "one", "one or none"] = "several"
 
-    Parameters
-    ----------
-    scores
-        A table of scores, or - for standard input.
-    policy
-        Replay this policy's steps, and report its point.
-    folds
-        A column of folds, or N consecutive blocks.
-    """
-    return _run("evaluate", locals(), scores)
+    @property
+    def options(self) -> list[Option]:
+        return [option for group in (self.takes, self.writes) if group for option in declared(group).values()]
 
 
-@app.command(sort_key=2)
-def threshold(
-    scores: Scores = None,
-    /,
-    *,
-    limits: LimitOptions = None,
-    test: tuple[FileName, ...] | None = None,
-    save: FileName | None = None,
-    test_key: FileName | None = None,
-    test_samples: FileName | None = None,
-    choosing: ChoosingOptions = None,
-    policy: FileName | None = None,
-    allow_shared_subjects: bool = False,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    deciding: DecidingOptions = None,
-    reporting: ReportingOptions = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """Which threshold do I ship?
-
-    Parameters
-    ----------
-    scores
-        The dev data.
-    test
-        Independent data, for a verdict.
-    test_key
-        Its key, where --key is the dev data's.
-    test_samples
-        Its sample table, where it holds embeddings.
-    save
-        Write the policy to this file.
-    policy
-        Reuse this policy's steps.
-    allow_shared_subjects
-        The population is fixed, so subjects may recur.
-    """
-    return _run("choose_threshold", locals(), scores)
-
-
-@app.command(sort_key=3)
-def check(
-    scores: Scores = None,
-    /,
-    *,
-    policy: FileName | None = None,
-    dev: tuple[FileName, ...] | None = None,
-    dev_key: FileName | None = None,
-    dev_samples: FileName | None = None,
-    threshold: float | None = None,
-    limits: LimitOptions = None,
-    allow_shared_subjects: bool = False,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    deciding: DecidingOptions = None,
-    reporting: ReportingOptions = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """Does it meet the requirement?
-
-    Parameters
-    ----------
-    scores
-        The test data.
-    policy
-        The policy to judge.
-    dev
-        The data that chose it, to rule out leaks.
-    dev_key
-        Its key, where --key is the test data's.
-    dev_samples
-        Its sample table, where it holds embeddings.
-    threshold
-        A threshold to judge, in place of a policy.
-    allow_shared_subjects
-        The population is fixed, so subjects may recur.
-    """
-    return _run("check", locals(), scores)
+COMMANDS = {
+    "evaluate": Command(
+        "How good is this system?",
+        "scores.csv --far 0.1% --by device --report report.html",
+        studies.EvaluateOptions,
+        Written,
+        "A table of scores, or - for standard input.",
+    ),
+    "threshold": Command(
+        "Which threshold do I ship?",
+        "dev.csv --max-far 0.1% --max-frr 5% --save policy.json",
+        studies.ThresholdOptions,
+        Written,
+        "The dev data.",
+    ),
+    "check": Command(
+        "Does it meet the requirement?",
+        "test.csv --policy policy.json --dev dev.csv",
+        studies.CheckCommand,
+        Written,
+        "The test data.",
+    ),
+    "diagnose": Command(
+        "Why do the numbers look wrong?",
+        "scores.csv --report causes.html",
+        studies.DiagnoseOptions,
+        Written,
+        "A table of scores, with any other columns.",
+    ),
+    "compare": Command(
+        "Is the new model, or the quantized one, really different?",
+        "old.csv new.csv --far 0.1%",
+        studies.CompareOptions,
+        Written,
+        "A file for each system, or one with --score repeated.",
+    ),
+    "identify": Command(
+        "How good is 1:N search?",
+        "scores.csv --matrix --rank 5",
+        studies.IdentifyOptions,
+        Drawn,
+        "Scores of each probe against the gallery.",
+    ),
+    "counts": Command("I only have counts. What do they prove?", "--fp 0 --tn 50", studies.CountsOptions, Drawn),
+    "plan": Command(
+        "How many trials and subjects do I need?", "--max-far 0.1% --max-frr 5%", studies.PlanOptions, Printed
+    ),
+    "split": Command(
+        "Make train, dev and test sets that share no subject.",
+        "scores.csv --out sets",
+        studies.SplitOptions,
+        Printed,
+        "A table of samples or of scores.",
+        "one",
+    ),
+    "pairs": Command(
+        "Build a trial list, with seeded impostor sampling.",
+        "samples.csv --out trials.csv --impostors 100000",
+        studies.PairsOptions,
+        Printed,
+        "A table with a sample and its subject in each row.",
+        "one",
+    ),
+    "demo": Command(
+        "Show me the whole job on a made-up door lock.",
+        "door-lock",
+        DemoOptions,
+        None,
+        "Where to write the files (a new temporary folder).",
+        "one or none",
+    ),
+}
 
 
-@app.command(sort_key=4)
-def diagnose(
-    scores: Scores = None,
-    /,
-    *,
-    threshold: float | None = None,
-    far: str | None = None,
-    policy: FileName | None = None,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    deciding: DecidingOptions = None,
-    reporting: Annotated[Estimating | None, _REPORTING] = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """Why do the numbers look wrong?
+class Typed(NamedTuple):
+    """A command line, parsed."""
 
-    Parameters
-    ----------
-    scores
-        A table of scores, with any other columns.
-    threshold
-        Explain the errors here, not at the EER.
-    far
-        Explain the errors at this FAR.
-    policy
-        Replay this policy's steps first.
-    """
-    return _run("diagnose", locals(), scores)
+    name: str
+    inputs: tuple[Any, ...]
+    options: dict[str, Any]
 
 
-@app.command(sort_key=5)
-def compare(
-    scores: Scores = None,
-    /,
-    *,
-    targets: TargetOptions = None,
-    policy: FileName | None = None,
-    limits: LimitOptions = None,
-    dev: tuple[FileName, ...] | None = None,
-    dev_key: FileName | None = None,
-    dev_samples: FileName | None = None,
-    allow_shared_subjects: bool = False,
-    output: OutputOptions = None,
-    reading: ReadingOptions = None,
-    deciding: DecidingOptions = None,
-    reporting: ReportingOptions = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """Is the new model, or the quantized one, really different?
-
-    Parameters
-    ----------
-    scores
-        A file for each system, or one with --score repeated.
-    policy
-        What ships: shows the decisions that flip.
-    dev
-        The data that chose it, to rule out leaks.
-    dev_key
-        Its key, where --key is the test data's.
-    dev_samples
-        Its sample table, where it holds embeddings.
-    allow_shared_subjects
-        The population is fixed, so subjects may recur.
-    """
-    return _run("compare", locals(), scores)
+def _parameter(option: Option) -> inspect.Parameter:
+    hint = Literal[option.choices] if option.choices else _TYPES.get(option.kind.name, str)
+    if option.kind.repeats or option.kind.name == "files":
+        hint = tuple[hint, ...]  # type: ignore[valid-type]
+    default = inspect.Parameter.empty if option.is_required else None
+    annotation = Annotated[hint, Parameter(help=option.help)]  # type: ignore[valid-type]
+    return inspect.Parameter(option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-@app.command(sort_key=6)
-def identify(
-    scores: Scores = None,
-    /,
-    *,
-    rank: int | None = None,
-    fpir: tuple[str, ...] | None = None,
-    threshold: tuple[float, ...] | None = None,
-    open_set: bool = False,
-    far: str | None = None,
-    gallery_size: int | None = None,
-    distance: bool = False,
-    ties: Literal["accept", "reject"] | None = None,
-    output: Annotated[Drawn | None, _OUTPUT] = None,
-    reading: ReadingOptions = None,
-    reporting: ReportingOptions = None,
-    vectors: VectorOptions = None,
-) -> int:
-    """How good is 1:N search?
+def _receiver(name: str) -> Any:
+    """A function with the command's signature, from which Cyclopts builds its parser and its completion."""
+    command = COMMANDS[name]
+    parameters = list(map(_parameter, command.options))
+    if command.input_help is not None:
+        positional = partial(inspect.Parameter, "file", inspect.Parameter.POSITIONAL_ONLY)
+        hint = list[_FILE] if command.inputs == "several" else _FILE
+        default = inspect.Parameter.empty if command.inputs == "one" else None
+        parameters.insert(0, positional(default=default, annotation=hint))
 
-    Parameters
-    ----------
-    scores
-        Scores of each probe against the gallery.
-    rank
-        A mate past this rank is a miss (1).
-    fpir
-        Report the point at this FPIR.
-    threshold
-        Report the point at this threshold.
-    open_set
-        Some probes have no mate in the gallery.
-    far
-        Show what this 1:1 FAR implies for the gallery.
-    gallery_size
-        ...for a gallery of this size.
-    distance
-        Lower scores mean more alike.
-    ties
-        accept|reject a score equal to the threshold.
-    """
-    return _run("identify", locals(), scores)
+    def receive(*inputs: Any, **options: Any) -> Typed:
+        return Typed(name, inputs, options)
+
+    vars(receive)["__signature__"] = inspect.Signature(parameters)
+    receive.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return receive
 
 
-@app.command(sort_key=7)
-def counts(
-    *,
-    tp: int | None = None,
-    fn: int | None = None,
-    fp: int | None = None,
-    tn: int | None = None,
-    limits: Annotated[RateLimits | None, _OWN] = None,
-    independent: bool = False,
-    people: int | None = None,
-    prevalence: str | None = None,
-    output: Annotated[Drawn | None, _OUTPUT] = None,
-    reporting: Annotated[Estimating | None, _REPORTING] = None,
-) -> int:
-    """I only have counts. What do they prove?
-
-    Parameters
-    ----------
-    tp
-        Genuine trials accepted.
-    fn
-        Genuine trials rejected.
-    fp
-        Impostor trials accepted.
-    tn
-        Impostor trials rejected.
-    independent
-        No person, device or recording is in two trials of a class.
-    people
-        The trials come from this many people.
-    prevalence
-        Real share of positives, for precision.
-    """
-    return _run("counts", locals())
-
-
-@app.command(sort_key=8)
-def plan(
-    *,
-    limits: Annotated[RateLimits | None, _OWN] = None,
-    expected_far: str | None = None,
-    expected_frr: str | None = None,
-    power: str | None = None,
-    output: Annotated[Printed | None, _OUTPUT] = None,
-    reporting: Annotated[Stating | None, _REPORTING] = None,
-) -> int:
-    """How many trials and subjects do I need?
-
-    Parameters
-    ----------
-    expected_far
-        The FAR that you expect the system to have.
-    expected_frr
-        The FRR that you expect it to have.
-    power
-        The chance of passing at those rates (0.8).
-    """
-    return _run("plan", locals())
-
-
-@app.command(sort_key=9)
-def split(
-    scores: Annotated[FileName, Parameter(name="TABLE")],
-    /,
-    *,
-    out: FileName,
-    shares: str | None = None,
-    stratify: str | None = None,
-    overwrite: bool = False,
-    output: Annotated[Printed | None, _OUTPUT] = None,
-    reading: ReadingOptions = None,
-    reporting: Annotated[Recording | None, _REPORTING] = None,
-) -> int:
-    """Make train, dev and test sets that share no subject.
-
-    Parameters
-    ----------
-    scores
-        A table of samples or of scores.
-    out
-        The folder to write the sets into.
-    shares
-        Such as 0.6,0.2,0.2 or dev=0.5,test=0.5.
-    stratify
-        Keep this column's mix alike in every set.
-    overwrite
-        Replace files that exist.
-    """
-    return _run("split", locals(), scores)
-
-
-@app.command(sort_key=10)
-def pairs(
-    scores: Annotated[FileName, Parameter(name="SAMPLES")],
-    /,
-    *,
-    out: FileName,
-    impostors: int | None = None,
-    genuine: int | None = None,
-    max_per_subject: int | None = None,
-    match: tuple[str, ...] | None = None,
-    differ: str | None = None,
-    sample: str | None = None,
-    overwrite: bool = False,
-    output: Annotated[Printed | None, _OUTPUT] = None,
-    reading: Annotated[Sampled | None, _READING] = None,
-    reporting: Annotated[Recording | None, _REPORTING] = None,
-) -> int:
-    """Build a trial list, with seeded impostor sampling.
-
-    Parameters
-    ----------
-    scores
-        A table with a sample and its subject in each row.
-    out
-        The CSV file to write.
-    impostors
-        Impostor pairs to draw (all, up to a million).
-    genuine
-        Genuine pairs to draw (all, up to a million).
-    max_per_subject
-        Most trials of each class for one subject.
-    match
-        Impostor pairs must agree on this column.
-    differ
-        Genuine pairs must differ on this column.
-    sample
-        Column of the sample ids.
-    overwrite
-        Replace the file if it exists.
-    """
-    return _run("pairs", locals(), scores)
-
-
-@app.command(sort_key=11)
-def demo(
-    folder: FileName | None = None,
-    /,
-    *,
-    out: FileName | None = None,
-    story: Literal["door", "voice", "video", "all"] = "all",
-    seed: int = 0,
-    lang: Literal["en", "zh"] | None = None,
-) -> int:
-    """Show me the whole job on a made-up door lock.
-
-    Parameters
-    ----------
-    folder
-        Where to write the files (a new temporary folder).
-    out
-        The same, as an option.
-    story
-        door|voice|video|all.
-    seed
-        Seed of the made-up data (0).
-    lang
-        en|zh: the language of the output.
-    """
-    from verdet.cli.demo import tell
-
-    return tell(folder or out, story, seed, lang)
+def parser(names: Iterable[str] = COMMANDS) -> App:
+    """With only these commands, since building each takes time."""
+    app = App(
+        name="verdet",
+        help=QUESTION,
+        version=VERSION,
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    app.register_install_completion_command(add_to_startup=False)
+    for name in names:
+        app.command(_receiver(name), name=name, help=COMMANDS[name].question)
+    return app

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rich.text import Text as Styled
 
 from verdet.cli.made_up import door_lock, video_door, voiceprints
 from verdet.cli.output import console
-from verdet.cli.run import run
 from verdet.io.files import TABLE, atomic_path, check_folder, make_folder
 from verdet.io.writing import write_table
 from verdet.messages import InputError, Text, shell_line
-from verdet.options.values import FileName, check_integer
+from verdet.options import Options
 
 _FILES = {
     "door": ("scores.csv", "sets", "policy.json", "report.html"),
@@ -57,8 +56,9 @@ def _steps(story: str) -> Iterator[tuple[Text, str]]:
         )
 
 
-def tell(folder: FileName | None, story: str, seed: int, lang: str | None) -> int:
-    seed, stories = check_integer(seed, "seed", 0), list(_FILES) if story == "all" else [story]
+def tell(folder: str | None, options: Options, run: Callable[[list[str]], int]) -> int:
+    """``run`` carries out one command line."""
+    folder, stories = folder or options.out, list(_FILES) if options.story == "all" else [options.story]
     place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
     check_folder(place)
     if taken := [name for told in stories for name in _FILES[told] if (place / name).exists()]:
@@ -67,9 +67,9 @@ def tell(folder: FileName | None, story: str, seed: int, lang: str | None) -> in
     with contextlib.chdir(make_folder(place)):
         for told in stories:
             with atomic_path(_FILES[told][0], TABLE, overwrite=False) as draft:
-                write_table(_MAKERS[told](seed), draft)
+                write_table(_MAKERS[told](options.seed), draft)
             for remark, command in _steps(told):
-                arguments = [*shlex.split(command), *(["--lang", lang] if lang else [])]
+                arguments = [*shlex.split(command), *(["--lang", options.lang] if options.lang else [])]
                 terminal.print(Styled(f"\n# {remark}", "bold magenta"))
                 terminal.print(Styled(f"$ verdet {shell_line(arguments)}", "bold"), soft_wrap=True)
                 if (status := run(arguments)) not in (0, 3, 4):

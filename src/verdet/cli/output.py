@@ -1,19 +1,18 @@
 """Where a result goes: the terminal, JSON, and files."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from verdet import progress
 from verdet.io.files import POLICY, REPORT, TABLE, check_folder, check_writable
+from verdet.keywords.kinds import RARE, Default, Flag, Needs, Output, PlotFormat, declared
 from verdet.messages import InputError, Text, Wording
-from verdet.options.values import FileName
+from verdet.options import Options
+from verdet.options.values import as_tuple
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,31 +22,22 @@ if TYPE_CHECKING:
 _PATIENCE = 0.7
 
 
-@dataclass(frozen=True, kw_only=True)
-class Printed:
-    json: bool = False
-    """Print one JSON document and nothing else."""
-    report: FileName | None = None
-    """Write an HTML report to this file."""
+class Printed(TypedDict, total=False):
+    json: Annotated[Flag, "Print one JSON document and nothing else."]
+    report: Annotated[Output, "Write an HTML report to this file."]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Drawn(Printed):
-    plots: FileName | None = None
-    """Write figures into this folder."""
-    plot_format: Literal["png", "svg", "pdf"] = "png"
-    """png|svg|pdf."""
+class Drawn(Printed, total=False):
+    plots: Annotated[Output, "Write figures into this folder."]
+    plot_format: Annotated[PlotFormat | None, "png|svg|pdf.", Default("png"), Needs("plots"), RARE]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Output(Drawn):
-    show_ids: bool = False
-    """Let the report name subjects."""
-    curve: FileName | None = None
-    """Write the curve's points to this CSV file."""
+class Written(Drawn, total=False):
+    show_ids: Annotated[Flag, "Let the report name subjects.", Needs("report"), RARE]
+    curve: Annotated[Output, "Write the curve's points to this CSV file."]
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     class Terminal(Console):
@@ -86,7 +76,7 @@ def showing_progress() -> Iterator[None]:
         yield
 
 
-def _refuse_bad_outputs(output: Output, inputs: Sequence[str], save: str | None) -> None:
+def _refuse_bad_outputs(output: Options, inputs: Sequence[str], save: str | None) -> None:
     files = []
     for path, suffixes in ((output.report, REPORT), (output.curve, TABLE), (save, POLICY)):
         if path is not None:
@@ -98,7 +88,7 @@ def _refuse_bad_outputs(output: Output, inputs: Sequence[str], save: str | None)
         raise InputError(Text("Two outputs have the same name: {names:list}.", names=files))
 
 
-def _write_files(result: Result, output: Output) -> list[FileName]:
+def _write_files(result: "Result", output: Options) -> list[str]:
     written = []
     if output.curve is not None:
         from verdet.present.frames import save_curve
@@ -110,7 +100,8 @@ def _write_files(result: Result, output: Output) -> list[FileName]:
         from verdet.present.figures.gallery import save_plots
 
         progress.report(Text("Drawing"))
-        written += [output.plots] * bool(save_plots(result, output.plots, plot_format=output.plot_format))
+        if save_plots(result, output.plots, plot_format=output.plot_format):
+            written.append(output.plots)
     if output.report is not None:
         from verdet.present.html import save_report
 
@@ -120,17 +111,12 @@ def _write_files(result: Result, output: Output) -> list[FileName]:
     return written
 
 
-def deliver(study: Callable[..., Result], asked: Printed | None, options: dict[str, Any], *sources: Any) -> int:
+def deliver(study: Callable[..., "Result"], sources: Sequence[Any], typed: dict[str, Any]) -> int:
     """Run a study and send its result where it was asked for. Returns the exit status."""
-    output = Output(**vars(asked)) if asked else Output()
-    saved = [options["save"]] if options.get("save") else []
+    output = Options.parse(Written, {key: value for key, value in typed.items() if key in declared(Written)})
+    options = {key: value for key, value in typed.items() if key not in declared(Written)}
     named = [*sources, *(value for key, value in options.items() if key != "save")]
-    inputs = [
-        name
-        for value in named
-        for name in (value if isinstance(value, list | tuple) else [value])
-        if isinstance(name, str)
-    ]
+    inputs = [name for value in named for name in as_tuple(value) if isinstance(name, str)]
     _refuse_bad_outputs(output, inputs, options.get("save"))
     with showing_progress():
         result = study(*sources, **options)
@@ -143,12 +129,12 @@ def deliver(study: Callable[..., Result], asked: Printed | None, options: dict[s
 
     terminal = console()
     show(result, terminal)
-    if saved and getattr(result, "verdict", None) == "fail":
-        terminal.print(
-            "\n" + Text("The policy failed its test, so {file} was not written.", file=saved[0]), soft_wrap=True
-        )
-    elif getattr(result, "policy", None) is not None:
-        written = saved + written
+    if "save" in options and result.run.policy is not None:
+        if result.run.policy.verdict == "fail":
+            unsaved = Text("The policy failed its test, so {file} was not written.", file=options["save"])
+            terminal.print("\n" + unsaved, soft_wrap=True)
+        else:
+            written.insert(0, options["save"])
     if written:
         terminal.print("\n" + Wording.current()(Text("Wrote {files:join}.", files=written)), soft_wrap=True)
     return result.exit_status

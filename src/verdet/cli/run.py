@@ -13,15 +13,17 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError
 
-from verdet.cli import INTERRUPTED
-from verdet.cli.commands import app
-from verdet.cli.help import EXAMPLES, print_help
-from verdet.cli.output import console
-from verdet.io.sources import drop_prefetched
+import verdet
+from verdet.cli.commands import COMMANDS, DemoOptions, Typed, parser
+from verdet.cli.help import print_help
+from verdet.cli.output import console, deliver
+from verdet.io.sources import drop_prefetched, prefetch
 from verdet.messages import InputError, Text, Wording, shell_line
+from verdet.options import Options
 from verdet.progress import command_line
 
 BAD_INPUT = 2
+INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 141
 
 
@@ -58,9 +60,6 @@ def run(arguments: Sequence[str]) -> int:
         except InputError as error:
             return _complain(error.text)
         except CycloptsError as error:
-            cause = error.__cause__ or error.__context__
-            if isinstance(cause, InputError):
-                return _complain(cause.text)
             error.verbose = False
             return _complain(Text("{cause} See verdet --help.", cause=" ".join(str(error).split())))
         except UnicodeEncodeError:
@@ -79,19 +78,36 @@ def run(arguments: Sequence[str]) -> int:
             return 128 + stop.number
         except KeyboardInterrupt:
             return INTERRUPTED
-    return status or 0
+    return status
 
 
-def _dispatch(arguments: Sequence[str]) -> int | None:
+def _dispatch(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     if not arguments or {"--help", "-h"} & set(arguments):
-        print_help(app, arguments[0] if arguments and arguments[0] in EXAMPLES else None, console())
+        print_help(name, console())
         return 0
+    typed = parser([name] if name else COMMANDS)(list(arguments), exit_on_error=False, print_error=False)
+    if not isinstance(typed, Typed):
+        return 0  # Cyclopts has answered by itself, as for --version.
     token = command_line.set(shell_line(["verdet", *arguments]))
     try:
-        return app(list(arguments), exit_on_error=False, print_error=False)
+        return _carry_out(typed)
     finally:
         drop_prefetched()
         command_line.reset(token)
+
+
+def _carry_out(typed: Typed) -> int:
+    """Studies are imported only now, while the first file is being read."""
+    if typed.name == "demo":
+        from verdet.cli.demo import tell
+
+        return tell(next(iter(typed.inputs), None), Options.parse(DemoOptions, typed.options), run)
+    files = typed.inputs[0] if typed.inputs else None
+    if isinstance(files, list) and "samples" not in typed.options:
+        prefetch(files[0])
+    study = getattr(verdet, "choose_threshold" if typed.name == "threshold" else typed.name)
+    return deliver(study, typed.inputs, typed.options)
 
 
 def run_and_exit() -> NoReturn:
@@ -104,10 +120,17 @@ def run_and_exit() -> NoReturn:
     for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored.
             signal.signal(number, _stop)
-    status = run(sys.argv[1:])
+    statuses: list[int] = []
+    # Exit handlers run last to first, so this one comes after those that remove the temporary folders.
+    atexit.register(_leave_at_once, statuses)
+    statuses.append(run(sys.argv[1:]))
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    atexit._run_exitfuncs()  # They remove the temporary folders.
-    # Leaving at once spares freeing gigabytes, and waiting for threads after Ctrl-C.
-    os._exit(status)
+    sys.exit(statuses[0])
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """This spares the interpreter's taking every module apart. After a crash there is no status, and it does so."""
+    if statuses:
+        os._exit(statuses[0])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import html
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from verdet.curve.labels import as_weights, positive_mask
 from verdet.curve.ranks import sorted_ranks
 from verdet.curve.rule import Rule
 from verdet.curve.scores import ClassScores, ClassTrials
-from verdet.messages import InputError, Text, percent
-from verdet.options.studies import Costs
+from verdet.keywords.kinds import ArrayLike, EerMethod, Missing, RateLike, Ties
+from verdet.messages import InputError, Text, number, percent
+from verdet.options.costs import Costs
 from verdet.options.values import check_choice, parse_rate
 from verdet.parallel import WORTH_THREADS, block_by_block, in_threads
 
-EER_METHODS = ("interpolated", "nearest", "fvc", "hull")
+EER_METHODS = get_args(EerMethod)
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,21 @@ class CurvePoints:
 class Curve(Cuts):
     """Exact rates of genuine and impostor scores: each class is sorted once, then counted by search.
 
-    A trial is accepted when ``score >= threshold``; ``ties="reject"`` makes that ``>``, and
-    ``distance=True`` turns it round. NaN is an error unless ``missing`` is ``"reject"`` (a failed trial,
-    rejected at every threshold) or ``"drop"``. A figure that is undefined is ``None``.
+    A trial is accepted when ``score >= threshold``. A figure that is undefined is ``None``.
 
+    Parameters
+    ----------
+    genuine, impostor : array-like
+        The scores of each class.
+    distance : bool
+        Lower scores mean more alike.
+    ties : {'accept', 'reject'}
+        What happens to a score equal to the threshold.
+    missing : {'reject', 'drop'}, optional
+        NaN is a failed trial, rejected at every threshold; or is left out. Without it, NaN is an error.
+
+    Examples
+    --------
     >>> curve = Curve(genuine=[3, 5, 6], impostor=[1, 4])
     >>> round(curve.eer(), 4), round(curve.auc(), 4)
     (0.3333, 0.8333)
@@ -52,18 +65,24 @@ class Curve(Cuts):
     """
 
     def __init__(
-        self, *, genuine: Any, impostor: Any, distance: bool = False, ties: str = "accept", missing: str | None = None
+        self,
+        *,
+        genuine: ArrayLike,
+        impostor: ArrayLike,
+        distance: bool = False,
+        ties: Ties = "accept",
+        missing: Missing | None = None,
     ) -> None:
         classes = as_scores(genuine), as_scores(impostor)
         self.rule = Rule.of(distance, ties)
         self._sort([_copied(scores, self.rule.distance) for scores in classes], classes[0], missing)
 
-    def _sort(self, levels: list[Floats], given: Floats, missing: str | None) -> None:
+    def _sort(self, levels: list[Floats], given: Floats, missing: Missing | None) -> None:
         """Sort, in place, levels that this curve owns."""
         sort_in_place(*levels)
         self._settle(ClassScores.of_sorted(levels[0]), ClassScores.of_sorted(levels[1]), given, missing)
 
-    def _settle(self, genuine: ClassScores, impostor: ClassScores, given: Floats, missing: str | None) -> None:
+    def _settle(self, genuine: ClassScores, impostor: ClassScores, given: Floats, missing: Missing | None) -> None:
         if given.itemsize == 2:
             self._narrowest = np.float16
         if missing is not None:
@@ -83,17 +102,34 @@ class Curve(Cuts):
     @classmethod
     def from_labels(
         cls,
-        y_true: Any,
-        y_score: Any,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
         *,
         positive: Any = None,
-        weights: Any = None,
+        weights: ArrayLike | None = None,
         distance: bool = False,
-        ties: str = "accept",
-        missing: str | None = None,
+        ties: Ties = "accept",
+        missing: Missing | None = None,
     ) -> Curve:
-        """A curve from labels (1/0, 1/-1, booleans, or any two with ``positive``) and scores.
+        """A curve from labels and scores.
 
+        Parameters
+        ----------
+        y_true : array-like
+            1/0, 1/-1, booleans, or any two values.
+        y_score : array-like
+        positive : optional
+            The label of the genuine class, where it is not plain.
+        weights : array-like, optional
+        distance, ties, missing
+            As for ``Curve``.
+
+        Returns
+        -------
+        Curve
+
+        Examples
+        --------
         >>> Curve.from_labels([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.1]).auc()
         0.75
         """
@@ -138,14 +174,35 @@ class Curve(Cuts):
     def at_threshold(self, threshold: float) -> Counts:
         """The counts at a threshold, compared in float64.
 
+        Parameters
+        ----------
+        threshold : float
+
+        Returns
+        -------
+        Counts
+
+        Examples
+        --------
         >>> Curve(genuine=[0.5, 0.8], impostor=[0.5, 0.1]).at_threshold(0.5).fp
         1
         """
         return self.counts(self.cut_at_threshold(float(threshold)), float(threshold))
 
-    def at_far(self, far: float | str) -> Counts | None:
+    def at_far(self, far: RateLike) -> Counts | None:
         """The most lenient threshold with FAR <= ``far``: never the nearest point, never interpolated.
 
+        Parameters
+        ----------
+        far : float or str
+            Such as ``0.001`` or ``"0.1%"``.
+
+        Returns
+        -------
+        Counts or None
+
+        Examples
+        --------
         >>> Curve(genuine=[200], impostor=range(100)).at_far(0.29).fp
         29
         """
@@ -155,9 +212,20 @@ class Curve(Cuts):
         self.impostor.require(*self.gap(cut))
         return self.counts(cut if self.rule.accepts_ties else max(cut, self.most_lenient))
 
-    def at_frr(self, frr: float | str) -> Counts | None:
+    def at_frr(self, frr: RateLike) -> Counts | None:
         """The strictest threshold with FRR <= ``frr``; ``None`` if failed trials alone exceed it.
 
+        Parameters
+        ----------
+        frr : float or str
+            Such as ``0.001`` or ``"0.1%"``.
+
+        Returns
+        -------
+        Counts or None
+
+        Examples
+        --------
         >>> Curve(genuine=[3, 5, 6, 7], impostor=[1, 4]).at_frr("25%").threshold
         4.5
         """
@@ -169,6 +237,12 @@ class Curve(Cuts):
     def at_eer(self) -> Counts | None:
         """The real threshold with the smallest max(FAR, FRR); then the smaller sum, then the stricter.
 
+        Returns
+        -------
+        Counts or None
+
+        Examples
+        --------
         >>> Curve(genuine=[7, 8, 9], impostor=[1, 2, 3]).at_eer().threshold
         5.0
         """
@@ -180,6 +254,13 @@ class Curve(Cuts):
 
         Each threshold is a score itself, but for the one beyond them all.
 
+        Returns
+        -------
+        CurvePoints
+            The arrays ``threshold``, ``fn``, ``fp``, ``far``, ``frr`` and ``tar``.
+
+        Examples
+        --------
         >>> points = Curve(genuine=[2, 4], impostor=[1, 3]).points()
         >>> points.far.tolist(), points.tar.tolist()
         ([1.0, 0.5, 0.5, 0.0, 0.0], [1.0, 1.0, 0.5, 0.5, 0.0])
@@ -195,17 +276,27 @@ class Curve(Cuts):
         """The points at many thresholds, given from lenient to strict."""
         genuine, impostor = self.genuine, self.impostor
         levels = self.rule.turn(thresholds)
-        g, i = (sorted_ranks(c.levels, levels)[not self.rule.accepts_ties] for c in (genuine, impostor))
-        with np.errstate(invalid="ignore"):
-            far = (impostor.mass - impostor.masses_at(i)) / np.float64(impostor.mass)
-            frr = genuine.masses_at(g) / np.float64(genuine.mass)
-        return CurvePoints(thresholds, genuine.counts_at(g), impostor.total - impostor.counts_at(i), far, frr)
+        ranks = (sorted_ranks(c.levels, levels) for c in (genuine, impostor))
+        g, i = (below if self.rule.accepts_ties else through for below, through in ranks)
+        return CurvePoints(
+            thresholds, genuine.counts_at(g), impostor.total - impostor.counts_at(i), *self.rates_at(g, i)
+        )
 
     # Summaries
 
     def auc(self) -> float | None:
         """The share of genuine-impostor pairs in the right order, ties counting one half.
 
+        Returns
+        -------
+        float or None
+
+        References
+        ----------
+        J. A. Hanley and B. J. McNeil, "The meaning and use of the area under a ROC curve", Radiology 143 (1982).
+
+        Examples
+        --------
         >>> Curve(genuine=[1, 2, 5], impostor=[3, 4, 6]).auc() == 2 / 9
         True
         """
@@ -220,11 +311,26 @@ class Curve(Cuts):
         twice += (2 * genuine.rows + genuine.failed) * impostor.failed
         return twice / (2 * genuine.total * impostor.total)
 
-    def partial_auc(self, max_far: float | str, *, standardized: bool = False) -> float | None:
+    def partial_auc(self, max_far: RateLike, *, standardized: bool = False) -> float | None:
         """The area A under the ROC curve up to FAR = m.
 
-        ``standardized`` gives McClish's (1 + (A - m²/2) / (m - m²/2)) / 2, as scikit-learn does.
+        Parameters
+        ----------
+        max_far : float or str
+            m.
+        standardized : bool
+            Give (1 + (A - m²/2) / (m - m²/2)) / 2, as scikit-learn does.
 
+        Returns
+        -------
+        float or None
+
+        References
+        ----------
+        D. K. McClish, "Analyzing a portion of the ROC curve", Medical Decision Making 9 (1989).
+
+        Examples
+        --------
         >>> Curve(genuine=[2, 4], impostor=[1, 3]).partial_auc(0.5)
         0.25
         """
@@ -234,13 +340,27 @@ class Curve(Cuts):
         area, chance = self.staircase.partial_auc(limit), limit**2 / 2
         return (1 + (area - chance) / (limit - chance)) / 2 if standardized else area
 
-    def eer(self, method: str = "interpolated") -> float | None:
-        """The equal error rate. Of the two points on either side of FAR = FRR:
+    def eer(self, method: EerMethod = "interpolated") -> float | None:
+        """The equal error rate.
 
-        ``interpolated`` is where the line between them crosses; ``nearest`` is (FAR + FRR) / 2 at the one
-        with the smaller difference; ``fvc`` is the same at the one with the smaller sum; ``hull`` is where
-        the convex hull crosses. ``None`` if so many trials failed that FAR never reaches FRR.
+        Parameters
+        ----------
+        method : {'interpolated', 'nearest', 'fvc', 'hull'}
+            Of the two points on either side of FAR = FRR: where the line between them crosses; (FAR + FRR) / 2 at
+            the one with the smaller difference; the same at the one with the smaller sum; or where the convex hull
+            crosses.
 
+        Returns
+        -------
+        float or None
+            ``None`` if so many trials failed that FAR never reaches FRR.
+
+        References
+        ----------
+        D. Maio and others, "FVC2000: fingerprint verification competition", IEEE TPAMI 24 (2002).
+
+        Examples
+        --------
         >>> curve = Curve(genuine=[3, 5, 6], impostor=[1, 4])
         >>> [round(curve.eer(method), 4) for method in EER_METHODS]
         [0.3333, 0.4167, 0.1667, 0.2]
@@ -264,9 +384,20 @@ class Curve(Cuts):
             return (2 * far2 if far2 == frr2 else min(far1 + frr1, far2 + frr2)) / (2 * scale)
         return (far2 + frr2 if frr2 - far2 <= far1 - frr1 else far1 + frr1) / (2 * scale)
 
-    def average_precision(self, prevalence: float | None = None) -> float | None:
-        """Σ ΔTPR · precision over the thresholds, at the data's share of positives or at ``prevalence``.
+    def average_precision(self, prevalence: RateLike | None = None) -> float | None:
+        """Σ ΔTPR · precision over the thresholds.
 
+        Parameters
+        ----------
+        prevalence : float or str, optional
+            Else the data's share of positives.
+
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
         >>> round(Curve(genuine=[2, 4], impostor=[1, 3]).average_precision(), 4)
         0.8333
         """
@@ -278,6 +409,12 @@ class Curve(Cuts):
     def ks(self) -> float | None:
         """The Kolmogorov-Smirnov statistic: the largest |TPR - FPR|.
 
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
         >>> Curve(genuine=[2, 4], impostor=[1, 3]).ks()
         0.5
         """
@@ -291,6 +428,23 @@ class Curve(Cuts):
     def min_dcf(self, prior: float, cost_miss: float = 1, cost_false_accept: float = 1) -> float | None:
         """The least of (C_miss P FRR + C_fa (1 - P) FAR) / min(C_miss P, C_fa (1 - P)).
 
+        Parameters
+        ----------
+        prior : float
+            P, the share of genuine trials.
+        cost_miss, cost_false_accept : float
+
+        Returns
+        -------
+        float or None
+
+        References
+        ----------
+        G. Doddington, M. Przybocki, A. Martin and D. Reynolds, "The NIST speaker recognition evaluation", Speech
+        Communication 31 (2000).
+
+        Examples
+        --------
         >>> Curve(genuine=[2, 4], impostor=[1, 3]).min_dcf(0.01)
         0.5
         """
@@ -300,6 +454,17 @@ class Curve(Cuts):
     def cllr(self) -> float | None:
         """(mean log₂(1 + e^-s) of genuine + mean log₂(1 + e^s) of impostor scores) / 2, for natural-log ratios.
 
+        Returns
+        -------
+        float or None
+
+        References
+        ----------
+        N. Brümmer and J. du Preez, "Application-independent evaluation of speaker detection", Computer Speech and
+        Language 20 (2006).
+
+        Examples
+        --------
         >>> Curve(genuine=[0], impostor=[0]).cllr()
         1.0
         """
@@ -310,6 +475,17 @@ class Curve(Cuts):
     def min_cllr(self) -> float | None:
         """Cllr after the best calibration that keeps the order of the scores.
 
+        Returns
+        -------
+        float or None
+
+        References
+        ----------
+        N. Brümmer and J. du Preez, "Application-independent evaluation of speaker detection", Computer Speech and
+        Language 20 (2006).
+
+        Examples
+        --------
         >>> Curve(genuine=[2, 4], impostor=[1, 3]).min_cllr()
         0.5
         """
@@ -330,9 +506,21 @@ class Curve(Cuts):
         )
 
     def _repr_html_(self) -> str:
-        from verdet.present.html import curve_fragment
+        eer, auc = self.at_eer(), self.auc()
+        cells = {
+            Text("{Genuine}"): f"{self.genuine.total:,}",
+            Text("{Impostor}"): f"{self.impostor.total:,}",
+            "AUC": "-" if auc is None else f"{auc:.6g}",
+            Text("EER"): percent(self.eer()),
+            Text("Threshold"): f"{self.rule.symbol} {number(eer.threshold if eer else None)}",
+        }
+        header = "".join(f"<th>{name}</th>" for name in cells)
+        row = "".join(f"<td>{html.escape(value)}</td>" for value in cells.values())
+        return f"<table><tr>{header}</tr><tr>{row}</tr></table>"
 
-        return curve_fragment(self)
+    def classes(self) -> tuple[ClassScores, ClassScores]:
+        """Every genuine and every impostor score."""
+        return self.genuine, self.impostor
 
     def scored_only(self) -> Curve:
         """The curve without its failed trials, whose rates are FMR and FNMR."""

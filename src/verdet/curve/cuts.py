@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from verdet.arrays import Floats, run_starts
+from verdet.arrays import Floats, Integers, run_starts
 from verdet.curve.rule import Rule
 from verdet.curve.scores import ClassScores
 from verdet.curve.staircase import Staircase
@@ -131,6 +131,13 @@ class Cuts:
 
     def frr(self, cut: Cut) -> float:
         return self.genuine.masses[cut[0]] / self.genuine.mass
+
+    def rates_at(self, genuine_rows: Integers, impostor_rows: Integers) -> tuple[Floats, Floats]:
+        """FAR and FRR at many cuts; NaN for an empty class."""
+        genuine, impostor = self.genuine, self.impostor
+        with np.errstate(invalid="ignore"):
+            far = (impostor.mass - impostor.masses_at(impostor_rows)) / np.float64(impostor.mass)
+            return far, genuine.masses_at(genuine_rows) / np.float64(genuine.mass)
 
     def errors(self, cut: Cut) -> tuple[int, int]:
         """False rejects and false accepts."""

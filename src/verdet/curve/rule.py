@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verdet.keywords.kinds import Ties
 from verdet.options.values import check_choice
 
 COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -31,10 +32,11 @@ class Rule(NamedTuple):
 
     @property
     def symbol(self) -> str:
-        return ("<" if self.distance else ">") + "=" * self.accepts_ties
+        direction = "<" if self.distance else ">"
+        return f"{direction}=" if self.accepts_ties else direction
 
     @property
-    def ties(self) -> str:
+    def ties(self) -> Ties:
         return "accept" if self.accepts_ties else "reject"
 
     def turn(self, values: Any) -> Any:

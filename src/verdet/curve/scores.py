@@ -143,6 +143,13 @@ class ClassScores:
         """The part of a gap between neighbouring levels that is known to hold no score."""
         return low, high
 
+    def level_ends(self, rows: Integers) -> tuple[Floats, Floats]:
+        """The highest level below each of these rows, and the lowest that the row itself may hold."""
+        if not self.rows:
+            return np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+        below = np.where(rows > 0, self.levels.take(rows - 1, mode="clip"), -np.inf)
+        return below, np.where(rows < self.rows, self.levels.take(rows, mode="clip"), np.inf)
+
 
 def _take(sums: Sequence[int], rows: Integers) -> Integers:
     if isinstance(sums, range):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,9 +22,9 @@ from verdet.io.coding import encode
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
 from verdet.io.vectors import load_vectors, mixed_dimensions
+from verdet.limits import NeedsMemory, needs_memory, refuse_unless_it_fits
 from verdet.messages import InputError, Text
-from verdet.options import Deciding, Reading, Vectors, build
-from verdet.options.values import refuse_unknown
+from verdet.options import Options
 from verdet.streaming.running import check_scheduler
 from verdet.streaming.source import StreamedSource
 from verdet.trials import Trials
@@ -33,17 +34,19 @@ from verdet.uncertainty.clusters import Design
 
 PAIRS_IN_MEMORY = 3_000_000
 MAX_SAMPLES_OF_SUBJECT = 10_000
+# What a study with steps or a bootstrap takes at its peak, and what each column of the sample table adds.
+_STUDY_BYTES_PER_PAIR, _BYTES_PER_COLUMN = 150, 16
+
+Pairs = TypeVar("Pairs", Trials, "AllPairs")
 
 
 class AllPairs(StreamedSource):
     selection: Selection
     reader: Tiles
 
-    def __init__(
-        self, embeddings: Embeddings, tiles: Tiles, deciding: dict[str, Any], subject_names: pl.Series
-    ) -> None:
+    def __init__(self, embeddings: Embeddings, tiles: Tiles, subject_names: pl.Series) -> None:
         options = embeddings.options
-        self.embeddings, self.reader, self.deciding, self.subject_names = (embeddings, tiles, deciding, subject_names)
+        self.embeddings, self.reader, self.subject_names = embeddings, tiles, subject_names
         self.name, self.sources, self.scheduler = embeddings.name, embeddings.sources, options.scheduler
         self.tail, self.uses_threads = (None if options.tail is None else float(options.tail), options.device is None)
         self.usable: Mask = ~np.isnan(tiles.kernel.vectors[:, 0])
@@ -68,7 +71,7 @@ class AllPairs(StreamedSource):
         )
         _, examples, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         if len(examples) > MAX_CLASSES:
-            raise InputError(
+            raise NeedsMemory(
                 Text(
                     "{columns:list} makes over {limit} kinds of sample, the limit for pairs in blocks.",
                     columns=own,
@@ -101,6 +104,9 @@ class AllPairs(StreamedSource):
                     limit=MAX_CLASSES,
                 )
             )
+        if not pairs.match(wanted) and embeddings.table.match(re.sub("^(reference|probe)_", "", str(wanted))):
+            # Only in a table does each pair of one set have a first and a second side.
+            raise needs_memory(Text("Column {column:q}", column=wanted))
         return pairs.find(wanted, keyword)
 
     def filtered(self, conditions: tuple[str, ...]) -> AllPairs:
@@ -163,6 +169,9 @@ class AllPairs(StreamedSource):
         embeddings = self.embeddings
         return {"score": [self.metric], "subject": embeddings.subject_column, "filtered": embeddings.pairs_left_out}
 
+    def in_memory(self, need: NeedsMemory) -> Trials:
+        return _if_they_fit(self.embeddings, need)
+
     def reading(self) -> StoredReading:
         return self.embeddings.stored_reading()
 
@@ -193,53 +202,63 @@ def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
     if np.isnan(outside[:, 0]).any():
         raise InputError(Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name))
     probes = np.arange(embeddings.references or 0, len(embeddings.owners))
-    probes = probes[~embeddings.failed[probes] | (embeddings.reading.missing != "drop")]
+    probes = probes[~embeddings.failed[probes] | (embeddings.options.missing != "drop")]
     people = len(embeddings.subject_names)
     owners = np.concatenate([people + np.arange(len(outside), dtype=np.int32), embeddings.owners[probes]])
     tiles = _tiles(embeddings, np.concatenate([outside, embeddings.vectors[probes]]), owners, len(outside))
-    pairs = AllPairs(embeddings, tiles, {}, embeddings.subject_names.extend_constant("", len(outside)))
+    pairs = AllPairs(embeddings, tiles, embeddings.subject_names.extend_constant("", len(outside)))
     pairs.tail = None
     return pairs, source
 
 
-def read_embeddings(
-    given: Any, options: Vectors, keywords: dict[str, Any], remembered: Remembered | None
-) -> Trials | AllPairs:
-    """Pairs that fit in memory become ordinary trials; the rest are counted in blocks."""
-    keywords = dict(keywords)
-    reading, deciding = build(Reading, keywords), build(Deciding, keywords).given()
-    refuse_unknown(keywords)
+def _all_tiles(embeddings: Embeddings) -> Tiles:
+    return _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references)
+
+
+def _all_in_memory(embeddings: Embeddings) -> Trials:
+    tiles = _all_tiles(embeddings)
+    trials = embeddings.as_trials(*joined_pairs([tiles.genuine, tiles.impostors()]))
+    trials.vector_digest = embeddings.digest(len(trials))
+    return trials
+
+
+def _streamed(embeddings: Embeddings) -> AllPairs:
+    pairs = AllPairs(embeddings, _all_tiles(embeddings), embeddings.subject_names)
+    if embeddings.pair_conditions:
+        pairs = pairs.filtered(embeddings.pair_conditions)
+    return pairs.without_failed() if embeddings.options.missing == "drop" and embeddings.failed.any() else pairs
+
+
+def _with_distractors(data: Pairs, embeddings: Embeddings) -> Pairs:
+    if embeddings.options.distractors is not None:
+        data.distractors, source = _distractors(embeddings)
+        data.add_source(source)
+    return data
+
+
+def _if_they_fit(embeddings: Embeddings, need: NeedsMemory) -> Trials:
+    per_pair = _STUDY_BYTES_PER_PAIR + _BYTES_PER_COLUMN * len(embeddings.table.columns)
+    refuse_unless_it_fits(need, embeddings.options, per_pair * embeddings.pair_count)
+    return _with_distractors(_all_in_memory(embeddings), embeddings)
+
+
+def read_embeddings(given: Any, options: Options, remembered: Remembered | None) -> Trials | AllPairs:
+    """A few pairs become ordinary trials, and more are counted in blocks."""
     if options.device is not None:
         check_device(options.device)
     check_scheduler(options.scheduler)
-    embeddings = Embeddings(given, options, reading, remembered)
-    reading = embeddings.reading
-    deciding |= {"distance": True} if options.metric == "euclidean" else {}
-    in_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))
-    listed = embeddings.listed_pairs() if reading.key is not None else None
-    data: Trials | AllPairs
-    if reading.key is not None and (in_blocks or listed is None):
-        raise InputError(Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler."))
-    if listed is not None:
-        data = embeddings.as_trials(embeddings.kernel.pair_scores(*listed), *listed, deciding, reading.key)
-    elif not in_blocks and embeddings.pair_count <= (options.block_size or PAIRS_IN_MEMORY):
-        tiles = _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references)
-        data = embeddings.as_trials(*joined_pairs([tiles.genuine, tiles.impostors()]), deciding)
-    else:
-        data = AllPairs(
-            embeddings,
-            _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references),
-            deciding,
-            embeddings.subject_names,
-        )
-        data = data.filtered(embeddings.pair_conditions) if embeddings.pair_conditions else data
-        data = data.without_failed() if reading.missing == "drop" and embeddings.failed.any() else data
-    if isinstance(data, Trials) and listed is None:
-        data.vector_digest = embeddings.digest(len(data))
-    if options.distractors is not None:
-        data.distractors, source = _distractors(embeddings)
-        if isinstance(data, Trials):
-            data.table = replace(data.table, sources=(*data.sources, source))
-        else:
-            data.sources = (*data.sources, source)
-    return data
+    embeddings = Embeddings(given, options, remembered)
+    asks_for_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))
+    if options.key is not None:
+        listed = embeddings.listed_pairs()
+        if asks_for_blocks or listed is None:
+            raise InputError(
+                Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler.")
+            )
+        return _with_distractors(embeddings.as_trials(embeddings.kernel.pair_scores(*listed), *listed), embeddings)
+    if not asks_for_blocks and embeddings.pair_count <= (options.block_size or PAIRS_IN_MEMORY):
+        return _with_distractors(_all_in_memory(embeddings), embeddings)
+    try:
+        return _with_distractors(_streamed(embeddings), embeddings)
+    except NeedsMemory as need:
+        return _if_they_fit(embeddings, need)

@@ -17,9 +17,11 @@ from verdet.io.coding import encode
 from verdet.io.spelling import plain_label
 from verdet.io.table import BLANK, Table
 from verdet.io.vectors import load_vectors
+from verdet.keywords.kinds import declared
+from verdet.keywords.shared import Deciding, Reading, Sampled
 from verdet.messages import InputError, Text
-from verdet.options import Reading, Vectors
-from verdet.options.values import refuse_unknown
+from verdet.options import Options
+from verdet.options.values import refuse
 from verdet.streaming.running import run_tasks
 from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
@@ -42,23 +44,8 @@ _ROLES = {
     "test": 1,
     "测试": 1,
 }
-_APPLY = {
-    "subject",
-    "subject_pattern",
-    "columns",
-    "where",
-    "missing",
-    "independent",
-    "people",
-    "encoding",
-    "separator",
-    "sheet",
-    "key",
-    "key_columns",
-    "positive",
-    "negative",
-    "label",
-}
+_OF_A_KEY = ("key", "key_columns", "positive", "negative", "label")
+_APPLY = {*declared(Sampled), "missing", "independent", "people", *_OF_A_KEY}
 
 
 def prepared_vectors(vectors: Any, order: Integers, metric: str, centre: Any = None) -> Floats:
@@ -96,10 +83,11 @@ def _is_about_samples(table: Table, condition: str) -> bool:
 class Embeddings:
     """Samples in the order of their tiles."""
 
-    def __init__(self, given: Any, options: Vectors, reading: Reading, remembered: Remembered | None = None) -> None:
-        refuse_unknown(dict.fromkeys(reading.given().keys() - _APPLY))
+    def __init__(self, given: Any, options: Options, remembered: Remembered | None = None) -> None:
+        unusable = [keyword for keyword in options.given(Reading) if keyword not in _APPLY]
+        refuse(unusable, Text("embeddings have no table of scores to read that way."))
         vectors, source = load_vectors(given, "embeddings")
-        table = load_descriptions(options.samples, hints_of(reading), "samples")
+        table = load_descriptions(options.samples, hints_of(options), "samples")
         if len(table) != len(vectors):
             raise InputError(
                 Text(
@@ -110,17 +98,21 @@ class Embeddings:
                     m=len(table),
                 )
             )
-        self.given = reading
+        if options.metric == "euclidean":
+            options = options.replace(distance=True)
+        self.given = options
         if remembered is not None:
-            reading = remembered.with_sample_table(table, remembered.with_missing(reading))
-        self.options, self.reading, self.name, self.sources = (options, reading, source.name, (source, *table.sources))
+            options = remembered.with_sample_table(table, remembered.with_missing(options))
+        self.options, self.name, self.sources = options, source.name, (source, *table.sources)
         table, self.id_column, self.subject_column = describe_samples(
-            table, reading, None, needs_subjects=reading.key is None
+            table, options, None, needs_subjects=options.key is None
         )
         ids = np.arange(len(table)) if self.id_column is None else table.distinct_ids(self.id_column)
         rows, wanted = np.arange(len(table)), self._meet_conditions(table)
+        if options.key is None:
+            refuse(options.given().keys() & _OF_A_KEY, Text("without --key, the subjects give the labels."))
         self.pairs_left_out = 0
-        if reading.key is None and not wanted.all():
+        if options.key is None and not wanted.all():
             self.pairs_left_out = _pair_count(len(table), _references(self._roles(table)))
             rows = wanted.nonzero()[0]
             table, ids, wanted = table.take(rows), ids[rows], wanted[rows]
@@ -140,7 +132,7 @@ class Embeddings:
         self.centre = np.median(head, 0) if options.metric == "euclidean" else None
         self.vectors = prepared_vectors(vectors, order, options.metric, self.centre)
         self.failed = np.isnan(self.vectors[:, 0]) & wanted
-        if self.failed.any() and reading.missing is None:
+        if self.failed.any() and options.missing is None:
             problem = Text(
                 "its vector is zero or not finite, as for {n:sample|samples} in all. Say what that means: --missing "
                 "reject counts their trials as {rejected}; --missing drop leaves them out.",
@@ -151,12 +143,12 @@ class Embeddings:
 
     def _meet_conditions(self, table: Table) -> Mask:
         """The samples that meet each ``--where`` on a column of theirs. The other conditions are left for pairs."""
-        own = tuple(condition for condition in self.reading.where if _is_about_samples(table, condition))
-        self.pair_conditions = tuple(condition for condition in self.reading.where if condition not in own)
+        own = tuple(condition for condition in self.options.where if _is_about_samples(table, condition))
+        self.pair_conditions = tuple(condition for condition in self.options.where if condition not in own)
         wanted = rows_meeting(table, own)
         if own and np.count_nonzero(wanted) < 2:
             raise nothing_left(table.name, own)
-        if self.reading.key is not None:
+        if self.options.key is not None:
             # A key's trials must all be scored, so there the condition goes to both sides of each pair.
             for name, sign, value in map(parse_condition, own):
                 suffix = self._suffix(table.find(name, "where"))
@@ -168,9 +160,9 @@ class Embeddings:
         return {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
 
     def stored_reading(self) -> StoredReading:
-        reading = self.reading
-        named = self.subject_column if reading.subject_pattern is None else None
-        return StoredReading(False, {}, named, reading.subject_pattern, reading.independent, reading.missing, [])
+        options = self.options
+        named = self.subject_column if options.subject_pattern is None else None
+        return StoredReading(False, {}, named, options.subject_pattern, options.independent, options.missing, [])
 
     def _roles(self, table: Table) -> Integers | None:
         """0 for a reference and 1 for a probe, if a column named role says so."""
@@ -219,37 +211,25 @@ class Embeddings:
                 )
         return columns
 
-    def as_trials(
-        self, scores: Floats, references: Integers, probes: Integers, keywords: dict[str, Any], key: Any = None
-    ) -> Trials:
+    def as_trials(self, scores: Floats, references: Integers, probes: Integers) -> Trials:
+        """These pairs as a table, joined to the key if there is one."""
         columns = self.pair_columns(references, probes, sided=True) | {"score": pl.Series(scores)}
         table = replace(Table.of_frame(pl.DataFrame(columns), self.name), sources=self.sources)
-        own = {
-            name: getattr(self.reading, name)
-            for name in (
-                "independent",
-                "people",
-                "missing",
-                *(("key", "key_columns", "positive", "negative", "label") if key is not None else ()),
-            )
-        }
-        sides = (
-            {"reference_subject": "reference_subject", "probe_subject": "probe_subject"} if self.subject_column else {}
-        )
-        ids = {"reference": "reference", "probe": "probe"} if self.id_column else {}
-        trials = Trials(table, score="score", where=self.pair_conditions, **sides, **ids, **own, **keywords)
-        trials.has_columns, trials.metric, trials.subject_pattern = (
-            False,
-            self.options.metric,
-            self.reading.subject_pattern,
-        )
+        carried = {"independent", "people", "missing", *(_OF_A_KEY if self.options.key is not None else ())}
+        given = {keyword: value for keyword, value in self.options.given().items() if keyword in carried}
+        roles = ["reference_subject", "probe_subject"] if self.subject_column else []
+        roles += ["reference", "probe"] if self.id_column else []
+        given |= {role: role for role in roles} | self.options.given(Deciding)
+        trials = Trials.read(table, Options(score=("score",), where=self.pair_conditions, **given))
+        trials.has_columns, trials.metric = False, self.options.metric
+        trials.subject_pattern = self.options.subject_pattern
         trials.sample_subjects = self.stored_reading().sample_subjects
         trials.left_out["filtered"] += self.pairs_left_out
         return trials
 
     def listed_pairs(self) -> tuple[Integers, Integers] | None:
         """The samples of each trial of the key; ``None`` if it only lists the genuine ones."""
-        key, roles = load_key(self.reading, hints_of(self.reading))
+        key, roles = load_key(self.options, hints_of(self.options))
         columns = id_columns(key, roles)
         if self.id_column is None or len(columns) != 2:
             raise InputError(Text("With --key, the sample table needs a column of sample ids, and the key two."))
@@ -268,12 +248,12 @@ class Embeddings:
 
     def searches(self) -> tuple[Searches, int, Integers, Table]:
         """Each probe against the gallery; with no roles, each sample against all the others."""
-        refuse_unknown(dict.fromkeys(self.reading.given().keys() & {"key"}))
-        if self.pair_conditions:
-            refuse_unknown({"where": self.pair_conditions})
+        whole_gallery = Text("each probe is searched in the whole gallery, so no pairs can be picked.")
+        refuse(self.options.given().keys() & {"key"}, whole_gallery)
+        refuse(["where"] if self.pair_conditions else [], whole_gallery)
         split, euclidean = self.references, self.kernel.euclidean
         gallery, start = slice(0, split), split or 0
-        probes = np.arange(start, len(self.owners))[~self.failed[start:] | (self.reading.missing != "drop")]
+        probes = np.arange(start, len(self.owners))[~self.failed[start:] | (self.options.missing != "drop")]
 
         def search(rows: Integers) -> tuple[int, Searches]:
             levels = self.kernel.scores(rows, gallery)

@@ -74,7 +74,7 @@ def check_device(device: str) -> None:
     try:
         import torch
     except ImportError:
-        raise missing_extra("--device", "gpu") from None
+        raise missing_extra("device", "gpu") from None
     kind, _, index = device.partition(":")
     if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
         raise InputError(Text("--device is cpu, cuda or cuda:N; got {value:q}.", value=device))

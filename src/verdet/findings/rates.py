@@ -43,18 +43,14 @@ def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) ->
     )
 
 
-def reversal_error(file: str, scenario: str | None, curve: Curve, auc: float, is_decision_log: bool) -> InputError:
-    direction = Text("leave out --distance") if curve.rule.distance else Text("give --distance")
-    fix = Text(
-        "If they point the other way, {direction}; if the labels are swapped, give --positive.", direction=direction
-    )
+def reversal_error(file: str, scenario: str | None, auc: float, fix: Text) -> InputError:
     return InputError(
         Text(
             "{where} has an AUC of {auc:.4f}, surely below 0.5: its scores are reversed, so there is no verdict and no "
             "policy. {fix}",
             where=file if scenario is None else Text("Scenario {name:q} of {file}", name=scenario, file=file),
             auc=auc,
-            fix=Text("Check which class is which, and what the decisions mean.") if is_decision_log else fix,
+            fix=fix,
         ),
         "reversed-scores",
     )

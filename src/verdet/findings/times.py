@@ -76,11 +76,11 @@ def time_findings(trials: Trials, rule: Rule, blocks: TimeBlocks | None, frame: 
         yield from _unused_times(trials, rule, frame)
 
 
-def overlapping_times(ours: TimeBlocks | None, theirs: TimeBlocks | None, test: Trials) -> Iterator[Finding]:
+def overlapping_times(ours: TimeBlocks | None, theirs: TimeBlocks | None, column: str | None) -> Iterator[Finding]:
     if (
         ours
         and theirs
-        and theirs.count < len(test)
+        and theirs.count < theirs.rows
         and max(ours.first_time, theirs.first_time) < min(ours.last_time, theirs.last_time)
     ):
         yield Finding(
@@ -88,5 +88,5 @@ def overlapping_times(ours: TimeBlocks | None, theirs: TimeBlocks | None, test: 
             "warning",
             Text("The dev and the test data are from overlapping periods, and neighbours in time score alike."),
             Text("Test on a later period: verdet split --time makes such sets."),
-            test.roles.time,
+            column,
         )

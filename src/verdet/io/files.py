@@ -6,11 +6,9 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TypeAlias
 
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 # The suffixes that fit each kind of output.
 REPORT = (".html", ".htm")

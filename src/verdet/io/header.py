@@ -11,7 +11,7 @@ import polars as pl
 from verdet import limits
 from verdet.io.spelling import MISSING_WORDS, is_counter, plain_label, plain_name
 from verdet.messages import InputError, Text
-from verdet.options.values import split_commas
+from verdet.options.values import flag, split_commas
 
 HEAD_ROWS = 200
 _TITLE_ROWS = 60
@@ -29,7 +29,7 @@ class Hints:
     separator: str | None = None
     sheet: str | None = None
     columns: str | Sequence[str] | None = None
-    columns_option: str = "--columns"
+    columns_option: str = "columns"
     names: frozenset[str] = frozenset()
     """Plainly spelled words that are column names."""
     floats: frozenset[str] = frozenset()
@@ -220,7 +220,7 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints, *, row_names: bool
             raise InputError(
                 Text(
                     "{option} names {given:column|columns}, but {file} has {width:n}.",
-                    option=hints.columns_option,
+                    option=flag(hints.columns_option),
                     given=len(given),
                     file=name,
                     width=needed,
@@ -260,7 +260,7 @@ def _refuse_numbered_header(rows: Sequence[Row], name: str, hints: Hints) -> Non
                 "it with names; if it is a trial, name the columns with {option}.",
                 file=name,
                 row=",".join(rows[0]),
-                option=hints.columns_option,
+                option=flag(hints.columns_option),
             )
         )
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from verdet import limits
-from verdet.io.files import FilePath
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.parallel import Outcome
 

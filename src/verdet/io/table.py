@@ -77,6 +77,8 @@ class Table:
     @staticmethod
     def joined(tables: Sequence[Table], name: str) -> Table:
         """Tables with the same columns, end to end. An error still names the right file and row."""
+        if len(tables) == 1:
+            return replace(tables[0], name=name, parts=((0, tables[0].name),))
         frames, parts, offset = [], [], 0
         for table in tables:
             parts.append((offset, table.name))

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from verdet import limits
-from verdet.io.files import FilePath
 from verdet.io.header import HEAD_ROWS, Hints, find_layout
 from verdet.io.table import Table
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
 

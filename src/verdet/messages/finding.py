@@ -4,25 +4,37 @@ from typing import Any, Literal
 
 import msgspec
 
-from verdet.messages.text import Text
+from verdet.messages.text import Text, Wording
 
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and the fix.
 
     It is the only error that verdet raises on purpose, and exit status 2 of the command.
-    ``code`` is set where the error has a finding code, such as ``"same-data"``.
 
+    Attributes
+    ----------
+    text : str
+        The message as the command prints it, with flags where ``str(error)`` has keywords.
+    code : str or None
+        The finding code, such as ``"same-data"``, where the error has one.
+
+    Examples
+    --------
     >>> import verdet
-    >>> verdet.Curve(genuine=[1], impostor=[0]).at_far(5)
+    >>> verdet.plan(max_far=5)
     Traceback (most recent call last):
-    verdet.messages.finding.InputError: --far must be a rate from 0 to 1, ...
+    verdet.messages.finding.InputError: max_far= must be a rate from 0 to 1, ...
     """
 
     def __init__(self, text: Text, code: str | None = None) -> None:
-        super().__init__(text)
+        super().__init__(Wording.current()._replace(keywords=True)(text))
         self.text = text
         self.code = code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As from a worker of joblib's. The message stays in the language that it was raised in.
+        return type(self), (self.text, self.code), {"args": self.args}
 
 
 class Finding(msgspec.Struct, frozen=True):

@@ -14,6 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from verdet.messages.keywords import with_keywords
+
 # Placeholders that every template may use: (biometric, detection).
 TERMS = {
     "genuine": ("genuine", "positive"),
@@ -50,6 +52,11 @@ def shell_line(words: Sequence[str]) -> str:
     )
 
 
+def number(value: float | None) -> str:
+    """In full, so that it can be typed back in."""
+    return "-" if value is None else repr(value).removesuffix(".0")
+
+
 def percent(rate: float | None, digits: int = 3) -> str:
     """A rate in percent, never rounded to 0% or 100% unless it is that.
 
@@ -83,6 +90,8 @@ class Wording(NamedTuple):
 
     lang: str = "en"
     terms: str = "biometric"
+    keywords: bool = False
+    """Whether options are named as Python's keywords."""
 
     @staticmethod
     def current() -> Wording:
@@ -98,7 +107,8 @@ class Wording(NamedTuple):
             _current.reset(token)
 
     def translate(self, template: str) -> str:
-        return catalogue(self.lang).get(template, template)
+        translated = catalogue(self.lang).get(template, template)
+        return with_keywords(translated) if self.keywords else translated
 
     def __call__(self, text: object) -> str:
         """Word a ``Text``. Anything else is a user's value, and is only made safe to print."""
@@ -129,8 +139,13 @@ class Text(str):
         text.template, text.values = template, values
         return text
 
-    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
-        return (self.template,), self.values
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The string itself is kept, since it may be unpickled where another wording is current.
+        return _as_worded, (str.__str__(self),), vars(self)
+
+
+def _as_worded(worded: str) -> Text:
+    return str.__new__(Text, worded)
 
 
 class _Formatter(string.Formatter):
@@ -140,7 +155,8 @@ class _Formatter(string.Formatter):
     def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if key in kwargs:
             return kwargs[str(key)]
-        return self.wording.translate(TERMS[str(key)][self.wording.terms == "detection"])
+        biometric, detection = TERMS[str(key)]
+        return self.wording.translate(detection if self.wording.terms == "detection" else biometric)
 
     def format_field(self, value: Any, format_spec: str) -> str:
         match format_spec:
@@ -154,12 +170,13 @@ class _Formatter(string.Formatter):
                 return f"{value:,.0f}"
             case "q":
                 shown = self.wording(value)
-                return f"'{shown[:_LONGEST_QUOTE]}{'...' * (len(shown) > _LONGEST_QUOTE)}'"
+                return f"'{shown[:_LONGEST_QUOTE]}...'" if len(shown) > _LONGEST_QUOTE else f"'{shown}'"
             case "list":
                 items = [self.format_field(item, "q") for item in value[:_LONGEST_LIST]]
-                return ", ".join(items + ["..."] * (len(value) > _LONGEST_LIST))
+                return ", ".join([*items, "..."] if len(value) > _LONGEST_LIST else items)
             case "join":
                 return self.wording.translate(", ").join(self.wording(item) for item in value)
             case _ if "|" in format_spec:
-                return f"{value:,.0f} {format_spec.split('|')[int(value != 1)]}"
+                one, many = format_spec.split("|")
+                return f"{value:,.0f} {one if value == 1 else many}"
         return format(value, format_spec)

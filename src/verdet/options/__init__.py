@@ -1,32 +1,5 @@
-"""Every option, declared once. A field is both a Python keyword and a command-line option."""
+"""What people type, or pass in Python, as checked values."""
 
-from verdet.options.reading import Reading, Sampled, Vectors
-from verdet.options.studies import (
-    Choosing,
-    Deciding,
-    Estimating,
-    Limits,
-    RateLimits,
-    Recording,
-    Reporting,
-    Stating,
-    Targets,
-)
-from verdet.options.values import build, parse_rate
+from verdet.options.checked import Options, Target
 
-__all__ = [
-    "Choosing",
-    "Deciding",
-    "Estimating",
-    "Limits",
-    "RateLimits",
-    "Reading",
-    "Recording",
-    "Reporting",
-    "Sampled",
-    "Stating",
-    "Targets",
-    "Vectors",
-    "build",
-    "parse_rate",
-]
+__all__ = ["Options", "Target"]

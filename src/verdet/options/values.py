@@ -1,26 +1,18 @@
 """Turning what people type, or pass in Python, into checked values."""
 
-import dataclasses
 import math
 import numbers
 import os
-import types
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from functools import cache
-from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any
 
 from verdet.messages import InputError, Text
 
-OptionGroup = TypeVar("OptionGroup", bound="Options")
 
-FileName: TypeAlias = str | Path
-"""The command keeps it as typed. ``Path`` is what makes the shell complete file names."""
-
-
-def flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+def flag(keyword: str) -> Text:
+    """The option's name in a message, which an error in Python turns back into the keyword."""
+    return Text("--" + keyword.replace("_", "-"))
 
 
 def _quotient(value: Any) -> float:
@@ -161,55 +153,10 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-@cache
-def _annotations(fields: tuple[dataclasses.Field[Any], ...]) -> list[tuple[str, bool, tuple[Any, ...]]]:
-    """Each field's name, whether it repeats, and the values that it allows (none for any)."""
-    described = []
-    for field in fields:
-        members = get_args(field.type) if get_origin(field.type) not in (tuple, Literal) else (field.type,)
-        allowed = tuple(v for member in members if get_origin(member) is Literal for v in get_args(member))
-        optional = types.NoneType in members
-        described.append(
-            (field.name, get_origin(field.type) is tuple, allowed + (None,) * (optional and bool(allowed)))
-        )
-    return described
-
-
-class Options:
-    """A group of options. A repeatable one takes a single value too; choices are checked."""
-
-    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
-
-    def __post_init__(self) -> None:
-        for name, repeats, allowed in _annotations(dataclasses.fields(self)):
-            if repeats:
-                self._set(name, as_tuple(getattr(self, name)))
-            elif allowed:
-                check_choice(getattr(self, name), name, allowed)
-
-    def _set(self, name: str, value: Any) -> None:
-        object.__setattr__(self, name, value)
-
-    def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return {
-            field.name: value
-            for field, value in values
-            if value is not None
-            and (field.default is None or (len(value) if field.default == () else value != field.default))
-        }
-
-
-def build(group: type[OptionGroup], keywords: dict[str, Any]) -> OptionGroup:
-    """Take a group's options out of ``keywords``."""
-    names = [name for name in group.__dataclass_fields__ if name in keywords]
-    return group(**{name: keywords.pop(name) for name in names})
-
-
-def refuse_unknown(keywords: Mapping[str, Any]) -> None:
-    if keywords:
-        raise InputError(Text("These options do not apply here: {names:list}.", names=list(keywords)))
+def refuse(keywords: Iterable[str], reason: Text) -> None:
+    """Refuse options, if there are any, that cannot act on this input."""
+    if flags := [flag(keyword) for keyword in keywords]:
+        raise InputError(Text("Leave out {options:join}: {reason}", options=flags, reason=reason))
 
 
 def contradiction(keyword: str, given: Any, stored: Any) -> InputError:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.arrays import as_array
+from verdet.arrays import Integers, as_array
 from verdet.io.coding import WHOLE_FLOAT
 from verdet.io.table import BLANK, Table
 from verdet.messages import InputError, Text
@@ -38,6 +38,7 @@ def known_name(name: str, columns: Sequence[str], known: Mapping[str, Any]) -> s
 class TableInputs:
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._groups: dict[tuple[str, ...], tuple[Integers, list[str]]] = {}
 
     def column(self, name: str) -> str:
         if (found := self.table.same_column(name)) is None:
@@ -56,7 +57,9 @@ class TableInputs:
 
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         """What ``known`` holds for each row's group, with the rows along the last axis."""
-        codes, names = self.table.groups([self.column(column) for column in columns], any_case=True)
+        if (key := tuple(columns)) not in self._groups:
+            self._groups[key] = self.table.groups([self.column(column) for column in columns], any_case=True)
+        codes, names = self._groups[key]
         return np.array([known[known_name(name, columns, known)] for name in names], np.float64).T[..., codes]
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 import numpy as np
 
 from verdet.arrays import Floats, Mask
 from verdet.curve import Curve, Rule
 from verdet.curve.ranks import reached
-from verdet.policy.steps import Logical
+from verdet.policy.fitting import Fitting
 
 
 class _Factor:
@@ -26,33 +24,33 @@ class _Factor:
         self.reached = [reached(grid, rule.turn(part)) for part in (genuine, impostor)]
 
 
-def fit_logical(
-    method: Literal["and", "or"],
-    scores: list[Floats],
-    rules: list[Rule],
-    classes: list[Mask],
-    amounts: Floats,
-    max_far: float | None,
-) -> Logical:
-    """Each further factor's threshold in turn, jointly with the first's, on a grid. With no FAR, for the EER."""
-    factors = [_Factor(s, rule, classes) for s, rule in zip(scores, rules, strict=True)]
-    both = method == "and"
-    chosen = [0 if both else len(factor.cuts) - 1 for factor in factors]
-    for index in list(range(1, len(factors))) * min(len(factors) - 1, 2):
+def logical_thresholds(fitting: Fitting, *, needs_all: bool) -> list[float]:
+    """The threshold of each factor after the first, where a trial needs all factors or else any.
+
+    Each in turn is searched jointly with the first's, on a grid, while the others are held. A table counts the trials
+    by how many cuts of the two factors they pass. Its sums toward a corner are then the share accepted at every pair
+    of cuts: toward the strict corner for "and", and one minus those toward the lenient corner for "or".
+    """
+    classes, amounts, max_far = fitting.classes(), fitting.dev.amounts, fitting.dev.far
+    factors = [_Factor(scores, rule, classes) for scores, rule in zip(fitting.scores, fitting.rules, strict=True)]
+    # At first no factor has a say.
+    chosen = [0 if needs_all else len(factor.cuts) - 1 for factor in factors]
+    rounds = 1 if len(factors) == 2 else 2
+    for index in list(range(1, len(factors))) * rounds:
         shape = len(factors[0].cuts) + 1, len(factors[index].cuts) + 1
         accepted = []
         for kind, members in enumerate(classes):
             shares = amounts[members] / amounts[members].sum()
-            open_ = np.ones(len(shares), bool)
+            unsettled = np.ones(len(shares), bool)
             for other in set(range(1, len(factors))) - {index}:
-                open_ &= (factors[other].reached[kind] > chosen[other]) == both
+                unsettled &= (factors[other].reached[kind] > chosen[other]) == needs_all
             keys = factors[0].reached[kind] * shape[1] + factors[index].reached[kind]
-            table = np.bincount(keys, shares * open_, shape[0] * shape[1]).reshape(shape)
-            if both:
+            table = np.bincount(keys, shares * unsettled, shape[0] * shape[1]).reshape(shape)
+            if needs_all:
                 accepted.append(table[::-1, ::-1].cumsum(0).cumsum(1)[::-1, ::-1][1:, 1:])
             else:
                 accepted.append(1 - table.cumsum(0).cumsum(1)[:-1, :-1])
         frr, far = (1 - accepted[0]).round(12), accepted[1].round(12)
         cost = np.maximum(far, frr) if max_far is None else np.where(far <= max_far, frr, 1 + far)
         chosen[index] = int(np.lexsort(((far + frr).ravel(), cost.ravel()))[0]) % (shape[1] - 1)
-    return Logical(method, [f.curve.threshold(f.cuts[at]) for f, at in zip(factors[1:], chosen[1:], strict=True)])
+    return [factor.curve.threshold(factor.cuts[at]) for factor, at in zip(factors[1:], chosen[1:], strict=True)]

@@ -15,15 +15,17 @@ from msgspec import UNSET, UnsetType
 from verdet.arrays import as_scores
 from verdet.curve.rule import COMPARISONS
 from verdet.io.cells import marked_numbers, without_markers
-from verdet.io.files import POLICY, FilePath, atomic_path
+from verdet.io.files import POLICY, atomic_path
 from verdet.io.formats import as_series, is_path, load_table
 from verdet.io.sources import cannot_read
 from verdet.io.table import Table
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.policy.attempts import Attempts, Frames
 from verdet.policy.inputs import RowInputs, TableInputs, as_float
-from verdet.policy.steps import Steps, Stored
+from verdet.policy.step import Stored
+from verdet.policy.steps import Steps
 from verdet.policy.stream import Stream
 from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
@@ -99,6 +101,8 @@ class _Versioned(msgspec.Struct):
 class Policy(Stored, frozen=True, dict=True):
     """The decision that ships. ``choose_threshold`` makes one.
 
+    Examples
+    --------
     >>> import verdet
     >>> dev = {"score": [0.9, 0.8, 0.3, 0.1], "label": [1, 1, 0, 0]}
     >>> policy = verdet.choose_threshold(dev, pick="eer").policy
@@ -123,7 +127,21 @@ class Policy(Stored, frozen=True, dict=True):
     """Of the test data that it was chosen with; ``None`` if there was none."""
 
     def save(self, path: FilePath) -> None:
-        """Write the policy as JSON. An existing file is replaced whole or not at all."""
+        """Write the policy as JSON. An existing file is replaced whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile, verdet
+        >>> policy = verdet.choose_threshold({"score": [0.9, 0.3], "label": [1, 0]}, pick="eer").policy
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     policy.save(f"{folder}/policy.json")
+        ...     Policy.load(f"{folder}/policy.json").threshold
+        0.6
+        """
         if self.verdict == "fail":
             raise InputError(Text("This policy failed its test, so it is not saved."))
         with atomic_path(path, POLICY) as draft:
@@ -131,7 +149,17 @@ class Policy(Stored, frozen=True, dict=True):
 
     @staticmethod
     def load(path: FilePath) -> Policy:
-        """Read a policy file. It is data only; nothing in it is run."""
+        """Read a policy file. It is data only; nothing in it is run.
+
+        Parameters
+        ----------
+        path : str or path
+            As ``save`` wrote it, in this release or an earlier one.
+
+        Returns
+        -------
+        Policy
+        """
         try:
             with Path(path).open("rb") as file:
                 stored = file.read(MAX_BYTES + 1)
@@ -147,7 +175,7 @@ class Policy(Stored, frozen=True, dict=True):
             version = msgspec.json.decode(text, type=_Versioned).format_version
             if version <= FORMAT_VERSION:
                 policy = msgspec.json.decode(text, type=Policy, dec_hook=lambda _, value: Text("{value}", value=value))
-                if (fault := policy._fault()) is None:
+                if (fault := policy.fault()) is None:
                     return policy
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             version, fault = 0, error
@@ -168,7 +196,7 @@ class Policy(Stored, frozen=True, dict=True):
             )
         )
 
-    def _fault(self) -> str | None:
+    def fault(self) -> str | None:
         if self.format_version < 1 or (self.format_version == 1) != (self.reading is UNSET):
             return "format_version"
         scenarios = self.scenarios
@@ -198,9 +226,24 @@ class Policy(Stored, frozen=True, dict=True):
     def decide(self, scores: Any, /, **columns: Any) -> Any:
         """Accept (``True``) or reject: one score, an array of them, or each row of a table.
 
-        Other columns that the policy reads come in the table, or as keywords. A missing score is rejected,
-        and so is a marker that stood for one in the dev data.
-        With an attempt rule there is one answer for each attempt, in the order of their first rows.
+        Parameters
+        ----------
+        scores : float, array-like, table or Trials
+            A missing score is rejected, and so is a marker that stood for one in the dev data.
+        **columns
+            Other columns that the policy reads, where they are not in the table.
+
+        Returns
+        -------
+        bool or array of bool
+            With an attempt rule, one for each attempt, in the order of their first rows.
+
+        Examples
+        --------
+        >>> import verdet
+        >>> policy = verdet.choose_threshold({"score": [0.9, 0.3], "label": [1, 0]}, pick="eer").policy
+        >>> policy.decide([0.2, 0.7, None]).tolist()
+        [False, True, False]
         """
         if isinstance(scores, float | int | np.number) or scores is None:
             return self._decide_one(scores, columns)
@@ -220,13 +263,25 @@ class Policy(Stored, frozen=True, dict=True):
             if not len(array):
                 return np.zeros(0, bool)
             scores = {self.steps.scores[0].column: array}
-        table = load_table(scores, hints_of(Reading(), self.remembered))
+        table = load_table(scores, hints_of(Options(), self.remembered))
         table = table.with_columns(self._keyword_columns(columns, len(table)))
         names = [TableInputs(table).column(score.column) for score in self.steps.scores]
         return self._decide_table(table, [table.numbers(name, self._markers) for name in names])
 
     def stream(self) -> Stream:
-        """An object that takes an attempt's frames one at a time, and says when to open."""
+        """An object that takes an attempt's frames one at a time, and says when to open.
+
+        Returns
+        -------
+        Stream
+
+        Examples
+        --------
+        >>> import verdet
+        >>> policy = verdet.choose_threshold({"score": [0.9, 0.3], "label": [1, 0]}, pick="eer").policy
+        >>> policy.stream().push(0.7)
+        True
+        """
         return Stream(
             self._judge,
             self.steps.attempts,
@@ -248,6 +303,12 @@ class Policy(Stored, frozen=True, dict=True):
         fixed = self.scenarios or self.threshold
         assert fixed is not None
         return fixed
+
+    @property
+    def thresholds(self) -> list[float]:
+        """Each scenario's, or the one."""
+        fixed = self.fixed
+        return list(fixed.thresholds.values()) if isinstance(fixed, Scenarios) else [fixed]
 
     def thresholds_for(self, table: Table) -> Any:
         scenarios = self._deciding_scenarios
@@ -313,11 +374,7 @@ class Policy(Stored, frozen=True, dict=True):
         steps = self.steps
         meant = {
             "quality": steps.gate.columns if steps.gate else [],
-            "scenario": self.scenarios.columns[:1]
-            if self.scenarios
-            else [steps.normalize.column]
-            if steps.normalize
-            else [],
+            "scenario": (self.scenarios.columns if self.scenarios else steps.group_columns)[:1],
         }
         return {
             column: as_series([value] * rows if np.ndim(value) == 0 else value)

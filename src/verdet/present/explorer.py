@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from verdet.curve import Counts
-from verdet.messages import Text, Wording, percent
-from verdet.present.views.cells import number
+from verdet.messages import Text, Wording, number, percent
+from verdet.present.contents import contents
+from verdet.present.series import result_series
 from verdet.results.result import Result
 
 _POINTS = 400
@@ -17,19 +18,16 @@ _POINTS = 400
 
 def explorer_points(result: Result) -> tuple[list[Counts], int]:
     """The points from the lowest threshold to the highest, and the one to start at."""
-    context = result.context
-    if not context.curves or hasattr(result, "systems"):
+    own = contents(result)
+    if not own.has_one_system or not result.curves:
         return [], 0
-    name, estimator = next(iter(context.curves.items()))
-    curve = estimator.curve
-    thresholds = dict(estimator.evidence.sample_cuts(_POINTS))
-    eer = curve.at_eer()
-    start = context.thresholds.get(name, eer.threshold if eer else None)
-    for threshold in (*(getattr(point, "threshold", None) for point in getattr(result, "points", [])), start):
-        if threshold is not None and estimator.evidence.covers(cut := curve.cut_at_threshold(threshold)):
-            thresholds[cut] = threshold
-    points = sorted((curve.counts(cut, threshold) for cut, threshold in thresholds.items()), key=lambda c: c.threshold)
-    return points, next((index for index, point in enumerate(points) if point.threshold == start), len(points) // 2)
+    series = result_series(result)[0]
+    at_eer = series.estimator and series.estimator.curve.at_eer()
+    thresholds = [series.threshold, at_eer.threshold if at_eer else None, *(point.threshold for point in own.points)]
+    curve = series.with_points(_POINTS, [threshold for threshold in thresholds if threshold is not None]).curve
+    places = sorted(range(len(curve.threshold)), key=curve.threshold.__getitem__)
+    start = curve.at_eer if curve.marked is None else curve.marked
+    return list(map(curve.counts, places)), len(places) // 2 if start is None else places.index(start)
 
 
 def _one_in(rate: float | None) -> str:

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.io.files import TABLE, FilePath, atomic_path
+from verdet.io.files import TABLE, atomic_path
 from verdet.io.writing import write_table
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
+from verdet.options.values import check_integer
+from verdet.present.series import Series, result_series, series_of
+from verdet.present.views.parts import input_name
+from verdet.results.curves import thinned
 from verdet.results.result import Result
-from verdet.uncertainty import Estimator
 
-_BAND_POINTS = 2000
+_BAND_POINTS, _LEAST_POINTS = 2000, 12
+_COUNTS = ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
+_BOUNDS = ("far_low", "far_high", "frr_low", "frr_high")
 _MAIN_TABLES = ("systems", "cmc", "needs", "points", "point", "scenarios", "test", "dev", "sets", "findings")
 
 
@@ -33,21 +39,30 @@ def result_frame(result: Result, name: str | None) -> pl.DataFrame:
     return pl.json_normalize(records, separator="_", infer_schema_length=None)
 
 
-def band_frame(estimator: Estimator, points: int) -> pl.DataFrame:
-    sampled = estimator.evidence.sample_cuts(max(points, 12))
-    counts = [estimator.curve.counts(cut, threshold) for cut, threshold in sampled]
-    columns: dict[str, Any] = {
-        name: [getattr(c, name) for c in counts] for name in ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
-    }
-    columns |= estimator.band([cut for cut, _ in sampled])
+def _band_frame(series: Series, points: int) -> pl.DataFrame:
+    estimator, own = series.estimator, series.curve
+    if estimator is None:
+        counts = [own.counts(place) for place in range(len(own.threshold))]
+        bounds: dict[str, Any] = {name: [None] * len(counts) for name in _BOUNDS}
+    else:
+        cuts = estimator.evidence.spaced_cuts(max(points, _LEAST_POINTS))
+        thresholds = thinned(estimator.evidence, None, own.trials, points=max(points, _LEAST_POINTS)).threshold
+        counts = [estimator.curve.counts(cut, threshold) for cut, threshold in zip(cuts, thresholds, strict=True)]
+        bounds = estimator.band(cuts)
+    columns = {name: [getattr(point, name) for point in counts] for name in _COUNTS} | bounds
     return pl.DataFrame(columns, {name: pl.Int64 if len(name) == 2 else pl.Float64 for name in columns})
 
 
-def curve_frame(estimator: Estimator) -> pl.DataFrame:
+def band_frame(result: Result, points: int) -> pl.DataFrame:
+    return _band_frame(series_of(result)[0], check_integer(points, "points", 1))
+
+
+def _curve_frame(series: Series) -> pl.DataFrame:
     """Every point of the curve, with bounds at up to 2,000 of them. Of binned scores, only those."""
-    band, curve = band_frame(estimator, _BAND_POINTS), estimator.curve
-    if estimator.evidence.trials is None:
+    band = _band_frame(series, _BAND_POINTS)
+    if series.estimator is None or series.estimator.evidence.is_binned:
         return band
+    curve = series.estimator.curve
     points = curve.points()
     columns = {
         "threshold": points.threshold,
@@ -60,20 +75,21 @@ def curve_frame(estimator: Estimator) -> pl.DataFrame:
         "tar": points.tar,
     }
     rows = (points.fn - points.fp).searchsorted((band["fn"] - band["fp"]).to_numpy()).clip(max=len(points.fn) - 1)
-    for name in band.columns[len(columns) :]:
+    for name in _BOUNDS:
         columns[name] = np.full(len(points.fn), np.nan)
         columns[name][rows] = band[name].to_numpy()
     return pl.DataFrame(columns, nan_to_null=True)
 
 
 def save_curve(result: Result, path: FilePath) -> None:
-    curves = result.context.curves
+    curves = result_series(result, groups=None)
     if not curves:
         raise InputError(Text("This result has no curve."))
-    named = len(curves) > 1 or bool(result.context.groups)
-    frames = [
-        curve_frame(estimator).select(*[pl.lit(result.wording()(name)).alias("curve")] * named, pl.all())
-        for name, estimator in (curves | result.context.groups).items()
-    ]
-    with atomic_path(path, TABLE, result.context.files) as draft:
+    frames = list(map(_curve_frame, curves))
+    if len(curves) > 1:
+        names = [result.wording()(series.name or input_name(result)) for series in curves]
+        frames = [
+            frame.select(pl.lit(name).alias("curve"), pl.all()) for name, frame in zip(names, frames, strict=True)
+        ]
+    with atomic_path(path, TABLE, result.input_names) as draft:
         write_table(pl.concat(frames), draft)

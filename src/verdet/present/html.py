@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup
 
 from verdet.curve import Curve
-from verdet.io.files import REPORT, FilePath, atomic_path
+from verdet.io.files import REPORT, atomic_path
+from verdet.keywords.kinds import FilePath, Language
 from verdet.messages import Text, Wording, percent
 from verdet.options.values import check_choice
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import blocks_of
-from verdet.present.views.cells import decimal, number
 from verdet.results.result import Result
+
+if TYPE_CHECKING:
+    from verdet.present.contents import Contents
 
 # With these the report stays under 2 MB, however many groups there are.
 _MOST_ROWS = 250
@@ -58,29 +61,16 @@ def _clipped(cell: Any) -> Any:
 
 
 def result_fragment(result: Result) -> str:
-    blocks = [block for block in blocks_of(result) if not getattr(block, "report_only", False)]
+    blocks = [block for block in blocks_of(result) if not (isinstance(block, Grid) and block.report_only)]
     return _render("fragment.html", result.wording(), blocks=_shortened(blocks), findings=result.findings)
 
 
-def curve_fragment(curve: Curve) -> str:
-    eer = curve.at_eer()
-    header = [Text("{Genuine}"), Text("{Impostor}"), "AUC", Text("EER"), Text("Threshold")]
-    row = [
-        f"{curve.genuine.total:,}",
-        f"{curve.impostor.total:,}",
-        decimal(curve.auc()),
-        percent(curve.eer()),
-        f"{curve.rule.symbol} {number(eer.threshold if eer else None)}",
-    ]
-    return _render("fragment.html", Wording.current(), blocks=[Grid(None, header, [row])], findings=[])
-
-
-def _formulas(result: Result) -> list[Text]:
+def _formulas(result: Result, own: Contents) -> list[Text]:
     formulas = [
         Text("{FAR} = FP / (FP + TN): the share of {impostor} trials that are {accepted}."),
         Text("{FRR} = FN / (TP + FN): the share of {genuine} trials that are {rejected}. {TAR} = 1 - {FRR}."),
     ]
-    if rule := getattr(result, "rule", None):
+    if rule := own.rule:
         tie = Text("{accepted}") if "=" in rule else Text("{rejected}")
         formulas += [
             Text(
@@ -101,14 +91,14 @@ def _formulas(result: Result) -> list[Text]:
     formulas.append(
         Text("Clopper-Pearson: the upper bound for k errors in n trials is a quantile of Beta(k + 1, n - k).")
     )
-    if any(estimator.bounds.method == "padded" for estimator in result.context.curves.values()):
+    if any(curve.method == "padded" for curve in result.curves):
         formulas.append(
             Text(
                 "Padded Clopper-Pearson divides k and n by how much errors cluster in subjects, after adding one "
                 "unseen cluster. It rests on simulation, not on a proof."
             )
         )
-    if getattr(result, "limits", None):
+    if own.limits:
         formulas.append(
             Text(
                 "Pass: every upper bound meets its limit, and it is known who was tested. Fail: a lower bound is over "
@@ -135,21 +125,35 @@ def _run_rows(result: Result) -> list[tuple[str, str]]:
     ]
 
 
-def save_report(result: Result, path: FilePath, *, lang: str | None = None, show_ids: bool = False) -> None:
+def save_report(
+    result: Result | Curve, path: FilePath, *, lang: Language | None = None, show_ids: bool = False
+) -> None:
     """Write one offline HTML file: the answer, findings, figures, tables, formulas and how to repeat the run.
 
-    It holds no sample or subject id unless ``show_ids`` is set, or the result is grouped by one.
+    Parameters
+    ----------
+    result : Result or Curve
+        A curve is evaluated first.
+    path : str or path
+    lang : {'en', 'zh'}, optional
+        Else the language of the study.
+    show_ids : bool
+        Let findings name subjects. Without it the file holds no id, unless the result is grouped by one.
 
+    Examples
+    --------
     >>> import tempfile, verdet
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save_report(verdet.plan(max_far=0.001), f"{folder}/plan.html", lang="zh")
     """
     from verdet.present import explorer
-    from verdet.present.figures.gallery import inline_svg, panels_of
+    from verdet.present.contents import contents
+    from verdet.present.figures.gallery import as_result, inline_svg, panels_of
 
+    result = as_result(result)
     check_choice(lang or "en", "lang", ("en", "zh"))
-    with atomic_path(path, REPORT, result.context.files) as draft:
-        wording, blocks = result.wording(lang), blocks_of(result)
+    with atomic_path(path, REPORT, result.input_names) as draft:
+        wording, blocks, own = result.wording(lang), blocks_of(result), contents(result)
         points, start = explorer.explorer_points(result)
         figures = []
         for panel in (panel for panel in panels_of(result) if panel.name != "confusion"):
@@ -175,9 +179,9 @@ def save_report(result: Result, path: FilePath, *, lang: str | None = None, show
             figures=figures,
             readings=explorer.readings(points, wording) if len(points) > 1 else None,
             start=start,
-            weighted=any(estimator.evidence.is_weighted for estimator in result.context.curves.values()),
-            has_verdict=getattr(result, "verdict", None) is not None,
-            formulas=_formulas(result),
+            weighted=any(curve.weighted for curve in result.curves[:1]),
+            has_verdict=own.verdict is not None,
+            formulas=_formulas(result, own),
             run=_run_rows(result),
         )
         draft.write_text(page, encoding="utf-8")

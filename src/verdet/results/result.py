@@ -1,119 +1,203 @@
-"""What every result has: findings, the record of its run, and ways to be shown."""
+"""What every result has: findings, curves, the record of its run, and ways to be shown."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
+import polars as pl
 
+from verdet.curve import Curve
+from verdet.keywords.kinds import Language
 from verdet.messages import Finding, InputError, Text, Wording
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from verdet.curve import Curve
-    from verdet.uncertainty import Estimator
+from verdet.results.curves import ThinnedCurve
+from verdet.results.records import Run
+from verdet.uncertainty import Estimator, Point
 
 SCHEMA_VERSION = 1
+_LONG_LIST_OF_NUMBERS = re.compile(r"\[\n(?:[ ]+(?:[-\d.e+]+|null),?\n){8,}[ ]*\]")
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Part of a result. A field with a default appears in the JSON only where it applies."""
+@dataclass(frozen=True)
+class Bulk:
+    """What is too large for the JSON. It is pickled with its result."""
+
+    estimators: list[Estimator] = field(default_factory=list)
+    """One for each of the result's ``curves``."""
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Nothing changes it.
 
 
-class ByClass(Record, frozen=True):
-    genuine: float | None
-    impostor: float | None
+class Result:
+    """What a study found. Its attributes mirror its JSON.
 
+    It is a value: it can be compared, copied and pickled, and ``load_result`` opens its JSON.
 
-class Input(Record, frozen=True):
-    name: str
-    sha256: str
+    Attributes
+    ----------
+    findings : list of Finding
+        What looks wrong, warnings first.
+    curves : list
+        Each curve as a few hundred exact points.
+    run : Run
+        How to repeat it.
 
+    Examples
+    --------
+    >>> import pickle, verdet
+    >>> result = verdet.counts(fp=0, tn=50)
+    >>> pickle.loads(pickle.dumps(result)) == result
+    True
+    """
 
-class Run(Record, frozen=True):
-    """Everything needed to repeat a run."""
+    __slots__ = ()
 
-    version: str
-    time: str
-    command: str
-    seed: int
-    confidence: float
-    notes: dict[str, str]
-    hardware: dict[str, Any]
-    """Of the machine that evaluated the scores, which need not be the one that made them."""
-    libraries: dict[str, str]
-    inputs: list[Input]
-    columns: dict[str, Any]
-    interval: str = "auto"
-    """The method that the user named."""
+    if TYPE_CHECKING:
 
-
-@dataclass
-class Context:
-    """What a result is drawn from. It is not part of the JSON."""
-
-    wording: Wording = field(default_factory=Wording)
-    curves: dict[str, Estimator] = field(default_factory=dict)
-    thresholds: dict[str, float] = field(default_factory=dict)
-    """The threshold to mark on each curve."""
-    groups: dict[str, Estimator] = field(default_factory=dict)
-    files: list[str] = field(default_factory=list)
-    prevalence: float | None = None
-
-
-class Result(msgspec.Struct, frozen=True, kw_only=True, dict=True, omit_defaults=True):
-    """Attributes mirror the JSON."""
-
-    schema_version: int
-    findings: list[Finding]
-    run: Run
-
-    @property
-    def context(self) -> Context:
-        return vars(self).setdefault("_context", Context())
+        @property
+        def findings(self) -> list[Finding]: ...
+        @property
+        def run(self) -> Run: ...
+        @property
+        def curves(self) -> list[ThinnedCurve]: ...
+        @property
+        def bulk(self) -> Bulk | None: ...
 
     @property
     def exit_status(self) -> int:
+        """That of the command."""
         return 0
+
+    @property
+    def main_point(self) -> Point | None:
+        """The point that the result is about."""
+        return None
 
     @property
     def curve(self) -> Curve:
         """The exact curve behind the main figures. For trials in blocks, a question may cost another pass."""
-        return self._main().evidence.exact_curve
+        return self.estimators()[0].evidence.exact_curve
 
-    def _main(self) -> Estimator:
-        if not self.context.curves:
+    def estimators(self) -> list[Estimator]:
+        if not self.curves:
             raise InputError(Text("This result has no curve."))
-        return next(iter(self.context.curves.values()))
+        return self.require_bulk().estimators
+
+    def require_bulk(self) -> Bulk:
+        if self.bulk is None:
+            raise InputError(Text("A result that is opened from JSON has its figures, but not its trials."))
+        return self.bulk
+
+    @property
+    def speaks_of_precision(self) -> bool:
+        """Whether precision, F1, AP and KS are shown. They are always worked out."""
+        return self.run.terms == "detection" or self.run.prevalence is not None
+
+    @property
+    def input_names(self) -> list[str]:
+        return [source.name for source in self.run.inputs]
 
     def wording(self, lang: str | None = None) -> Wording:
-        return self.context.wording._replace(lang=lang or self.context.wording.lang)
+        return Wording(lang or self.run.lang, self.run.terms)
 
-    def to_dict(self, lang: str | None = None) -> dict[str, Any]:
-        """The JSON document, as plain Python values."""
-        return msgspec.json.decode(self.to_json(lang))
-
-    def to_json(self, lang: str | None = None) -> str:
+    def _encoded(self, lang: Language | None) -> bytes:
         wording = self.wording(lang)
 
         def plain(value: Any) -> Any:
             return wording(value) if isinstance(value, Text) else value.item()
 
-        return msgspec.json.format(msgspec.json.encode(self, enc_hook=plain), indent=2).decode()
+        return msgspec.json.encode(msgspec.structs.replace(self, bulk=None), enc_hook=plain)  # type: ignore[type-var]
+
+    def to_dict(self, lang: Language | None = None) -> dict[str, Any]:
+        """The JSON document, as plain Python values.
+
+        Parameters
+        ----------
+        lang : {'en', 'zh'}, optional
+            The language of its findings; else that of the study.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import verdet
+        >>> verdet.counts(fp=1, tn=99).to_dict()["point"]["far"]["value"]
+        0.01
+        """
+        return msgspec.json.decode(self._encoded(lang))
+
+    def to_json(self, lang: Language | None = None) -> str:
+        """The document that ``--json`` prints, and that ``load_result`` opens.
+
+        Parameters
+        ----------
+        lang : {'en', 'zh'}, optional
+            The language of its findings; else that of the study.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import verdet
+        >>> '"impostor_trials": 2995' in verdet.plan(max_far=0.001).to_json()
+        True
+        """
+        indented = msgspec.json.format(self._encoded(lang), indent=2).decode()
+        # No string holds a raw line break, so this meets only the curves' lists, and puts each on one line.
+        return _LONG_LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), indented)
 
     def to_frame(self, name: str | None = None) -> pl.DataFrame:
-        """One of the result's lists, such as ``"points"`` or ``"groups"``, as a flat Polars frame."""
+        """One of the result's lists, as a flat table.
+
+        Parameters
+        ----------
+        name : str, optional
+            Such as ``"points"`` or ``"groups"``; else the main one.
+
+        Returns
+        -------
+        polars.DataFrame
+
+        Examples
+        --------
+        >>> import verdet
+        >>> verdet.plan(max_far=0.001).to_frame()["trials"].to_list()
+        [2995]
+        """
         from verdet.present.frames import result_frame
 
         return result_frame(self, name)
 
     def bands(self, points: int = 200) -> pl.DataFrame:
-        """Exact ROC and DET points with their pointwise confidence bounds, thinned to about ``points``."""
+        """Exact ROC and DET points with their pointwise confidence bounds.
+
+        Parameters
+        ----------
+        points : int
+            About how many. A result from JSON gives those that it has, with no bounds.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``threshold``, the counts, the rates, and ``far_low``, ``far_high``, ``frr_low`` and ``frr_high``.
+
+        Examples
+        --------
+        >>> import verdet
+        >>> verdet.evaluate({"score": [1, 2], "label": [0, 1]}).bands()["far"].to_list()
+        [1.0, 0.0, 0.0]
+        """
         from verdet.present.frames import band_frame
 
-        return band_frame(self._main(), points)
+        return band_frame(self, points)
 
     def __repr__(self) -> str:
         from verdet.present.terminal import plain_text
@@ -124,3 +208,19 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, dict=True, omit_defaults
         from verdet.present.html import result_fragment
 
         return result_fragment(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and self.to_dict() == other.to_dict()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class PlainResult(Result, msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields of a result. ``Evaluation`` repeats them, since a struct can take fields from one base alone."""
+
+    schema_version: int
+    findings: list[Finding]
+    run: Run
+    curves: list[ThinnedCurve] = []
+    bulk: Bulk | None = None

@@ -6,20 +6,30 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from verdet.arrays import Floats, cumulative
+from verdet.arrays import Floats, Integers, cumulative
 from verdet.curve import ClassScores, ClassTrials, Curve
 from verdet.messages import InputError, Text
-from verdet.streaming.curve import StreamedCurve
+from verdet.streaming.source import StreamedSource
 from verdet.streaming.tally import Counting, Tally
 from verdet.uncertainty import Evidence
 from verdet.uncertainty.clusters import ClusteredErrors, Clusters, Design, SubjectErrors, WorstErrors, cell_keys
 
-if TYPE_CHECKING:
-    from verdet.streaming.passes import Passes
+
+class Recounting(Protocol):
+    """What can go over the trials again, for what the bins do not hold."""
+
+    source: StreamedSource
+
+    @property
+    def sampled_curve(self) -> Curve: ...
+
+    def impostor_mean(self, function: Callable[[Floats], Floats]) -> float: ...
+
+    def exact_curve(self, evidence: BinnedEvidence) -> Curve: ...
 
 
 class BinnedScores(ClassScores):
@@ -27,7 +37,7 @@ class BinnedScores(ClassScores):
 
     __slots__ = ("bottoms", "needed", "passes", "wanted")
 
-    def __init__(self, passes: Passes, plan: Counting, tally: Tally) -> None:
+    def __init__(self, passes: Recounting, plan: Counting, tally: Tally) -> None:
         self.passes, (total, failed) = passes, passes.source.impostors()
         places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
         places[0] += total - failed - places.sum()
@@ -47,6 +57,15 @@ class BinnedScores(ClassScores):
         self.bottoms = np.array([bottoms[bins], tops[bins]])
         self.needed: set[tuple[float, float]] = set()
         self.wanted: set[tuple[float, float]] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _without_passes, (ClassScores(self.levels, self.counts), self.bottoms)
+
+    def level_ends(self, rows: Integers) -> tuple[Floats, Floats]:
+        below, above = super().level_ends(rows)
+        bottoms, tops = np.append(self.bottoms, [[np.inf], [np.inf]], axis=1)
+        bins = tops.searchsorted(above)
+        return below, np.where(tops[bins] == above, bottoms[bins], above)
 
     def _bins(self, low: float, high: float) -> list[tuple[float, float]]:
         bottoms, tops = self.bottoms
@@ -74,6 +93,13 @@ class BinnedScores(ClassScores):
         bottoms, tops = self.bottoms
         row = int(tops.searchsorted(high))
         return low, float(bottoms[row]) if row < len(tops) and tops[row] == high else high
+
+
+def _without_passes(plain: ClassScores, bottoms: Floats) -> BinnedScores:
+    scores = BinnedScores.__new__(BinnedScores)
+    ClassScores.__init__(scores, plain.levels, plain.counts)
+    scores.bottoms, scores.needed, scores.wanted = bottoms, set(), set()
+    return scores
 
 
 class BinnedClusters(Clusters):
@@ -106,6 +132,9 @@ class BinnedClusters(Clusters):
                 )
         return checkpoints
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
     def is_cheap(self, errors: int) -> bool:
         return not self.checkpoints or errors <= self.checkpoints[-1].errors
 
@@ -124,7 +153,7 @@ class BinnedClusters(Clusters):
             [[max(checkpoint.errors, 1), checkpoint.effect, *checkpoint.pads] for checkpoint in checkpoints]
         ).T
         values: Any = np.exp([np.interp(math.log(errors), table[0], column) for column in table[1:]])
-        # Past the last checkpoint they are grown with the square of the errors, which is faster than they can really grow.
+        # Past the last checkpoint they grow with the square of the errors, which is faster than they really can.
         effect, *pads = np.minimum(
             values * max(errors / max(self.checkpoints[-1].errors, 1), 1) ** 2, self.design.total
         ).tolist()
@@ -132,7 +161,9 @@ class BinnedClusters(Clusters):
 
 
 class BinnedEvidence(Evidence):
-    def __init__(self, passes: Passes, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
+    is_binned = True
+
+    def __init__(self, passes: Recounting, genuine: ClassTrials, whole: Curve, plan: Counting, tally: Tally) -> None:
         """``whole`` is the curve of the genuine trials alone."""
         source, self.binned = passes.source, BinnedScores(passes, plan, tally)
         super().__init__(Curve.of_classes(whole.genuine, self.binned, whole.rule), None, plan.subjects)
@@ -151,7 +182,16 @@ class BinnedEvidence(Evidence):
     def exact_curve(self) -> Curve:
         if self.tail is not None:
             raise InputError(Text("With --tail only the low {FAR}s were counted, so there is no whole curve."))
-        return StreamedCurve(self.binned.passes.anew(self)) if self.binned.bottoms.size else self.curve
+        if not self.binned.bottoms.size:
+            return self.curve
+        if not hasattr(self, "source"):
+            raise InputError(Text("The trials were counted in blocks, and their exact curve is not pickled."))
+        return self.binned.passes.exact_curve(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What bands and figures need. The trials stay behind."""
+        left_behind = "source", "plan", "tally"
+        return {"clusters": self.clusters} | {name: v for name, v in vars(self).items() if name not in left_behind}
 
     def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
         design, failed = self.source.design()

@@ -14,7 +14,9 @@ from verdet.curve import ClassScores, ClassTrials, Curve, Rule
 from verdet.curve.ranks import RankTable
 from verdet.limits import needs_memory
 from verdet.messages import Text
+from verdet.parallel import Outcome
 from verdet.streaming.binned import BinnedEvidence
+from verdet.streaming.curve import StreamedCurve
 from verdet.streaming.running import run_tasks
 from verdet.streaming.source import StreamedSource
 from verdet.streaming.tally import Counting, Tally, count_task, sum_task
@@ -23,6 +25,7 @@ from verdet.uncertainty.sizes import resolved_fars
 WORST_ROWS = 400_000
 _PILOT_LEVELS = 500
 _BAND = 0.1
+_STANDARD_ERRORS = 6
 _MOST_IN_BAND = 10_000_000
 _MOST_PASSES = 6
 _CACHED_BINS = 1 << 17
@@ -31,7 +34,7 @@ Stretch = tuple[float, float]
 
 
 class Passes:
-    """One source's evidence. Pools that were split off together are counted in one pass."""
+    """One source's evidence, and the passes that count it. Groups that were split off together are counted in one pass."""
 
     def __init__(
         self, source: StreamedSource, rule: Rule, fars: Sequence[float], stretches: Sequence[Stretch], worst_rows: int
@@ -71,7 +74,7 @@ class Passes:
     def split(self, columns: Sequence[str]) -> dict[str, Passes]:
         if tuple(columns) not in self.parts:
             sources = self.source.split(columns)
-            # The parts are measured at this pool's thresholds, which lie where it kept its scores.
+            # The parts are measured at the whole's thresholds, which lie where it kept its scores.
             rows = max(self.worst_rows // max(len(sources) // 4, 1), 1000)
             parts = {
                 name: Passes(source, self.rule, self.fars, self._kept or self.stretches, rows)
@@ -82,17 +85,20 @@ class Passes:
             self.parts[tuple(columns)] = parts
         return self.parts[tuple(columns)]
 
-    def anew(self, evidence: BinnedEvidence) -> Passes:
-        """A pool of its own for questions that come after a study, starting from what that counted."""
-        other = Passes(self.source, self.rule, self.fars, self.stretches, self.worst_rows)
-        other._evidence = evidence
-        return other
+    def exact_curve(self, evidence: BinnedEvidence) -> Curve:
+        """For questions that come after a study. They get passes of their own, which start from what it counted."""
+        later = Passes(self.source, self.rule, self.fars, self.stretches, self.worst_rows)
+        later._evidence = evidence
+        return StreamedCurve(evidence.curve, later._answer)
 
-    def begin_question(self) -> None:
-        """Forget what earlier figures asked for."""
+    def _answer(self, ask: Callable[[Curve], Outcome]) -> Outcome:
         self.evidence.binned.needed.clear()
         self.evidence.binned.wanted.clear()
         self._made = 0
+        answer = ask(self.evidence.curve)
+        while self.refine(thorough=True):
+            answer = ask(self.evidence.curve)
+        return answer
 
     def refine(self, *, thorough: bool = False) -> bool:
         """Plan another pass if a figure needed binned scores. ``thorough`` also fetches those beside a threshold."""
@@ -141,8 +147,13 @@ class Passes:
         above = math.ceil(far * len(self._pilot))
         return float(self._pilot[-above]) if 0 < above < len(self._pilot) else math.inf if far <= 0 else -math.inf
 
+    @property
+    def _impostors(self) -> int:
+        return max(self.source.impostors()[0], 1)
+
     def _band(self, far: float) -> Stretch:
-        slack = 1 + _BAND + 6 / math.sqrt(max(far * len(self._pilot), 1))
+        """Levels that surely lie on either side of this FAR. With k sampled errors, its relative error is 1 / √k."""
+        slack = 1 + _BAND + _STANDARD_ERRORS / math.sqrt(max(far * len(self._pilot), 1))
         return self._level_at(far * slack), self._level_at(far / slack) if far * len(self._pilot) > 100 else math.inf
 
     @cached_property
@@ -150,51 +161,74 @@ class Passes:
         """With a tail, nothing below this is looked at."""
         return -math.inf if self.source.tail is None else self._band(2 * self.source.tail)[0]
 
+    def _stretches_to_keep(self, fars: Sequence[float], eer: float, worst: float) -> list[Stretch]:
+        """Where scores are kept one by one: around each FAR of interest, where asked, and from ``worst`` up."""
+        total = self._impostors
+        # The EER itself is exact without its band, which only makes its threshold short.
+        wanted = [*fars, eer] if 2 * _BAND * eer * total < _MOST_IN_BAND else fars
+        bands = [self._band(far) for far in wanted if far * total > self.worst_rows / 2]
+        return [*bands, *self.stretches, (worst, math.inf)]
+
+    def _checkpoints(self, fars: Sequence[float]) -> list[float]:
+        """Descending levels at which the errors are summed by subject, for the intervals past the worst errors.
+
+        The FAR doubles from each to the next, up to as far as the interval of any FAR of interest can reach.
+        """
+        names, pilot = self.source.subject_names, self._pilot
+        if names is None:
+            return []
+        asked = [np.count_nonzero(pilot >= low) / max(len(pilot), 1) for low, _ in self.stretches]
+        # An interval reaches further from its point the fewer the subjects are.
+        slack = 1.1 + _STANDARD_ERRORS / math.sqrt(len(names))
+        reach = min(slack * max([*fars, *asked]), 2 * (self.source.tail or 1), 0.999)
+        halvings = math.ceil(math.log2(max(reach * self._impostors / self.worst_rows, 1)))
+        return [self._level_at(reach / 2.0**halving) for halving in reversed(range(halvings))]
+
+    def _grid(self, named: list[float], worst: float) -> tuple[Floats, float]:
+        """The levels between which impostors are counted, and the lowest of them.
+
+        Every genuine score is one, so that no bin spans a step of the curve. Impostors below the lowest genuine
+        score and below all that is ``named`` change no figure, and are only counted by subtraction.
+        """
+        genuine, kind = self._genuine[1].genuine.levels, self._pilot.dtype
+        floor = max(min(*named, *genuine[:1]), self._lowest)
+        spaced = self.sampled_curve.impostor.spaced_levels(_PILOT_LEVELS)
+        if self.stretches:
+            # A stretch that is asked for reaches down to the level below it, so it is never part of the lowest bin.
+            floor = max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest)
+        with np.errstate(over="ignore"):
+            levels = np.concatenate([genuine, spaced, [floor, worst], named]).astype(kind)
+            return np.unique(levels[levels >= kind.type(floor)]), floor
+
     def plan(self) -> Counting:
-        source, genuine, pilot = self.source, self._genuine[1].genuine, self._pilot
-        total = max(source.impostors()[0], 1)
-        sampled, eer = self.sampled_curve.impostor, self.sampled_curve.eer() or 0
+        """What the next pass counts and keeps. A sample of the impostors shows roughly where each FAR lies.
+
+        On a grid of levels, place 2j is the gap below level j and place 2j + 1 is that level itself.
+        """
+        source, genuine, total = self.source, self._genuine[1].genuine, self._impostors
+        eer = self.sampled_curve.eer() or 0
         fars = [far for far in self.fars or resolved_fars(total) if far <= (source.tail or 1)]
         worst = max(self._level_at(self.worst_rows / total), self._lowest)
-        bands = [
-            self._band(far)
-            for far in (*fars, *[eer] * (2 * _BAND * eer * total < _MOST_IN_BAND))
-            if far * total > self.worst_rows / 2
-        ]
-        self._kept = [*bands, *self.stretches, (worst, math.inf)]
-        named = [np.count_nonzero(pilot >= low) / max(len(pilot), 1) for low, _ in self.stretches]
-        # An interval reaches further from its point the fewer the subjects are.
-        slack = 1.1 + 6 / math.sqrt(1 if source.subject_names is None else len(source.subject_names))
-        reach = min(slack * max([eer, *fars, *named]), 2 * (source.tail or 1), 0.999)
-        shares = reach / 2.0 ** np.arange(max(math.ceil(math.log2(max(reach * total / self.worst_rows, 1))), 0))
-        checkpoints = [self._level_at(share) for share in shares[::-1].tolist() if source.subject_names is not None]
-        ends = [end for stretch in self._kept for end in stretch]
-        floor = max(min(*ends, *checkpoints, *genuine.levels[:1]), self._lowest)
-        spaced = sampled.spaced_levels(_PILOT_LEVELS)
-        # A stretch that is asked for reaches down to the level below it, so that it is never part of the lowest bin.
-        floor = max(float(spaced[spaced < floor].max(initial=-np.inf)), self._lowest) if self.stretches else floor
-        with np.errstate(over="ignore"):
-            levels = np.concatenate([genuine.levels, spaced, [floor, worst], ends, checkpoints]).astype(pilot.dtype)
-            levels = np.unique(levels[levels >= pilot.dtype.type(floor)])
+        self._kept = self._stretches_to_keep(fars, eer, worst)
+        checkpoints = self._checkpoints([eer, *fars])
+        levels, floor = self._grid([*(end for stretch in self._kept for end in stretch), *checkpoints], worst)
         exact = levels.astype(np.float64)
         kept = np.zeros(2 * len(levels) + 1, bool)
         for low, high in self._kept:
             kept[2 * exact.searchsorted(low) : 2 * exact.searchsorted(high, "right") + 1 : 2] = True
         kept[0] = False
-        below, through = (genuine.levels.searchsorted(exact, side) for side in ("left", "right"))
+        # For the AUC, an impostor counts 2 for each genuine score below it, and 1 for each that it ties with.
+        below, through = genuine.levels.searchsorted(exact), genuine.levels.searchsorted(exact, "right")
         beaten = np.append(np.column_stack([2 * below, below + through]).ravel(), 2 * genuine.rows).astype(np.float64)
-        # A level with many ties stays out of the tail, unless the tail is everything.
-        worst_from = 2 * int(exact.searchsorted(worst)) + (1 if worst == -math.inf else 2)
-        places = 2 * exact.searchsorted(np.maximum(checkpoints, floor)) + 1
-        subjects = 0 if source.subject_names is None else len(source.subject_names)
         return Counting(
-            RankTable(levels, total, _CACHED_BINS),
-            float(levels[0]),
-            kept,
-            worst_from,
-            places,
-            beaten if source.tail is None else None,
-            subjects,
+            table=RankTable(levels, total, _CACHED_BINS),
+            floor=float(levels[0]),
+            kept=kept,
+            # That level may have many ties, so it stays out of the worst, unless they are all the impostors.
+            worst_from=2 * int(exact.searchsorted(worst)) + (1 if worst == -math.inf else 2),
+            checkpoints=2 * exact.searchsorted(np.maximum(checkpoints, floor)) + 1,
+            beaten=beaten if source.tail is None else None,
+            subjects=0 if source.subject_names is None else len(source.subject_names),
         )
 
 

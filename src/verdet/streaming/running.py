@@ -13,17 +13,18 @@ from threadpoolctl import threadpool_limits
 
 from verdet import progress
 from verdet.messages import InputError, Text
+from verdet.options.values import flag
 from verdet.parallel import thread_count
 from verdet.streaming.cluster import on_every_worker, wait_on
 
 _CONNECT_SECONDS = 10
 
 
-def missing_extra(option: str, extra: str) -> InputError:
+def missing_extra(keyword: str, extra: str) -> InputError:
     return InputError(
         Text(
             "{option} needs verdet's {extra:q} extra. Install it again as {spec:q}.",
-            option=option,
+            option=flag(keyword),
             extra=extra,
             spec=f".[{extra}]",
         )
@@ -35,7 +36,7 @@ def _connect(scheduler: Any, cleanup: ExitStack) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise missing_extra("--scheduler", "cluster") from None
+        raise missing_extra("scheduler", "cluster") from None
     try:
         client = (
             scheduler

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,24 +15,22 @@ from verdet.io.formats import checked_parquet, load_table, naming_faults
 from verdet.io.header import Hints
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
-from verdet.limits import needs_memory
+from verdet.limits import NeedsMemory, needs_memory, refuse_unless_it_fits
 from verdet.messages import InputError, Text
-from verdet.options import Deciding, Reading, Vectors, build
-from verdet.streaming.running import check_scheduler
-from verdet.streaming.spilled import Spilled
-from verdet.trials import GENUINE, Trials
+from verdet.options import Options
+from verdet.options.values import flag
+from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.digests import digest_sums
-from verdet.trials.filters import nothing_left
 from verdet.trials.identity import Samples
 from verdet.trials.labels import read_labels
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.trials import Uninferred
 
-ROWS_IN_MEMORY = 10_000_000
 _CHUNK_ROWS = 2_000_000
-_PARTITION_BYTES = 12 << 20
+# What a study with steps or a bootstrap adds at its peak.
+_STUDY_BYTES_PER_ROW = 150
 
 
 def _tables(paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
@@ -76,44 +74,67 @@ class Shards:
 
     first: Trials
 
-    def __init__(
-        self, name: str, paths: list[str], keywords: dict[str, Any], remembered: Remembered | None, scheduler: Any
-    ) -> None:
-        self.name, self.paths, self.remembered, self.scheduler = name, paths, remembered, scheduler
-        self.deciding, self.keywords = build(Deciding, dict(keywords)).given(), dict(keywords)
-        self.options = build(Reading, dict(keywords))
-        self.hints = hints_of(self.options, remembered)
+    def __init__(self, name: str, paths: list[str], options: Options, remembered: Remembered | None) -> None:
+        self.name, self.paths, self.remembered = name, paths, remembered
+        self.given = self.options = options
+        self.hints = hints_of(options, remembered)
         self.sources: list[Source] = []
         self.names: pl.Series | None = None
         self.left_out: dict[str, int] = {}
         self.labels: dict[str, list[str]] = {}
         self.digest_sums, self.rows = np.zeros(4, np.uint64), 0
+        self._chunk_options = options
+
+    def name_both_labels(self) -> None:
+        """One chunk may hold a single label, so the other must be named for it."""
         if bool(self.options.positive) != bool(self.options.negative):
-            # One chunk may hold a single label, so the other must be named for it.
             seen = [
                 table.text(settle_roles(table, self.options).label or ROW).unique()
-                for table in _tables(paths, self.hints)
+                for table in _tables(self.paths, self.hints)
             ]
-            self.keywords |= self._read_labels(pl.concat(seen).unique().drop_nulls())
+            labels = self._read_labels(pl.concat(seen).unique().drop_nulls())
+            self._chunk_options = self.given.replace(**{kind: tuple(values) for kind, values in labels.items()})
+
+    def joined(self, check: Callable[[list[Table]], bool]) -> Trials | None:
+        """All the shards as one table; ``None`` as soon as ``check`` says that those read so far are too many."""
+        tables: list[Table] = []
+        sources: list[Source] = []
+        for table in _tables(self.paths, self.hints, sources):
+            tables.append(table)
+            if not check(tables):
+                return None
+        if not tables:
+            raise InputError(Text("{file} has no rows of data.", file=self.name))
+        with naming_faults(self.name):
+            whole = replace(Table.joined(tables, self.name), sources=tuple(sources))
+        del tables, table
+        return Trials.read(whole, self.given, self.remembered)
+
+    def in_memory(self, need: NeedsMemory) -> Trials:
+        def fits(tables: list[Table]) -> bool:
+            size = sum(table.frame.estimated_size() + _STUDY_BYTES_PER_ROW * len(table) for table in tables)
+            refuse_unless_it_fits(need, self.given, size)
+            return True
+
+        trials = self.joined(fits)
+        assert trials is not None
+        return trials
 
     def _read_labels(self, values: pl.Series) -> dict[str, list[str]]:
         labels = read_labels(
             Table.of_frame(values.to_frame("label"), self.name),
             Roles(label="label"),
-            replace(self.options, attack=(), attack_type=None),
+            self.options.replace(attack=(), attack_type=None),
             None,
         )
         return {"positive": labels.positive, "negative": labels.negative}
 
     def _records(self, chunk: Trials) -> Any:
-        if (
-            chunk.has_attacks
-            or chunk.weights is not None
-            or chunk.counts is not None
-            or len(chunk.scores) > 1
-            or chunk.roles.decision
-        ):
-            raise needs_memory("--attack, --weight, --count, --decision, --fuse")
+        roles = chunk.roles
+        uses = {"attack": chunk.has_attacks, "weight": roles.weight, "count": roles.count, "decision": roles.decision}
+        uses |= {"fuse": len(chunk.scores) > 1, "time": roles.time}
+        if unstreamed := [keyword for keyword, is_used in uses.items() if is_used]:
+            raise needs_memory(flag(unstreamed[0]))
         if (chunk.subjects is None) != (self.first.subjects is None):
             raise InputError(
                 Text(
@@ -138,7 +159,7 @@ class Shards:
         for table in _tables(self.paths, self.hints, self.sources if first_time else None):
             try:
                 # Components of the genuine pairs would end at the chunk's edge.
-                chunk = Uninferred(table, self.remembered, **self.keywords)
+                chunk = Uninferred.read(table, self._chunk_options, self.remembered)
             except InputError as error:
                 if error.code != "no-rows":
                     raise
@@ -166,41 +187,7 @@ class Shards:
         self.digest_sums, self.rows = (self.digest_sums + digest_sums(chunk.score, chunk.kinds), self.rows + len(chunk))
         self.left_out |= {cause: self.left_out.get(cause, 0) + rows for cause, rows in chunk.left_out.items()}
         if chunk.roles.label is not None:
-            self.options = replace(self.options, positive=chunk.options.positive, negative=chunk.options.negative)
+            self.options = self.options.replace(positive=chunk.options.positive, negative=chunk.options.negative)
             self.labels = self._read_labels(
                 pl.Series(sorted({*chunk.positive, *chunk.negative, *(v for vs in self.labels.values() for v in vs)}))
             )
-
-
-def read_shards(
-    name: str, paths: list[str], options: Vectors, keywords: dict[str, Any], remembered: Remembered | None
-) -> Trials | Spilled:
-    """Shards that fit in memory become ordinary trials; the rest are counted in blocks."""
-    reading = build(Reading, dict(keywords))
-    check_scheduler(options.scheduler)
-    tables: list[Table] = []
-    sources: list[Source] = []
-    most = 0 if options.scheduler is not None else options.block_size or ROWS_IN_MEMORY
-    for table in _tables(paths, hints_of(reading, remembered), sources):
-        tables.append(table)
-        if sum(map(len, tables)) > most:
-            break
-    else:
-        if not tables:
-            raise InputError(Text("{file} has no rows of data.", file=name))
-        with naming_faults(name):
-            joined = replace(Table.joined(tables, name), sources=tuple(sources))
-        return Trials(joined, remembered, **keywords)
-    del tables, table
-    if reading.key is not None or reading.matrix:
-        raise needs_memory("--key")
-    if reading.time is not None or (remembered is not None and "time" in remembered.stored.columns):
-        raise needs_memory("--time")
-    shards = Shards(name, paths, keywords, remembered, options.scheduler)
-    whole = Spilled(shards, min(1 + sum(Path(path).stat().st_size for path in paths) // _PARTITION_BYTES, 4096))
-    for chunk, records in shards.chunks(first_time=True):
-        whole.add(records, chunk.kinds == GENUINE)
-    if not shards.rows:
-        raise nothing_left(name, reading.where)
-    whole.finish()
-    return whole

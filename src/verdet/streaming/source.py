@@ -13,7 +13,9 @@ import polars as pl
 from verdet.arrays import Floats, Integers
 from verdet.curve import ClassTrials
 from verdet.io.sources import Source
-from verdet.options import Reading
+from verdet.limits import NeedsMemory
+from verdet.options import Options
+from verdet.trials import Trials
 from verdet.trials.identity import recurs
 from verdet.trials.remembered import StoredReading
 from verdet.uncertainty.clusters import Design
@@ -54,14 +56,13 @@ class StreamedSource(ABC):
 
     name: str
     sources: tuple[Source, ...]
-    deciding: dict[str, Any]
     left_out: dict[str, int]
     subject_names: pl.Series | None
     reader: Reader
     selection: Any = None
     """Which of its reader's trials belong to this source."""
-    given: Reading
-    """The reading options, as the user gave them."""
+    given: Options
+    """What the user said of these trials."""
     terms = "biometric"
     metric: Literal["cosine", "dot", "euclidean"] | None = None
     distractors: StreamedSource | None = None
@@ -106,6 +107,17 @@ class StreamedSource(ABC):
 
     @abstractmethod
     def reading(self) -> StoredReading: ...
+
+    @abstractmethod
+    def in_memory(self, need: NeedsMemory) -> Trials:
+        """The same trials, all at once; an error if they do not fit."""
+
+    @property
+    def options(self) -> Options:
+        return self.given
+
+    def add_source(self, source: Source) -> None:
+        self.sources = (*self.sources, source)
 
     def ids_recur(self) -> bool:
         """Whether a subject is in two trials of a class."""

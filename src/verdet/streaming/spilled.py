@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,20 @@ from verdet import limits
 from verdet.arrays import Floats, Integers
 from verdet.curve import ClassTrials, Rule
 from verdet.io.coding import rows_by_code
+from verdet.limits import NeedsMemory, needs_memory
+from verdet.options.values import flag
+from verdet.streaming.running import check_scheduler
+from verdet.streaming.shards import Shards
 from verdet.streaming.source import Block, StreamedSource
-from verdet.trials import GENUINE
+from verdet.trials import GENUINE, Trials
 from verdet.trials.digests import digest_of
+from verdet.trials.filters import nothing_left
 from verdet.trials.remembered import StoredReading
 from verdet.uncertainty.clusters import Design, cell_keys, count_cells, subject_sums
 
-if TYPE_CHECKING:
-    from verdet.streaming.shards import Shards
-
+ROWS_IN_MEMORY = 10_000_000
+_PARTITION_BYTES = 12 << 20
+_MOST_PARTITIONS = 4096
 _PILOT_ROWS = 2_000_000
 
 
@@ -75,8 +80,8 @@ class Spilled(StreamedSource):
     reader: _Records
 
     def __init__(self, shards: Shards, partitions: int, within: tuple[tuple[tuple[str, ...], str], ...] = ()) -> None:
-        self.shards, self.within, self.name, self.deciding = shards, within, shards.name, shards.deciding
-        self.scheduler, self.left_out, self.partitions = shards.scheduler, shards.left_out, partitions
+        self.shards, self.within, self.name = shards, within, shards.name
+        self.scheduler, self.left_out, self.partitions = shards.given.scheduler, shards.left_out, partitions
         self._folder = tempfile.TemporaryDirectory(prefix="verdet-")
         self._genuine: list[Any] = []
         self._counts = np.zeros(2, np.int64)
@@ -88,6 +93,7 @@ class Spilled(StreamedSource):
         self._counts += [len(records), int(np.isnan(records["score"]).sum())]
         self._chunks += 1
         if "first" in records.dtype.names:
+            # A cell's trials have the same sum of subjects, so each cell lies in one partition.
             mixed = records["first"].astype(np.int64) + (records["second"] if "second" in records.dtype.names else 0)
             parts = dict(enumerate(rows_by_code(mixed % self.partitions, self.partitions)))
         else:
@@ -166,6 +172,9 @@ class Spilled(StreamedSource):
     def digest(self) -> str:
         return digest_of([self.shards.digest_sums])
 
+    def in_memory(self, need: NeedsMemory) -> Trials:
+        return self.shards.in_memory(need)
+
     def reading(self) -> StoredReading:
         return self.shards.first.reading()
 
@@ -174,3 +183,30 @@ class Spilled(StreamedSource):
 
     def described(self) -> dict[str, Any]:
         return self.shards.first.described() | {"filtered": self.left_out.get("filtered", 0)} | self.shards.labels
+
+
+def _spill(shards: Shards) -> Spilled:
+    if shards.given.key is not None or shards.given.matrix:
+        raise needs_memory(flag("matrix" if shards.given.matrix else "key"))
+    shards.name_both_labels()
+    size = sum(Path(path).stat().st_size for path in shards.paths)
+    whole = Spilled(shards, min(1 + size // _PARTITION_BYTES, _MOST_PARTITIONS))
+    for chunk, records in shards.chunks(first_time=True):
+        whole.add(records, chunk.kinds == GENUINE)
+    if not shards.rows:
+        raise nothing_left(shards.name, shards.given.where)
+    whole.finish()
+    return whole
+
+
+def read_shards(shards: Shards) -> Trials | Spilled:
+    """A few rows become ordinary trials. More are counted in blocks, unless something in them cannot be."""
+    options = shards.given
+    check_scheduler(options.scheduler)
+    most = 0 if options.scheduler is not None else options.block_size or ROWS_IN_MEMORY
+    if (trials := shards.joined(lambda tables: sum(map(len, tables)) <= most)) is not None:
+        return trials
+    try:
+        return _spill(shards)
+    except NeedsMemory as need:
+        return shards.in_memory(need)

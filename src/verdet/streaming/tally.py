@@ -72,6 +72,10 @@ class Tally:
             self._add_to_checkpoints(block, *block.sides(rows[wrong]), checkpoint)
 
     def _add_to_checkpoints(self, block: Block, first: Integers, second: Integers | None, checkpoint: Integers) -> None:
+        """Each error comes with the first checkpoint that it passes.
+
+        A cell with k errors so far that gains e adds (k + e)² - k² = e (2k + e) to Σ k_c², and e n_c to Σ k_c n_c.
+        """
         assert block.cell_sizes is not None
         checkpoints = len(self.subject_errors)
         low, high = (

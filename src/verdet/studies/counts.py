@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from typing import Unpack
 
-import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
-from verdet.analysis.scored import DECISION_THRESHOLD, ScoredTrials
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.tableless import ANY_THRESHOLD, Counted
 from verdet.analysis.thresholds.advice import MoreData, data_to_settle_verdict
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.verdicts import EXIT_STATUS, Reason, Requirement, Standard, Verdict, judge
-from verdet.curve import ClassScores, ClassTrials
-from verdet.findings import rates, subjects
-from verdet.messages import Finding, InputError, Text
-from verdet.options import RateLimits, Reading
-from verdet.options.values import check_integer, parse_rate, refuse_unknown
-from verdet.policy.steps import Score, Steps
-from verdet.results.result import Result
+from verdet.findings import rates
+from verdet.keywords.studies import CountsOptions
+from verdet.messages import InputError, Text
+from verdet.options.signatures import lists_options
+from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call
-from verdet.uncertainty import Evidence, Point
+from verdet.uncertainty import Point
 
 
-class CountsResult(Result, frozen=True):
+class CountsResult(PlainResult, frozen=True):
+    """What ``counts`` gives."""
+
     point: Point
     verdict: Verdict | None
     reason: Reason | None
@@ -39,98 +34,63 @@ class CountsResult(Result, frozen=True):
     def exit_status(self) -> int:
         return EXIT_STATUS[self.verdict or "pass"]
 
-
-class _Counted(ScoredTrials):
-    """Four counts, as a log of decisions that has no ids and no columns."""
-
-    is_decision_log, digest = True, ""
-
-    def __init__(self, numbers: Sequence[int], reading: Reading) -> None:
-        self.steps, self.name = Steps([Score("decision", False)], "accept"), Text("This confusion matrix")
-        self.numbers, self.independent, self.people = numbers, reading.independent, reading.people
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        pairs = self.numbers[:2], self.numbers[2:]
-        genuine, impostor = (ClassTrials(np.array([1.0, 0.0]), counts=np.array(pair)) for pair in pairs)
-        return self._among_people(Evidence.of_trials(genuine, impostor, self.rule), self.people, 1)
-
     @property
-    def knows_subjects(self) -> bool:
-        return self.people is not None
-
-    @property
-    def raw_classes(self) -> list[ClassScores]:
-        return [self.curve.genuine, self.curve.impostor]
-
-    def findings(self) -> Iterator[Finding]:
-        for note in () if self.independent else subjects.subject_source(None, 0, self.people):
-            advice = Text("If the same people tried many times, the truth may lie outside them: give --people.")
-            yield note if self.people else replace(note, advice=advice)
-
-    def column(self, wanted: str, keyword: str) -> str:
-        raise InputError(Text("These options do not apply here: {names:list}.", names=[keyword]))
-
-    def split(self, columns: Sequence[str]) -> dict[str, ScoredTrials]:
-        return {}
-
-    def subject_count(self) -> None:
-        return None
-
-    def subject_names(self) -> pl.Series | None:
-        return None
-
-    def ids_recur(self) -> bool:
-        return False
+    def main_point(self) -> Point:
+        return self.point
 
 
-def counts(
-    *,
-    tp: int | None = None,
-    fn: int | None = None,
-    fp: int | None = None,
-    tn: int | None = None,
-    prevalence: Any = None,
-    independent: bool = False,
-    people: int | None = None,
-    **options: Any,
-) -> CountsResult:
+@lists_options(CountsOptions)
+def counts(**options: Unpack[CountsOptions]) -> CountsResult:
     """FAR = fp / (fp + tn) and FRR = fn / (tp + fn), with bounds. One class alone will do.
 
     With ``max_far`` or ``max_frr`` there is a verdict. Counts do not show who was tested, so a pass needs
     ``independent`` or the number of ``people``.
 
+    Parameters
+    ----------
+    **options
+
+    Returns
+    -------
+    CountsResult
+
+    References
+    ----------
+    C. J. Clopper and E. S. Pearson, "The use of confidence or fiducial limits illustrated in the case of the
+    binomial", Biometrika 26 (1934).
+
+    Examples
+    --------
     >>> round(counts(fp=0, tn=50).point.far.at_most, 4)
     0.0582
     >>> counts(fp=0, tn=50, max_far="6%", independent=True).verdict
     'pass'
     """
-    given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
-    with Call("counts", options, **given, prevalence=prevalence, independent=independent, people=people) as call:
-        limits = call.take(RateLimits).rates
-        refuse_unknown(call.keywords)
-        numbers = [0 if value is None else check_integer(value, name, 0, 10**15) for name, value in given.items()]
-        if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not any(numbers):
-            raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
-        counted = _Counted(numbers, Reading(independent=independent, people=people))
-        share = None if prevalence is None else parse_rate(prevalence, "prevalence", ends=False)
-        point = Gauge.of_call(call, counted, share).at("threshold", DECISION_THRESHOLD)
-        findings = [
-            *rates.few_errors([point], float(call.reporting.confidence), asked=True),
-            *rates.few_for_bootstrap([point]),
-            *counted.findings(),
-        ]
-        result = CountsResult(point, None, None, **call.common(findings))
-        if limits:
-            judgement = judge(call, counted, Standard(limits, DECISION_THRESHOLD))
-            result = replace(
-                result,
-                verdict=judgement.verdict,
-                reason=judgement.reason,
-                limits=limits,
-                requirements=judgement.requirements,
-                not_checked=judgement.not_checked,
-                more_data=data_to_settle_verdict(judgement) or None,
-            )
-        call.attach(result)
+    return Call("counts", CountsOptions, options).run(_counts)
+
+
+def _counts(call: Call) -> CountsResult:
+    options = call.options
+    tp, fn, fp, tn = options.tp, options.fn, options.fp, options.tn
+    if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not (tp or fn or fp or tn):
+        raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
+    counted = Counted([number or 0 for number in (tp, fn, fp, tn)], options)
+    point = counted.at_threshold(ANY_THRESHOLD)
+    findings = [
+        *rates.few_errors([point], options.confidence, asked=True),
+        *rates.few_for_bootstrap([point]),
+        *counted.data_findings(),
+    ]
+    result = CountsResult(point, None, None, **call.common(findings))
+    if not options.limits:
         return result
+    judgement = judge(counted, Standard(options.limits, ANY_THRESHOLD))
+    return replace(
+        result,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        limits=options.limits,
+        requirements=judgement.requirements,
+        not_checked=judgement.not_checked,
+        more_data=data_to_settle_verdict(judgement) or None,
+    )

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from verdet import progress
 from verdet.analysis import groups as grouping
@@ -14,31 +14,37 @@ from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import measure_fixed
 from verdet.analysis.folds import Folds, cross_validate
 from verdet.analysis.fusion import Fusion, summarize_fusion
-from verdet.analysis.groups import Group, GroupTest
-from verdet.analysis.metrics import Calibration, Dcf, field_figures
-from verdet.analysis.scored import InMemory, ScoredTrials, TrialCounts, default_points, held
-from verdet.analysis.summary import Gauge, general_findings
+from verdet.analysis.groups import GroupTest
+from verdet.analysis.metrics import asked_metrics
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.streamed import exactly
+from verdet.analysis.summary import Group, Summary
 from verdet.analysis.traffic import Traffic
 from verdet.findings import rates, subjects
+from verdet.keywords.kinds import Array, ResultLike, TrialsLike
+from verdet.keywords.studies import EvaluateOptions
 from verdet.messages import Finding, Text
-from verdet.options import Targets
+from verdet.options import Options, Target
+from verdet.options.signatures import lists_options
 from verdet.policy import Policy, Steps
-from verdet.results.result import Result
-from verdet.studies.shared.call import Call
+from verdet.results.curves import ThinnedCurve
+from verdet.results.records import Run
+from verdet.results.result import Bulk, Result
+from verdet.studies.shared.call import Call, Drawn
 from verdet.studies.shared.inputs import Data
-from verdet.studies.shared.prepare import load_data, load_policy, no_threshold_in_log, one_rule, prepare
+from verdet.studies.shared.prepare import load_data, load_policy, prepare, remeasured
 from verdet.trials import IMPOSTOR, Trials
-from verdet.uncertainty import Estimate, Estimator, Point
+from verdet.uncertainty import Point
 from verdet.uncertainty.estimates import Eer
 from verdet.uncertainty.sizes import resolved_fars
 
+_ERRORS_TO_FIT = 10
 
-class Evaluation(Result, frozen=True):
+
+class Evaluation(Result, Summary, frozen=True, kw_only=True):
+    """What ``evaluate`` gives: the ``Summary`` of the whole set, and what stands beside it."""
+
     rule: str
-    trials: TrialCounts
-    auc: Estimate
-    eer: Eer
-    points: list[Point]
     groups: list[Group]
     group_tests: list[GroupTest] | None = None
     traffic: dict[str, dict[str, float]] | None = None
@@ -47,139 +53,144 @@ class Evaluation(Result, frozen=True):
     fusion: Fusion | None = None
     attack_eer: Eer | None = None
     """Genuine trials against attacks."""
-    dcf: list[Dcf] | None = None
-    calibration: Calibration | None = None
-    prevalence: float | None = None
-    average_precision: Estimate | None = None
-    ks: Estimate | None = None
     folds: Folds | None = None
     distractors: Distractors | None = None
+    schema_version: int
+    findings: list[Finding]
+    run: Run
+    curves: list[ThinnedCurve] = []
+    bulk: Bulk | None = None
+
+    @property
+    def main_point(self) -> Point | None:
+        return next((point for point in (*self.points, self.eer.point) if point.tp is not None), None)
 
 
-def evaluate(trials: Any = None, *, policy: Any = None, folds: str | int | None = None, **options: Any) -> Evaluation:
+@lists_options(EvaluateOptions)
+def evaluate(trials: TrialsLike | Array | ResultLike | None = None, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """AUC, EER and the rates at some points, each with its interval, and what looks wrong.
 
-    ``trials`` is a ``Trials`` or anything that ``read`` takes. The keywords are the options of
-    ``verdet evaluate``: ``far``, ``frr``, ``threshold``, ``by``, ``distance``, ``interval`` and the rest.
     FAR = FP / impostor trials, and FRR = FN / genuine trials.
 
+    Parameters
+    ----------
+    trials : path, table, Trials, Curve or Result
+        Anything that ``read`` takes or gives. An earlier result is measured again.
+    **options
+
+    Returns
+    -------
+    Evaluation
+
+    References
+    ----------
+    C. J. Clopper and E. S. Pearson, "The use of confidence or fiducial limits illustrated in the case of the
+    binomial", Biometrika 26 (1934).
+
+    E. L. Korn and B. I. Graubard, "Confidence intervals for proportions with small expected number of positive counts
+    estimated from survey data", Survey Methodology 24 (1998), on which the interval with subjects builds.
+
+    Examples
+    --------
     >>> result = evaluate({"score": [0.9, 0.8, 0.3, 0.4, 0.1], "label": [1, 1, 1, 0, 0]}, far=0)
     >>> point = result.points[0]
     >>> point.threshold, point.frr.errors, round(point.far.at_most, 3)
     (0.6, 1, 0.776)
     """
-    with Call("evaluate", options, trials, policy=policy, folds=folds) as call:
-        targets, policy = call.take(Targets), load_policy(call, policy)
-        data, deciding = load_data(call, trials, policy)
-        one_rule(deciding)
-        scored = prepare(
-            call,
-            data,
-            deciding,
-            policy,
-            [value for kind, value in targets.wanted if kind == "far"] or _fusion_fars(data, targets),
-            [float(t) for t in targets.threshold],
-        )
-        return scored.settled(lambda: _evaluate(call, scored, targets, policy, folds))
+    return Call("evaluate", EvaluateOptions, options, trials).run(lambda call: _evaluate(call, trials))
 
 
-def _fusion_fars(data: Data, targets: Targets) -> list[float]:
-    """With no point asked for, ``and`` and ``or`` are tuned for the lowest default FAR that has ten errors."""
-    if targets.wanted or not isinstance(data, Trials):
-        return []
-    return resolved_fars(data.total(data.kinds == IMPOSTOR) // 10)
+def _evaluate(call: Call, trials: Any) -> Evaluation:
+    policy = load_policy(call, call.options.policy)
+    asked_metrics(call.options)  # Refuse an unknown one before the long read.
+    if isinstance(trials, Result):
+        scored = remeasured(call, trials, Text("Data"), policy)
+    else:
+        data, steps = load_data(call, trials, policy)
+        scored = prepare(call, data, steps, policy, _fars_of_interest(data, call.options), call.options.threshold)
+    if call.options.targets or call.options.folds is not None:
+        scored.require_scores()
+    return exactly(lambda: _measure(call, scored, policy), [scored])
 
 
-def _subject_findings(gauge: Gauge, point: Point) -> Iterator[Finding]:
-    if point.threshold is not None and gauge.scored.subject_count() is not None:
-        cut = gauge.estimator.curve.cut_at_threshold(point.threshold)
-        yield from (
-            finding for finding, _ in subjects.dominant_errors(gauge.estimator, cut, gauge.scored.subject_names())
-        )
-        yield from subjects.few_subjects(gauge.estimator, cut)
+def _fars_of_interest(data: Data, options: Options) -> list[float]:
+    """With no point asked for, steps are fitted for the lowest default FAR that has enough errors."""
+    if options.targets or not isinstance(data, Trials):
+        return [target.value for target in options.targets if target.kind == "far"]
+    return resolved_fars(data.total(data.kinds == IMPOSTOR) // _ERRORS_TO_FIT)
 
 
-def _mixed(point: Point, mix: Traffic | None) -> Point:
+def _subject_findings(scored: ScoredTrials, point: Point) -> Iterator[Finding]:
+    if point.threshold is not None and scored.subject_count() is not None:
+        cut = scored.curve.cut_at_threshold(point.threshold)
+        yield from (finding for finding, _ in subjects.dominant_errors(scored.estimator, cut, scored.subject_names()))
+        yield from subjects.few_subjects(scored.estimator, cut)
+
+
+def _with_traffic(point: Point, traffic: Traffic | None) -> Point:
     """With traffic, a point's rates are the weighted sums of the scenarios' rates and bounds."""
-    if mix is None or point.threshold is None:
+    if traffic is None or point.threshold is None:
         return point
-    overall = mix.overall([point.threshold] * len(mix.gauges))
+    overall = traffic.overall([point.threshold] * len(traffic.scenarios))
     return replace(point, far=overall.far, frr=overall.frr, tar=overall.tar)
 
 
-def _attack_eer(scored: ScoredTrials, gauge: Gauge, definition: str) -> Eer | None:
-    if not isinstance(scored, InMemory) or not scored.attacks or scored.is_decision_log:
-        return None
-    return Estimator(scored.genuine_against_attacks(), gauge.reporting).eer(definition)
+def _targets(scored: ScoredTrials, policy: Policy | None, attack_eer: Eer | None) -> list[Target]:
+    if scored.options.targets or policy is not None:
+        return scored.options.targets
+    at_attack_eer = attack_eer.point.threshold if attack_eer else None
+    return scored.default_targets() or ([] if at_attack_eer is None else [Target("threshold", at_attack_eer)])
 
 
-def _evaluate(
-    call: Call, scored: ScoredTrials, targets: Targets, policy: Policy | None, folds: str | int | None
-) -> Evaluation:
-    if scored.is_decision_log and (targets.wanted or targets.dcf or targets.cllr or folds is not None):
-        raise no_threshold_in_log()
-    prevalence = None if targets.prevalence is None else float(targets.prevalence)
-    gauge = plain = Gauge.of_call(call, scored, prevalence)
-    split = grouping.by_columns(gauge)
-    mix = grouping.traffic_mix(gauge, split)
-    if mix is not None:
-        gauge = gauge.like(grouping.weighted_by_traffic(gauge, next(iter(split)), mix))
-    progress.report(Text("Working out intervals"))
-    auc, eer = gauge.auc(), gauge.eer(targets.eer_method)
-    eer = replace(eer, point=_mixed(eer.point, mix))
-    attack_eer = _attack_eer(scored, gauge, targets.eer_method)
-    wanted = targets.wanted or ([] if policy else default_points(scored))
-    if not wanted and not policy and attack_eer and attack_eer.point.threshold is not None:
-        wanted = [("threshold", attack_eer.point.threshold)]
-    points = [_mixed(gauge.at(kind, value), mix) for kind, value in wanted]
-    if policy is not None:
-        points.append(measure_fixed(plain, policy.fixed).overall)
-
-    asked = bool(targets.wanted or policy or scored.is_decision_log)
-    findings = [
-        *general_findings(plain, auc.value, [eer.point, *points]),
+def _findings(scored: ScoredTrials, summary: Summary, *, asked: bool) -> list[Finding]:
+    """``asked`` is whether the points are the user's, and not the default ones."""
+    points, at_eer = summary.points, summary.eer.point
+    few_errors = rates.few_errors(
+        points if asked else [*points, at_eer],
+        scored.options.confidence,
+        asked=asked or not points,
+        two_sided=True,
+        has_subjects=scored.subject_count() is not None and scored.people is None,
+    )
+    return [
+        *scored.findings(summary.auc.value, [at_eer, *points]),
         *rates.small_targets(points),
-        *rates.few_errors(
-            points if asked else [*points, eer.point],
-            float(call.reporting.confidence),
-            asked=asked or not points,
-            two_sided=True,
-            has_subjects=scored.subject_count() is not None and scored.people is None,
-        ),
-        *_subject_findings(plain, eer.point),
+        *few_errors,
+        *_subject_findings(scored, at_eer),
     ]
-    extras = field_figures(gauge, targets, findings)
-    thresholds = [point.threshold for point in points or [eer.point] if point.threshold is not None]
-    if isinstance(scored, InMemory):
-        extras["attempts"] = summarize_attempts(scored, thresholds)
-    if folds is not None:
-        extras["folds"] = cross_validate(held(scored, "--folds"), folds, [v for kind, v in wanted if kind == "far"])
-    if mix is not None:
-        extras["traffic"] = {
-            "genuine": dict(zip(mix.gauges, mix.shares["frr"], strict=True)),
-            "impostor": dict(zip(mix.gauges, mix.shares["far"], strict=True)),
-        }
-    steps = scored.steps
-    result = Evaluation(
-        scored.rule.symbol,
-        scored.counts(),
-        auc,
-        eer,
-        points,
-        grouping.measure_groups(split, points, targets.eer_method, eer.point),
-        grouping.compare_groups(plain, split, [*points, eer.point][: 1 if scored.is_decision_log else None]) or None,
-        steps=steps if steps.changes_scores or steps.attempts else None,
-        fusion=summarize_fusion(plain, wanted, targets.eer_method),
+
+
+def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluation:
+    options, split = call.options, grouping.by_columns(scored)
+    traffic = grouping.given_traffic(options, split)
+    weighted = scored if traffic is None else grouping.weighted_by_traffic(scored, next(iter(split)), traffic)
+    progress.report(Text("Working out intervals"))
+    attack_eer = scored.attack_eer()
+    targets = _targets(scored, policy, attack_eer)
+    folds = None if options.folds is None else cross_validate(scored, options.folds, targets)
+    points = [_with_traffic(weighted.at(target), traffic) for target in targets]
+    if policy is not None:
+        points.append(measure_fixed(scored, policy.fixed).overall)
+    summary = weighted.summary(Summary, points, **weighted.overall_figures())
+    summary = replace(summary, eer=replace(summary.eer, point=_with_traffic(summary.eer.point, traffic)))
+
+    at_eer = summary.eer.point
+    asked = bool(options.targets or policy or scored.fixed_threshold(None) is not None)
+    findings = [*_findings(scored, summary, asked=asked), *weighted.calibration_findings(summary)]
+    thresholds = [point.threshold for point in points or [at_eer] if point.threshold is not None]
+    drawn = [Drawn(None, weighted, thresholds if asked else ())]
+    drawn += [Drawn(f"{by}={value}", part, (), True) for by, parts in split.items() for value, part in parts.items()]
+    return Evaluation(
+        **asdict(summary),
+        rule=scored.rule.symbol,
+        groups=grouping.measure_groups(split, points, at_eer),
+        group_tests=grouping.compare_groups(scored, split, [*points, at_eer]) or None,
+        traffic=traffic.by_class() if traffic else None,
+        steps=scored.steps if scored.steps.present else None,
+        attempts=summarize_attempts(scored, thresholds),
+        fusion=summarize_fusion(scored, targets),
         attack_eer=attack_eer,
-        distractors=measure_distractors(plain, [*points, eer.point], findings),
-        **extras,
-        **call.common(findings),
+        folds=folds,
+        distractors=measure_distractors(scored, [*points, at_eer], findings),
+        **call.common(findings, drawn),
     )
-    call.attach(
-        result,
-        curves={} if scored.is_decision_log else {scored.name: gauge.estimator},
-        thresholds={scored.name: thresholds[0]} if thresholds and asked else {},
-        groups={f"{column}={name}": g.estimator for column, gauges in split.items() for name, g in gauges.items()},
-        prevalence=extras.get("prevalence"),
-    )
-    return result

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
+from verdet.keywords.studies import PlanOptions
 from verdet.messages import InputError, Text
-from verdet.options import RateLimits
-from verdet.options.values import parse_rate, refuse_unknown
-from verdet.results.result import Record, Result
+from verdet.options.signatures import lists_options
+from verdet.results.records import Record
+from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call
 from verdet.uncertainty.sizes import (
     Bound,
@@ -33,7 +34,9 @@ class Need(Record, frozen=True):
     subjects_with_no_error: int
 
 
-class Plan(Result, frozen=True):
+class Plan(PlainResult, frozen=True):
+    """What ``plan`` gives."""
+
     impostor_trials: int | None
     genuine_trials: int | None
     subjects: int
@@ -41,7 +44,37 @@ class Plan(Result, frozen=True):
     needs: list[Need]
 
 
+@lists_options(PlanOptions)
+def plan(**options: Unpack[PlanOptions]) -> Plan:
+    """The data that proves ``max_far`` and ``max_frr``.
+
+    With no error, n = ⌈ln δ / ln(1 - limit)⌉, where δ is 1 - confidence, halved when both limits are given.
+    With an expected rate, n is enough to pass with the chance ``power``. ``subjects`` counts each subject
+    as one genuine trial and each pair of subjects as one impostor trial.
+
+    Parameters
+    ----------
+    **options
+
+    Returns
+    -------
+    Plan
+
+    References
+    ----------
+    J. A. Hanley and A. Lippman-Hand, "If nothing goes wrong, is everything all right?", JAMA 249 (1983).
+
+    Examples
+    --------
+    >>> needed = plan(max_far=0.001)
+    >>> needed.impostor_trials, needed.subjects
+    (2995, 87)
+    """
+    return Call("plan", PlanOptions, options).run(_plan)
+
+
 def _size(limit: float, expected: float | None, alpha: float, power: float, bound: Bound) -> tuple[int, int]:
+    """The trials, and the errors allowed in them."""
     size = (
         (trials_to_prove(limit, alpha), 0)
         if expected is None
@@ -59,47 +92,33 @@ def _size(limit: float, expected: float | None, alpha: float, power: float, boun
     return size[0], size[1]
 
 
-def plan(*, expected_far: Any = None, expected_frr: Any = None, power: Any = 0.8, **options: Any) -> Plan:
-    """The data that proves ``max_far`` and ``max_frr``.
+def _need(error_type: str, limit: float, expected: float | None, power: float, miss: float, limits: int) -> Need:
+    def subjects(rate: float | None) -> int:
+        # A padded bound always leaves out half of the miss, however many limits there are.
+        if error_type == "far":
+            return subjects_for_pairs(_size(limit, rate, miss / 2, power, pair_bound)[0])
+        return _size(limit, rate, miss / 2, power, subject_bound)[0]
 
-    With no error, n = ⌈ln δ / ln(1 - limit)⌉, where δ is 1 - confidence, halved when both limits are given.
-    With an expected rate, n is enough to pass with the chance ``power``. ``subjects`` counts each subject
-    as one genuine trial and each pair of subjects as one impostor trial.
+    trials, errors = _size(limit, expected, miss / limits, power, exact_bound)
+    with_no_error, _ = _size(limit, None, miss / limits, power, exact_bound)
+    return Need(error_type, limit, expected, trials, errors, subjects(expected), with_no_error, subjects(None))
 
-    >>> needed = plan(max_far=0.001)
-    >>> needed.impostor_trials, needed.subjects
-    (2995, 87)
-    """
-    with Call("plan", options, expected_far=expected_far, expected_frr=expected_frr) as call:
-        limits, chance = call.take(RateLimits).rates, parse_rate(power, "power", ends=False)
-        refuse_unknown(call.keywords)
-        given = {"far": expected_far, "frr": expected_frr}
-        expected = {
-            error_type: parse_rate(rate, f"expected_{error_type}")
-            for error_type, rate in given.items()
-            if rate is not None
-        }
-        if not limits or not expected.keys() <= limits.keys():
-            raise InputError(Text("Give --max-far, --max-frr or both. An expected rate needs its limit."))
-        miss = 1 - float(call.reporting.confidence)
-        # Both limits must pass, so each needs the square root of the power.
-        each = chance ** (1 / max(len(expected), 1))
-        needs = []
-        for error_type, limit in limits.items():
-            with_subjects = pair_bound if error_type == "far" else subject_bound
-            sizes = [
-                _size(limit, rate, alpha, each, bound)
-                for rate in (expected.get(error_type), None)
-                for alpha, bound in ((miss / len(limits), exact_bound), (miss / 2, with_subjects))
-            ]
-            people = [subjects_for_pairs(cells) if error_type == "far" else cells for cells, _ in sizes[1::2]]
-            needs.append(
-                Need(error_type, limit, expected.get(error_type), *sizes[0], people[0], sizes[2][0], people[1])
-            )
-        trials = {need.rate: need.trials for need in needs}
-        subjects = max(need.subjects for need in needs)
-        result = Plan(
-            trials.get("far"), trials.get("frr"), subjects, chance if expected else None, needs, **call.common([])
-        )
-        call.attach(result)
-        return result
+
+def _plan(call: Call) -> Plan:
+    options, limits = call.options, call.options.limits
+    given = {"far": options.expected_far, "frr": options.expected_frr}
+    expected = {error_type: rate for error_type, rate in given.items() if rate is not None}
+    if not limits or not expected.keys() <= limits.keys():
+        raise InputError(Text("Give --max-far, --max-frr or both. An expected rate needs its limit."))
+    # Both limits must pass, so each needs the square root of the power.
+    power, miss = options.power ** (1 / max(len(expected), 1)), 1 - options.confidence
+    needs = [_need(name, limit, expected.get(name), power, miss, len(limits)) for name, limit in limits.items()]
+    trials = {need.rate: need.trials for need in needs}
+    return Plan(
+        impostor_trials=trials.get("far"),
+        genuine_trials=trials.get("frr"),
+        subjects=max(need.subjects for need in needs),
+        power=options.power if expected else None,
+        needs=needs,
+        **call.common([]),
+    )

@@ -6,29 +6,30 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
-from verdet.arrays import Integers
-from verdet.io.coding import as_text, encode
-from verdet.io.files import FilePath, check_folder
+from verdet.io.files import check_folder
 from verdet.io.formats import is_path, load_table
 from verdet.io.table import ROW, Table
-from verdet.messages import Finding, InputError, Text
-from verdet.options import Reading
-from verdet.options.values import parse_shares, refuse_unknown, split_commas
-from verdet.results.result import Record, Result
+from verdet.keywords.kinds import ReadTrials, TableLike
+from verdet.keywords.shared import Reading
+from verdet.keywords.studies import SplitOptions
+from verdet.messages import InputError, Text
+from verdet.options import Options
+from verdet.options.signatures import lists_options
+from verdet.options.values import parse_shares, split_commas
+from verdet.results.records import Record
+from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call
+from verdet.trials import Trials
 from verdet.trials.assembly import assemble, hints_of
 from verdet.trials.filters import apply_filters
-from verdet.trials.identity import given_subjects, recurs
 from verdet.trials.protocols.set_files import USUAL_SETS, write_sets
+from verdet.trials.protocols.splitting import part
 from verdet.trials.roles import Roles, named_roles, settle_roles
 from verdet.trials.samples import describe_samples, load_descriptions
-from verdet.trials.times import read_times
-from verdet.trials.trials import not_independent, read_amounts
 
 
 class Part(Record, frozen=True):
@@ -39,7 +40,9 @@ class Part(Record, frozen=True):
     file: str | None
 
 
-class Split(Result, frozen=True):
+class Split(PlainResult, frozen=True):
+    """What ``split`` gives."""
+
     sets: list[Part]
     left_out: int
     """Trials whose two subjects fell into different sets."""
@@ -48,7 +51,39 @@ class Split(Result, frozen=True):
 
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
-        return vars(self)["_frames"]
+        """Each set's rows, by its name."""
+        return self.require_bulk().tables
+
+
+@lists_options(SplitOptions)
+def split(table: TableLike | ReadTrials | None = None, **options: Unpack[SplitOptions]) -> Split:
+    """Seeded sets with no subject in common, from a table of samples or of scores.
+
+    Samples go 60/20/20 into train, dev and test, and scores half and half into dev and test, unless ``shares``
+    says otherwise. With ``independent`` and no subjects, the rows are split; with ``time``, the oldest come first.
+
+    Parameters
+    ----------
+    table : path, table or Trials
+        Samples, or scored trials.
+    **options
+
+    Returns
+    -------
+    Split
+        The sets are in its ``frames``, and with ``out`` in that folder too.
+
+    References
+    ----------
+    ISO/IEC 19795-1:2021, "Biometric performance testing and reporting", on test subjects who had no part in tuning.
+
+    Examples
+    --------
+    >>> result = split({"subject": list("abcde"), "sample": list("vwxyz")})
+    >>> {name: len(frame) for name, frame in result.frames.items()}
+    {'train': 3, 'dev': 1, 'test': 1}
+    """
+    return Call("split", SplitOptions, options, table).run(lambda call: _split(call, table))
 
 
 def _shares(given: Any, has_scores: bool) -> dict[str, float]:
@@ -63,7 +98,7 @@ def _shares(given: Any, has_scores: bool) -> dict[str, float]:
     return {name: share for name, share in shares.items() if share}
 
 
-def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
+def _load(given: Any, options: Options) -> tuple[Table, Roles, bool]:
     """The table, the roles of its columns, and whether it holds trials and not samples."""
     needs_subjects = not options.independent and options.time is None
     plain = not (options.matrix or options.key is not None or options.metadata is not None)
@@ -95,160 +130,33 @@ def _load(given: Any, options: Reading) -> tuple[Table, Roles, bool]:
     return table, roles, True
 
 
-def _refuse_recurring_ids(table: Table, roles: Roles) -> None:
-    classes = encode(table.frame[roles.label])[0][0] if roles.label else np.zeros(len(table), np.int32)
-    counts = table.numbers(roles.count) if roles.count else np.ones(1)
-    for columns, who in ((roles.subjects, Text("a subject")), (roles.samples, Text("a sample"))):
-        sides, names = table.ids(*columns) if columns else ([], pl.Series([]))
-        if len(names) > 1 or (columns and columns == roles.subjects):
-            within = classes if roles.label or len(sides) < 2 else sides[0] == sides[1]
-            if counts.max() > 1 or recurs(*(within * np.int64(len(names)) + side for side in sides)):
-                raise not_independent(table.name, who)
-
-
-def _assign(strata: Integers, shares: list[float], seed: int) -> Integers:
-    """The set of each subject. Sets take turns along the shuffled strata, so that each gets its share of every one."""
-    edges = np.rint(np.cumsum([0, *shares]) * len(strata)).astype(int)
-    turns = np.concatenate([(np.arange(size) + 0.5) / size for size in np.diff(edges)])
-    sets = np.empty(len(strata), np.int8)
-    shuffled = np.lexsort((np.random.default_rng(seed).permutation(len(strata)), strata))
-    sets[shuffled] = np.repeat(np.arange(len(shares)), np.diff(edges))[turns.argsort(kind="stable")]
-    return sets
-
-
-def _strata(table: Table, column: str | None, subjects: Integers, count: int) -> Integers:
-    """Each subject's most common value."""
-    strata = np.full(count, -1)
-    if column is not None:
-        codes, names = table.groups([table.find(column, "stratify")])
-        keys, sizes = np.unique(subjects.astype(np.int64) * len(names) + codes, return_counts=True)
-        owners, values = np.divmod(keys[sizes.argsort(kind="stable")][::-1], len(names))
-        owners, first = np.unique(owners, return_index=True)
-        strata[owners] = values[first]
-    return strata
-
-
-def _by_subject(
-    table: Table, columns: list[str], stratify: str | None, shares: list[float], seed: int
-) -> tuple[list[pl.DataFrame], list[int | None], int]:
-    """Each set's rows and its number of subjects, and how many trials cross the split."""
-    subjects = given_subjects(table, columns)
-    assert subjects is not None and subjects.names is not None
-    side = subjects.sides[0 if str(stratify).startswith("ref") else -1]
-    set_of = _assign(_strata(table, stratify, side, len(subjects.names)), shares, seed)
-    people = np.bincount(set_of, minlength=len(shares))
-    if people.min() < len(columns):
+def _split(call: Call, given: Any) -> Split:
+    options = call.options
+    if options.time is not None and options.stratify is not None:
+        raise InputError(Text("--time puts each row in the set of its period, so there is nothing to --stratify."))
+    _shares(options.shares, True)  # Refuse bad ones before the long read.
+    if options.out is not None:
+        check_folder(options.out)
+    whole, roles, has_scores = _load(given.table if isinstance(given, Trials) else given, options.only(Reading))
+    table, shares = apply_filters(whole, options.where), _shares(options.shares, has_scores)
+    call.sources += table.sources
+    parted = part(table, roles, list(shares.values()), options)
+    frames = dict(zip(shares, parted.frames, strict=True))
+    if empty := [name for name, frame in frames.items() if not len(frame)]:
         raise InputError(
-            Text("{file} has only {n:subject|subjects}, too few for these sets.", file=table.name, n=len(set_of))
+            Text(
+                "No trial would be left in {names:list}: they are too few, or each one crosses the split. Try "
+                "another --seed, or split the samples.",
+                names=empty,
+            )
         )
-    first, last = set_of[subjects.sides[0]], set_of[subjects.sides[-1]]
-    frames = [table.where((first == code) & (last == code)).frame.drop(ROW) for code in range(len(shares))]
-    return frames, people.tolist(), int(np.count_nonzero(first != last))
-
-
-def _by_row(table: Table, roles: Roles, stratify: str | None, shares: list[float], seed: int) -> list[pl.DataFrame]:
-    """Each set gets its share of every label. The trials that a counted row stands for are dealt out one by one."""
-    # The draw goes by the rows' content, so that it does not depend on their order.
-    keys = [*roles.score, *(column for column in table.columns if column not in roles.score)]
-    numbered = pl.DataFrame({str(place): table.frame[key] for place, key in enumerate(keys)})
-    rows = numbered.select(pl.arg_sort_by(numbered.columns)).to_series().to_numpy()
-    frame = table.frame.drop(ROW)
-    if roles.count is not None:
-        dealt = np.empty((len(table), len(shares)), np.int64)
-        counts = read_amounts(table, roles.count, whole=True)
-        dealt[rows] = np.random.default_rng(seed).multinomial(counts[rows], np.divide(shares, sum(shares)))
-        return [frame.with_columns(pl.Series(roles.count, own)).filter(own > 0) for own in dealt.T]
-    columns = [column for column in (roles.label, stratify and table.find(stratify, "stratify")) if column]
-    strata = table.groups(columns, any_case=True)[0] if columns else np.zeros(len(table), np.int32)
-    set_of = np.empty(len(table), np.int8)
-    set_of[rows] = _assign(strata[rows], shares, seed)
-    return [frame.filter(set_of == code) for code in range(len(shares))]
-
-
-def _by_time(table: Table, roles: Roles, shares: list[float]) -> list[pl.DataFrame]:
-    """The oldest trials go into the first set. Rows with one time stay together, in the set that holds their middle."""
-    assert roles.time is not None
-    _, moments = np.unique(read_times(table, roles.time), return_inverse=True)
-    sizes = np.bincount(moments, read_amounts(table, roles.count, whole=True))
-    set_of = np.cumsum(shares[:-1]).searchsorted((sizes.cumsum() - sizes / 2) / sizes.sum())[moments]
-    return [table.frame.drop(ROW).filter(set_of == code) for code in range(len(shares))]
-
-
-def _people_over_time(parts: list[pl.DataFrame], columns: list[str]) -> tuple[list[int | None], list[Finding]]:
-    """Each set's number of subjects, and a warning if some come back in a later one."""
-    if not columns:
-        return [None] * len(parts), []
-    ids = [pl.concat([as_text(part[column]) for column in columns]).unique() for part in parts]
-    shared = pl.concat(ids).filter(pl.concat(ids).is_duplicated()).n_unique()
-    message = Text("{n:n} subjects are in more than one period.", n=shared)
-    advice = Text("A verdict then holds for a fixed population. For new people, split by subject: leave out --time.")
-    finding = Finding("shared-subjects", "warning", message, advice, details={"shared": shared})
-    return [len(own) for own in ids], [finding] if shared else []
-
-
-def split(
-    table: Any = None,
-    *,
-    out: FilePath | None = None,
-    shares: Any = None,
-    stratify: str | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> Split:
-    """Seeded sets with no subject in common, from a table of samples or of scores.
-
-    Samples go 60/20/20 into train, dev and test, and scores half and half into dev and test, unless ``shares``
-    says otherwise. With ``independent`` and no subjects, the rows are split; with ``time``, the
-    oldest come first. The sets are in ``frames``, and with ``out`` in that folder too.
-
-    >>> result = split({"subject": list("abcde"), "sample": list("vwxyz")})
-    >>> {name: len(frame) for name, frame in result.frames.items()}
-    {'train': 3, 'dev': 1, 'test': 1}
-    """
-    with Call("split", options, table, out=out, shares=shares, stratify=stratify) as call:
-        reading = call.take(Reading)
-        refuse_unknown(call.keywords | ({} if reading.people is None else {"people": None}))
-        if reading.time is not None and stratify is not None:
-            raise InputError(Text("--time puts each row in the set of its period, so there is nothing to --stratify."))
-        _shares(shares, True)
-        if out is not None:
-            check_folder(out)
-        suffix = ".parquet" if is_path(table) and str(table).endswith(".parquet") else ".csv"
-        loaded, roles, has_scores = _load(getattr(table, "table", table), reading)
-        whole = loaded.frame.drop(ROW)
-        loaded = apply_filters(loaded, reading.where)
-        call.sources += loaded.sources
-        sizes, seed = _shares(shares, has_scores), call.reporting.seed
-        if reading.independent:
-            _refuse_recurring_ids(loaded, roles)
-        findings: list[Finding] = []
-        if roles.time is not None:
-            parts, crossing = _by_time(loaded, roles, list(sizes.values())), 0
-            people, findings = _people_over_time(parts, roles.subjects)
-        elif roles.subjects:
-            parts, people, crossing = _by_subject(loaded, roles.subjects, stratify, list(sizes.values()), seed)
-        else:
-            parts, people, crossing = (
-                _by_row(loaded, roles, stratify, list(sizes.values()), seed),
-                [None] * len(sizes),
-                0,
-            )
-        frames = dict(zip(sizes, parts, strict=True))
-        if empty := [name for name, frame in frames.items() if not len(frame)]:
-            raise InputError(
-                Text(
-                    "No trial would be left in {names:list}: they are too few, or each one crosses the split. Try "
-                    "another --seed, or split the samples.",
-                    names=empty,
-                )
-            )
+    paths = {}
+    if options.out is not None:
+        suffix = ".parquet" if is_path(given) and str(given).endswith(".parquet") else ".csv"
         inputs = [source.name for source in call.sources]
-        paths = {} if out is None else write_sets(frames, whole, Path(out), suffix, inputs, overwrite)
-        sets = [
-            Part(name, sizes[name], n, len(frames[name]), str(paths[name]) if paths else None)
-            for name, n in zip(sizes, people, strict=True)
-        ]
-        result = Split(sets, crossing, roles.time, **call.common(findings))
-        call.attach(result)
-        vars(result)["_frames"] = frames
-        return result
+        paths = write_sets(frames, whole.frame.drop(ROW), Path(options.out), suffix, inputs, options.overwrite)
+    sets = [
+        Part(name, shares[name], subjects, len(frames[name]), str(paths[name]) if paths else None)
+        for name, subjects in zip(shares, parted.subjects, strict=True)
+    ]
+    return Split(sets, parted.crossing, roles.time, **call.common(parted.findings, tables=frames))

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import PurePath
-from typing import Any, cast
+from typing import Any, Unpack
 
 from msgspec.structs import replace
 
 from verdet import progress
-from verdet.analysis.attempts import AttemptSummary, summarize_attempts, time_to_accept
+from verdet.analysis.attempts import AttemptSummary, frames_to_accept, summarize_attempts
 from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import groups_at, measure_fixed
 from verdet.analysis.fusion import Fusion, summarize_fusion
-from verdet.analysis.groups import Group
-from verdet.analysis.scored import InMemory, ScoredTrials, TrialCounts
-from verdet.analysis.summary import general_findings
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.streamed import exactly
+from verdet.analysis.summary import Group
 from verdet.analysis.thresholds.advice import Advice
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.picking import (
@@ -26,6 +25,7 @@ from verdet.analysis.thresholds.picking import (
     pick_thresholds,
     with_other_rules,
 )
+from verdet.analysis.thresholds.shipping import make_policy
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Doubt,
@@ -37,17 +37,20 @@ from verdet.analysis.thresholds.verdicts import (
     refuse_reversed,
     untried_attacks,
 )
-from verdet.findings.leaks.scores import choose_witnesses
 from verdet.io.files import POLICY, check_writable
 from verdet.io.formats import is_path
-from verdet.messages import InputError, Text, Wording
-from verdet.options import Choosing, Deciding, Limits
+from verdet.keywords.kinds import Array, TrialsLike
+from verdet.keywords.studies import ThresholdOptions
+from verdet.messages import InputError, Text
+from verdet.options import Options, Target
+from verdet.options.signatures import lists_options
+from verdet.options.values import refuse
 from verdet.policy import Policy
-from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
-from verdet.results.result import Record, Result, Run
+from verdet.results.records import Record, TrialCounts
+from verdet.results.result import PlainResult
 from verdet.studies.check import Check, ScenarioPoints, checked
-from verdet.studies.shared.call import Call
-from verdet.studies.shared.prepare import load_data, load_other, load_policy, no_threshold_in_log, prepare
+from verdet.studies.shared.call import Call, Drawn, in_order
+from verdet.studies.shared.prepare import load_data, load_other, load_policy, prepare
 from verdet.uncertainty import Point
 
 
@@ -68,7 +71,9 @@ class RuleOption(Record, frozen=True):
     chosen: bool
 
 
-class Choice(Result, frozen=True):
+class Choice(PlainResult, frozen=True):
+    """What ``choose_threshold`` gives. ``policy`` is what ships."""
+
     status: Status
     rule: str
     threshold: float | None
@@ -98,238 +103,172 @@ class Choice(Result, frozen=True):
     @property
     def policy(self) -> Policy | None:
         """What to ship; ``None`` if the limits are infeasible."""
-        return vars(self).get("_policy")
+        return self.run.policy
 
     @property
     def exit_status(self) -> int:
         return EXIT_STATUS[self.verdict or self.status]
 
+    @property
+    def main_point(self) -> Point | None:
+        return self.test or self.dev
 
-def choose_threshold(
-    dev: Any = None,
-    *,
-    test: Any = None,
-    test_key: Any = None,
-    test_samples: Any = None,
-    save: Any = None,
-    policy: Any = None,
-    allow_shared_subjects: bool = False,
-    **options: Any,
-) -> Choice:
+
+@lists_options(ThresholdOptions)
+def choose_threshold(dev: TrialsLike | Array | None = None, **options: Unpack[ThresholdOptions]) -> Choice:
     """The threshold whose upper bounds on dev data meet ``max_far`` and ``max_frr``.
 
-    ``status`` is ``found``, ``unproven`` (only the observed rates meet the limits) or ``infeasible``.
-    With ``test`` there is a verdict too. ``policy`` lends its steps; ``save`` writes the new policy, unless
-    it fails its test.
+    ``status`` is ``found``, ``unproven`` (only the observed rates meet the limits) or ``infeasible``. With ``test``
+    there is a verdict too. ``save`` writes the new policy, unless it fails its test.
 
+    Parameters
+    ----------
+    dev : path, table, Trials or Curve
+        The data to choose on.
+    **options
+
+    Returns
+    -------
+    Choice
+
+    References
+    ----------
+    X. Tong, Y. Feng and J. J. Li, "Neyman-Pearson classification algorithms and NP receiver operating
+    characteristics", Science Advances 4 (2018), for a threshold that keeps an error rate with a given confidence.
+
+    Examples
+    --------
     >>> dev = {"score": [0.9] * 100 + [0.1] * 400, "label": [1] * 100 + [0] * 400}
     >>> choice = choose_threshold(dev, max_far=0.01, max_frr=0.05)
     >>> choice.status, choice.threshold, choice.policy.decide(0.7)
     ('found', 0.5, True)
     """
-    with Call(
-        "choose_threshold",
-        options,
-        dev,
-        test=test,
-        test_key=test_key,
-        test_samples=test_samples,
-        save=save,
-        policy=policy,
-        allow_shared_subjects=allow_shared_subjects,
-    ) as call:
-        limits, choosing = call.take(Limits).rates, call.take(Choosing)
-        if not limits and choosing.pick not in ("eer", "cost"):
+    return Call("choose_threshold", ThresholdOptions, options, dev).run(lambda call: _choose(call, dev))
+
+
+def _check_options(options: Options, dev: Any) -> None:
+    if (options.pick == "cost") != (options.dcf is not None):
+        raise InputError(Text("--pick cost and --dcf go together."))
+    if not options.limits:
+        if options.pick not in ("eer", "cost"):
             raise InputError(
                 Text("Give --max-far, --max-frr or both; or --pick eer or --pick cost, which need no limit.")
             )
-        if save is not None:
-            check_writable(save, POLICY, [path for path in (dev, test, policy) if is_path(path)])
-        lender = load_policy(call, policy)
-        data, deciding = load_data(call, dev, lender)
-        scored = prepare(call, data, deciding, lender, [limits["far"]] if "far" in limits else [])
-        if scored.is_decision_log:
-            raise no_threshold_in_log()
-        choice, scored = scored.settled(lambda: _choose(call, scored, deciding, limits, choosing, lender))
-        if test is not None and choice.policy is not None:
-            new = choice.policy
-            tested = prepare(call, load_other(call, test, new, test_key, test_samples), Deciding(), new)
-            standard = Standard(limits, new.fixed, new, scored, allow_shared_subjects)
-            choice = _with_verdict(call, choice, checked(call, tested, standard, dev_is_measured=True))
-        if save is not None and choice.policy is not None and choice.verdict != "fail":
-            check_writable(save, POLICY, [source.name for source in call.sources])
-            choice.policy.save(save)
-        return choice
+        refuse(options.given().keys() & {"basis", "budget"}, Text("there is no limit to meet."))
+    if not options.threshold_by and options.traffic is None and options.impostor_traffic is None:
+        refuse(options.given().keys() & {"budget"}, Text("there are no scenarios to share it. Give --threshold-by."))
+    if options.save is not None:
+        check_writable(options.save, POLICY, filter(is_path, (dev, options.test, options.policy)))
 
 
-def _with_verdict(call: Call, choice: Choice, checked: Check) -> Choice:
-    assert choice.policy is not None
-    result = replace(
+def _choose(call: Call, dev: Any) -> Choice:
+    _check_options(call.options, dev)
+    lender = load_policy(call, call.options.policy)
+    options, limits = call.options, call.options.limits
+    data, steps = load_data(call, dev, lender)
+    scored = prepare(call, data, steps, lender, [limits["far"]] if "far" in limits else [])
+    scored.require_scores()
+    rules = with_other_rules(scored, steps.min_matches, steps.window)
+    choice, chosen_on = exactly(lambda: _measure(call, rules, lender), [scored])
+    if options.test is not None and (policy := choice.policy) is not None:
+        test = prepare(call, load_other(call, "test", policy), Options(), policy)
+        standard = Standard(limits, policy.fixed, policy, chosen_on, options.allow_shared_subjects)
+        choice = _with_verdict(choice, policy, checked(call, test, standard, dev_is_measured=True))
+    if options.save is not None and choice.policy is not None and choice.verdict != "fail":
+        check_writable(options.save, POLICY, [source.name for source in call.sources])
+        choice.policy.save(options.save)
+    return choice
+
+
+def _with_verdict(choice: Choice, policy: Policy, check: Check) -> Choice:
+    advice = replace(choice.advice, more_data=check.more_data, test_trials=None, test_subjects=None)
+    of_dev = [finding.of(Text("Dev data")) for finding in choice.findings if finding not in check.findings]
+    return replace(
         choice,
-        verdict=checked.verdict,
-        reason=checked.reason,
-        test=checked.test,
-        scenarios=[
-            replace(own, test=other.test) for own, other in zip(choice.scenarios, checked.scenarios, strict=True)
-        ],
-        advice=Advice()
-        if checked.verdict == "pass"
-        else replace(choice.advice, more_data=checked.more_data, test_trials=None, test_subjects=None),
-        requirements=checked.requirements,
-        not_checked=checked.not_checked,
-        groups=checked.groups,
-        attempts=checked.attempts,
-        **call.common(
-            [
-                *checked.findings,
-                *(finding.of(Text("Dev data")) for finding in choice.findings if finding not in checked.findings),
-            ]
-        ),
+        verdict=check.verdict,
+        reason=check.reason,
+        test=check.test,
+        scenarios=[replace(own, test=other.test) for own, other in zip(choice.scenarios, check.scenarios, strict=True)],
+        advice=Advice() if check.verdict == "pass" else advice,
+        requirements=check.requirements,
+        not_checked=check.not_checked,
+        groups=check.groups,
+        attempts=check.attempts,
+        findings=in_order([*check.findings, *of_dev]),
+        run=replace(check.run, policy=replace(policy, verdict=check.verdict)),
+        curves=check.curves,
+        bulk=check.bulk,
     )
-    vars(result).update(vars(choice), _context=checked.context, _policy=replace(choice.policy, verdict=checked.verdict))
-    return result
 
 
 def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
-    scored = picked.gauge.scored
-    assert isinstance(scored, InMemory) and scored.steps.attempts is not None
-    matches = scored.steps.attempts.min_matches
+    assert picked.scored.steps.attempts is not None
+    matches = picked.scored.steps.attempts.min_matches
     if picked.status == "infeasible":
         return RuleOption(matches, picked.status, None, None, None, None, False)
     point = picked.mix.overall(picked.thresholds)
-    delay = None if point.threshold is None else time_to_accept(scored, point.threshold)[0].frames
-    return RuleOption(
-        matches,
-        picked.status,
-        point.threshold,
-        point,
-        delay.median if delay else None,
-        delay.p95 if delay else None,
-        chosen,
-    )
+    if point.threshold is None:
+        return RuleOption(matches, picked.status, None, point, None, None, chosen)
+    delay = frames_to_accept(picked.scored, point.threshold)
+    return RuleOption(matches, picked.status, point.threshold, point, delay.median, delay.p95, chosen)
 
 
-def _policy(scored: ScoredTrials, choice: Choice, fixed: float | Scenarios, run: Run, lender: Policy | None) -> Policy:
-    columns, steps = run.columns, scored.steps
-    subjects = {columns.get(role) for role in ("subject", "reference_subject", "probe_subject", "reference", "probe")}
-    keyed = [
-        *(fixed.columns if isinstance(fixed, Scenarios) else ()),
-        *([steps.normalize.column] if steps.normalize else ()),
-    ]
-    if private := subjects.intersection(keyed):
-        raise InputError(
-            Text("A policy holds no ids, so it cannot have a setting for each {column:q}.", column=private.pop())
+def _scenarios(picked: Picked, each: dict[str, Point]) -> list[ScenarioPoints]:
+    """``each`` is their dev points, if a threshold was picked."""
+    if not (picked.scored.options.threshold_by or picked.search.common):
+        return []
+    shares = picked.mix.by_class()
+    return [
+        ScenarioPoints(
+            name, each[name].threshold if each else None, each.get(name), None, share, shares["impostor"][name]
         )
-    assert choice.dev is not None and choice.status != "infeasible"
-    attack = list(map(str, scored.raw.options.attack)) if isinstance(scored, InMemory) else []
-    earlier = []
-    if lender is not None:
-        earlier = [*(lender.origin.earlier or ()), Earlier(lender.origin.digest, lender.origin.witnesses or [])]
-    origin = Origin(
-        version=run.version,
-        time=run.time,
-        inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:100]},
-        digest=scored.digest,
-        notes=run.notes,
-        terms=cast(Any, Wording.current().terms),
-        basis=cast(Any, choice.basis),
-        pick=choice.pick,
-        confidence=run.confidence,
-        labels=Labelling(columns.get("label"), columns.get("positive", []), columns.get("negative", []), attack),
-        dev=choice.dev,
-        witnesses=[choose_witnesses(scores, scored.raw_rule) for scores in scored.raw_classes],
-        earlier=earlier,
-    )
-    return Policy(
-        format="verdet-policy",
-        format_version=FORMAT_VERSION,
-        status=choice.status,
-        rule=cast(Any, choice.rule),
-        threshold=choice.threshold,
-        scenarios=fixed if isinstance(fixed, Scenarios) else None,
-        limits=cast(Any, choice.limits),
-        steps=steps,
-        origin=origin,
-        metric=scored.data.metric,
-        reading=replace(scored.data.reading(), independent=scored.independent),
-        verdict=None,
-    )
-
-
-def _choose(
-    call: Call,
-    scored: ScoredTrials,
-    deciding: Deciding,
-    limits: dict[str, float],
-    choosing: Choosing,
-    lender: Policy | None,
-) -> tuple[Choice, ScoredTrials]:
-    progress.report(Text("Searching thresholds"))
-    candidates = with_other_rules(scored, deciding)
-    tried = [pick_thresholds(call, candidate, limits, choosing, len(candidates)) for candidate in candidates]
-    picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
-    gauge, search, mix = picked.gauge, picked.search, picked.mix
-    scored = gauge.scored
-    fixed = None if picked.status == "infeasible" else fixed_thresholds(picked, call, choosing)
-    dev, single, each, groups = None, None, dict[str, Point](), list[Group]()
-    ends: list[Any] = [None, None]
-    if fixed is not None:
-        refuse_reversed(gauge, mix, fixed)
-        measured = measure_fixed(gauge, fixed, mix)
-        dev, each, groups = measured.overall, measured.each, groups_at(gauge, fixed)
-    if picked.ends is not None and not choosing.threshold_by:
-        ends = sorted(picked.thresholds_at([end] * len(mix.gauges))[0] for end in picked.ends)
-    if fixed is not None and choosing.threshold_by and limits.keys() - {"frr"}:
-        proven = picked.status == "found" and choosing.basis == "bounds"
-        level = search.one_for_all(search.risk(picked.levels, proven), proven)
-        single = mix.overall(picked.one_threshold_at(level))
-    scenarios = [
-        ScenarioPoints(name, each[name].threshold if each else None, each.get(name), None, genuine, impostor)
-        for name, genuine, impostor in zip(mix.gauges, mix.shares["frr"], mix.shares["far"], strict=True)
-        if choosing.threshold_by or search.common
+        for name, share in shares["genuine"].items()
     ]
-    threshold = None if fixed is None or choosing.threshold_by else picked.thresholds[0]
-    auc = scored.curve.auc() if scored.evidence.tail is None else None
-    findings = list(general_findings(gauge, auc, [dev] if dev else []))
-    findings += untried_attacks(mix) if "attack" in limits else []
-    outside = measure_distractors(gauge, [dev] if dev else [], findings)
-    common = call.common(findings)
+
+
+def _measure(call: Call, rules: list[ScoredTrials], lender: Policy | None) -> tuple[Choice, ScoredTrials]:
+    """The choice, and the trials under the rule that it chose."""
+    progress.report(Text("Searching thresholds"))
+    options, limits = call.options, call.options.limits
+    tried = [pick_thresholds(scored, limits, len(rules)) for scored in rules]
+    picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
+    scored, mix, threshold = picked.scored, picked.mix, picked.one_threshold
+    fixed = None if picked.status == "infeasible" else fixed_thresholds(picked)
+    dev, each, groups = None, dict[str, Point](), list[Group]()
+    if fixed is not None:
+        refuse_reversed(scored, mix, fixed)
+        measured = measure_fixed(scored, fixed, mix)
+        dev, each, groups = measured.overall, measured.each, groups_at(scored, fixed)
+    points = [] if dev is None else [dev]
+    findings = [*scored.findings(scored.exact_auc(), points), *(untried_attacks(mix) if "attack" in limits else ())]
+    drawn = [Drawn("dev", scored, [] if threshold is None else [threshold])]
+    drawn += [Drawn(name, part, (), True) for name, part in mix.scenarios.items() if options.threshold_by]
     choice = Choice(
-        picked.status,
-        scored.rule.symbol,
-        threshold,
-        Range(*ends),
-        limits,
-        choosing.basis,
-        choosing.pick,
-        scored.counts(),
-        dev,
-        None,
-        None,
-        None,
-        scenarios,
-        advise(picked, limits, choosing),
-        doubt_about(gauge),
-        single,
-        distractors=outside,
+        status=picked.status,
+        rule=scored.rule.symbol,
+        threshold=threshold,
+        range=Range(*picked.threshold_range() or (None, None)),
+        limits=limits,
+        basis=options.basis,
+        pick=options.pick,
+        trials=scored.counts(),
+        dev=dev,
+        verdict=None,
+        reason=None,
+        test=None,
+        scenarios=_scenarios(picked, each),
+        advice=advise(picked, limits),
+        assumption=doubt_about(scored),
+        one_threshold=picked.one_for_all(),
         groups=groups or None,
         rules=[_rule_option(option, option is picked) for option in tried] if len(tried) > 1 else None,
-        fusion=summarize_fusion(gauge, [("far", limits["far"])] if "far" in limits else []),
-        **common,
+        fusion=summarize_fusion(scored, [Target("far", limits["far"])] if "far" in limits else []),
+        distractors=measure_distractors(scored, points, findings),
+        **call.common(findings, drawn),
     )
-    policy = None if fixed is None else _policy(scored, choice, fixed, common["run"], lender)
-    if policy is not None and isinstance(scored, InMemory):
-        choice = replace(
-            choice,
-            attempts=summarize_attempts(
-                scored, [policy.thresholds_for(scored.trials.table)] if scored.attempts else []
-            ),
-        )
-    vars(choice)["_policy"] = policy
-    call.attach(
-        choice,
-        curves={Text("dev"): gauge.estimator},
-        thresholds={} if threshold is None else {Text("dev"): threshold},
-        groups={name: part.estimator for name, part in mix.gauges.items() if choosing.threshold_by},
-    )
-    return choice, scored
+    if fixed is None or dev is None:
+        return choice, scored
+    policy = make_policy(picked, fixed, dev, choice.run, lender)
+    return replace(
+        choice, run=replace(choice.run, policy=policy), attempts=summarize_attempts(scored, [policy])
+    ), scored

@@ -1,6 +1,5 @@
 """Joining a score file, its key and its metadata into one table."""
 
-from dataclasses import replace
 from typing import Any
 
 from verdet.io.formats import load_table
@@ -8,7 +7,7 @@ from verdet.io.header import Hints
 from verdet.io.spelling import plain_name
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.trials.filters import parse_condition
 from verdet.trials.joins.keys import join_key
 from verdet.trials.joins.metadata import with_metadata, with_pattern
@@ -22,7 +21,7 @@ _SCORE_NAMES, _LABEL_NAMES = (frozenset[str]().union(*ROLE_NAMES[role][:2]) for 
 _LABEL_SETS = tuple(pair.positive | pair.negative for pair in LABEL_PAIRS)
 
 
-def hints_of(options: Reading, remembered: Remembered | None = None) -> Hints:
+def hints_of(options: Options, remembered: Remembered | None = None) -> Hints:
     mentioned = [
         *options.score,
         options.label,
@@ -50,7 +49,7 @@ def hints_of(options: Reading, remembered: Remembered | None = None) -> Hints:
     )
 
 
-def assemble(given: Any, options: Reading, remembered: Remembered | None = None) -> tuple[Table, Reading]:
+def assemble(given: Any, options: Options, remembered: Remembered | None = None) -> tuple[Table, Options]:
     """One table with a row for each trial and every column joined to it, and the options that read it."""
     said = options
     options = options if remembered is None else remembered.with_missing(options)
@@ -59,7 +58,7 @@ def assemble(given: Any, options: Reading, remembered: Remembered | None = None)
     if lists == (given is not None):
         raise InputError(Text("Give one score file, or else --genuine-scores and --impostor-scores."))
     if lists:
-        table, options = read_lists(options, hints), replace(options, score=())
+        table, options = read_lists(options, hints), options.replace(score=())
     elif options.matrix:
         table = matrix_as_table(given, options, hints)
     else:
@@ -77,15 +76,15 @@ def assemble(given: Any, options: Reading, remembered: Remembered | None = None)
     if options.metadata is not None:
         joining = options if remembered is None else remembered.with_subjects(table, options, said)
         present = {r: getattr(joining, r) for r in ID_ROLES if getattr(joining, r) and table.match(getattr(joining, r))}
-        table = with_metadata(table, named_roles(table, Reading(**present)), options.metadata, hints)
+        table = with_metadata(table, named_roles(table, Options(**present)), options.metadata, hints)
     if remembered is not None:
         options = remembered.with_roles(table, options, said)
         if not lists and not (options.matrix and options.key is None):
             options = remembered.with_labels(table, options, has_header=has_header)
     if options.matrix and options.key is None and not named_roles(table, options).subjects:
-        options = replace(options, reference_subject="reference", probe_subject="probe")
+        options = options.replace(reference_subject="reference", probe_subject="probe")
     return table, options
 
 
-def _sample_options(options: Reading) -> Reading:
-    return Reading(reference=options.reference, probe=options.probe)
+def _sample_options(options: Options) -> Options:
+    return Options(reference=options.reference, probe=options.probe)

@@ -12,7 +12,7 @@ from verdet.io.coding import as_text, encode
 from verdet.io.spelling import MISSING_WORDS, plain_label, plain_name
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.trials.roles import Roles
 from verdet.trials.vocabulary import DECISIONS, LABEL_PAIRS, LIVENESS, names_the_other_class, speaks_of_detection
 
@@ -67,7 +67,7 @@ def usual_positive(seen: set[str], column: str) -> set[str] | None:
     return None
 
 
-def _assign(table: Table, column: str, values: _Values, seen: set[str], options: Reading) -> set[str]:
+def _assign(table: Table, column: str, values: _Values, seen: set[str], options: Options) -> set[str]:
     """The label values that are genuine."""
     positive, negative = _words(options.positive), _words(options.negative)
     rest = seen - positive - negative
@@ -115,7 +115,7 @@ def _typed_attacks(table: Table, column: str) -> Mask:
     return np.array([plain_label(name) not in _NO_ATTACK for name in names] + [False])[codes]
 
 
-def read_labels(table: Table, roles: Roles, options: Reading, same_subject: Mask | None) -> Labels:
+def read_labels(table: Table, roles: Roles, options: Options, same_subject: Mask | None) -> Labels:
     typed = _typed_attacks(table, roles.attack_type) if roles.attack_type else np.zeros(0, bool)
     attacks = typed if options.attack_type is not None and not options.attack else None
     liveness = False

@@ -13,7 +13,7 @@ from verdet.io.header import Hints, is_number
 from verdet.io.spelling import is_total, plain_name
 from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.trials.roles import named_roles, score_by_values, unclear
 from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES
 
@@ -22,11 +22,11 @@ def score_fix() -> Text:
     return Text("Mend the row, or if that stands for no score, give it as --missing-value.")
 
 
-def markers(options: Reading) -> tuple[str, ...]:
+def markers(options: Options) -> tuple[str, ...]:
     return tuple(map(str, options.missing_value))
 
 
-def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table:
+def _score_list(given: Any, label: str, options: Options, hints: Hints) -> Table:
     table = load_table(given if is_path(given) else {"score": as_scores(given)}, hints, label)
     columns = table.columns
     if len(columns) == 2 and table.header is None and hints.separator is None:
@@ -42,7 +42,7 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
                     file=table.name,
                 )
             )
-    roles = replace(named_roles(table, Reading(score=options.score)), label=None)
+    roles = replace(named_roles(table, Options(score=options.score)), label=None)
     column = next(iter(roles.score), None) or (columns[0] if len(columns) == 1 else score_by_values(table, roles))
     if column is None and table.header is None and not any(map(table.is_numeric, columns)):
         column = columns[-1]
@@ -53,7 +53,7 @@ def _score_list(given: Any, label: str, options: Reading, hints: Hints) -> Table
     return replace(table, frame=frame.with_columns(label=pl.lit(label, pl.Enum(["genuine", "impostor"]))))
 
 
-def read_lists(options: Reading, hints: Hints) -> Table:
+def read_lists(options: Options, hints: Hints) -> Table:
     given = {"genuine": options.genuine_scores, "impostor": options.impostor_scores}
     if all(map(is_path, given.values())) and str(options.genuine_scores) == str(options.impostor_scores):
         raise InputError(Text("The two lists are one file. For two sheets of a workbook, give each as FILE#SHEET."))
@@ -81,7 +81,7 @@ def _has_ids_second(table: Table) -> bool:
     return names or plain_name(second) in USUAL_NAMES
 
 
-def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options: Reading) -> None:
+def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options: Options) -> None:
     only_down, only_across = (a.filter(~a.is_in(b.implode())) for a, b in ((references, probes), (probes, references)))
     if len(respelled := only_down.filter(loosely(only_down).is_in(loosely(only_across).implode()))):
         raise InputError(
@@ -97,7 +97,7 @@ def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options
         raise _no_edges(table)
 
 
-def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.Series, pl.Series, Floats]:
+def read_matrix(given: Any, options: Options, hints: Hints) -> tuple[Table, pl.Series, pl.Series, Floats]:
     """The file, the ids of its rows (references) and columns (probes), and its scores."""
     if hasattr(given, "reset_index") and len(given.select_dtypes("number").columns) == len(given.columns):
         given = given.reset_index()
@@ -126,7 +126,7 @@ def read_matrix(given: Any, options: Reading, hints: Hints) -> tuple[Table, pl.S
     return (table, names.gather(codes), pl.Series(header[1:], dtype=pl.String), scores.reshape(-1, len(table)).T)
 
 
-def matrix_as_table(given: Any, options: Reading, hints: Hints) -> Table:
+def matrix_as_table(given: Any, options: Options, hints: Hints) -> Table:
     table, references, probes, scores = read_matrix(given, options, hints)
     ids = pl.Enum(pl.concat([references, probes]).unique().sort())
     column, row = np.divmod(np.arange(scores.size), len(references))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from msgspec import Struct, structs
@@ -12,7 +12,7 @@ from verdet.io.coding import as_text
 from verdet.io.spelling import plain_label
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.options.values import contradiction, flag
 from verdet.trials.labels import usual_positive
 
@@ -55,7 +55,7 @@ def _words(*values: Sequence[Any]) -> set[str]:
     return {plain_label(str(value)) for some in values for value in some}
 
 
-def _names_subjects(options: Reading) -> bool:
+def _names_subjects(options: Options) -> bool:
     return any(getattr(options, name) is not None for name in (*SUBJECT_ROLES, "subject_pattern"))
 
 
@@ -75,19 +75,19 @@ class Remembered:
         stored = structs.replace(self.stored, has_columns=False, columns={}, subject_pattern=None)
         return Remembered([], None, [], [], [], stored)
 
-    def with_missing(self, options: Reading) -> Reading:
+    def with_missing(self, options: Options) -> Options:
         stored = self.stored
         if stored.missing and options.missing and stored.missing != options.missing:
             raise contradiction("missing", options.missing, stored.missing)
         markers = tuple(dict.fromkeys((*stored.missing_values, *map(str, options.missing_value))))
-        return replace(options, missing=stored.missing or options.missing, missing_value=markers)
+        return options.replace(missing=stored.missing or options.missing, missing_value=markers)
 
-    def with_scores(self, table: Table, options: Reading) -> Reading:
+    def with_scores(self, table: Table, options: Options) -> Options:
         if options.score or options.decision is not None or not self.scores:
             return options
         found = [table.same_column(name) for name in self.scores]
         if all(found):
-            return replace(options, score=tuple(filter(None, found)))
+            return options.replace(score=tuple(filter(None, found)))
         absent = self.scores[found.index(None)]
         if len(found) > 1 or self._expects(absent, table):
             raise absent_column(table, absent, "score")
@@ -97,30 +97,30 @@ class Remembered:
         """Where either file has no header, the values tell the score and the label."""
         return self.stored.has_columns and not name.startswith("column_") and table.header is not None
 
-    def with_samples(self, table: Table, options: Reading, given: Reading) -> Reading:
+    def with_samples(self, table: Table, options: Options, given: Options) -> Options:
         """The sample ids and the pattern that finds subjects in them. ``given`` is what the user said."""
         pattern = None if _names_subjects(given) else self.stored.subject_pattern
         needs_ids = pattern is not None and not self._waives_ids(given)
         options = self._with_columns(table, options, SAMPLE_ROLES, required=needs_ids)
         if pattern is not None and (options.reference or options.probe):
-            return replace(options, subject_pattern=pattern)
+            return options.replace(subject_pattern=pattern)
         return options
 
-    def with_sample_table(self, table: Table, options: Reading) -> Reading:
+    def with_sample_table(self, table: Table, options: Options) -> Options:
         """The subjects of embeddings, if the policy was chosen on embeddings too."""
         if _names_subjects(options):
             return options
         if self.stored.subject_pattern is not None and not self.stored.has_columns:
-            return replace(options, subject_pattern=self.stored.subject_pattern)
+            return options.replace(subject_pattern=self.stored.subject_pattern)
         name = self.stored.sample_subjects
         if name is not None and table.same_column(name) is None:
             raise absent_column(table, name, "subject")
-        return replace(options, subject=name and table.same_column(name))
+        return options.replace(subject=name and table.same_column(name))
 
-    def _waives_ids(self, given: Reading) -> bool:
+    def _waives_ids(self, given: Options) -> bool:
         return given.independent or given.people is not None or self.stored.independent
 
-    def with_roles(self, table: Table, options: Reading, given: Reading) -> Reading:
+    def with_roles(self, table: Table, options: Options, given: Options) -> Options:
         """The subjects, times, attack types, weights and counts."""
         # A matrix names its subjects on its edges, whatever a table called them.
         waived = self._waives_ids(given) or (given.matrix and self.stored.has_columns)
@@ -129,12 +129,12 @@ class Remembered:
         options = self._with_columns(table, options, ["time"], required=needs_time)
         return self._with_columns(table, options, ("attack_type", "weight", "count"), required=True)
 
-    def with_subjects(self, table: Table, options: Reading, given: Reading, *, required: bool = False) -> Reading:
+    def with_subjects(self, table: Table, options: Options, given: Options, *, required: bool = False) -> Options:
         if _names_subjects(given):
             return options
         return self._with_columns(table, options, SUBJECT_ROLES, required=required)
 
-    def _with_columns(self, table: Table, options: Reading, roles: Sequence[Role], *, required: bool) -> Reading:
+    def _with_columns(self, table: Table, options: Options, roles: Sequence[Role], *, required: bool) -> Options:
         found: dict[str, Any] = {}
         for role in roles:
             name = self.stored.columns.get(role)
@@ -142,9 +142,9 @@ class Remembered:
                 found[role] = table.same_column(name)
                 if found[role] is None and required:
                     raise absent_column(table, name, role)
-        return replace(options, **found)
+        return options.replace(**found)
 
-    def with_labels(self, table: Table, options: Reading, *, has_header: bool) -> Reading:
+    def with_labels(self, table: Table, options: Options, *, has_header: bool) -> Options:
         """``has_header`` is whether the file came with one, and so should have the label under its name."""
         if self.label is None:
             return options
@@ -152,7 +152,7 @@ class Remembered:
         if column is None and options.label is None and has_header and self._expects(self.label, table):
             raise absent_column(table, self.label, "label")
         attack = tuple(dict.fromkeys((*self.attack, *map(str, options.attack))))
-        options = replace(options, label=options.label or column, attack=attack)
+        options = options.replace(label=options.label or column, attack=attack)
         if options.positive or options.negative:
             self.refuse_swapped(options.positive, options.negative)
             return options
@@ -162,7 +162,7 @@ class Remembered:
             seen = () if column is None else as_text(table.frame[column].head(1000).unique()).drop_nulls()
             if column is None or not _words(list(seen)) <= known | _words(attack):
                 return options
-        return replace(options, positive=tuple(self.positive), negative=tuple(self.negative))
+        return options.replace(positive=tuple(self.positive), negative=tuple(self.negative))
 
     def refuse_swapped(self, positive: Sequence[Any], negative: Sequence[Any]) -> None:
         for keyword, given, own, other in (
@@ -172,7 +172,7 @@ class Remembered:
             if _words(given) & _words(other, self.attack):
                 raise contradiction(keyword, ", ".join(map(str, given)), ", ".join(own) or None)
 
-    def is_met_by(self, reading: StoredReading, described: dict[str, Any], given: Reading) -> bool:
+    def is_met_by(self, reading: StoredReading, described: dict[str, Any], given: Options) -> bool:
         """Whether trials that were read without the policy would be the same with it."""
         stored = self.stored
         roles: list[tuple[str, str | None, str | None]] = []

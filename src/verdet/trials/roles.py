@@ -10,7 +10,7 @@ import polars as pl
 from verdet.io.spelling import is_counter, plain_label, plain_name
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.options.values import flag
 from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, LIVENESS, ROLE_NAMES
 
@@ -69,7 +69,7 @@ def usual_column(table: Table, role: str, taken: set[str], keyword: str | None =
     return None
 
 
-def named_roles(table: Table, options: Reading) -> Roles:
+def named_roles(table: Table, options: Options) -> Roles:
     """The roles that options or usual headers settle."""
     given = {
         role: table.find(getattr(options, role), role)
@@ -90,7 +90,7 @@ def named_roles(table: Table, options: Reading) -> Roles:
     return roles
 
 
-def _usual_label(table: Table, roles: Roles, options: Reading) -> str | None:
+def _usual_label(table: Table, roles: Roles, options: Options) -> str | None:
     label = usual_column(table, "label", roles.taken)
     if label is None or options.positive or options.negative:
         return label
@@ -122,7 +122,7 @@ def _is_telling(words: pl.Series) -> bool:
     )
 
 
-def _label_columns(table: Table, roles: Roles, options: Reading, *, trusting: bool) -> list[str]:
+def _label_columns(table: Table, roles: Roles, options: Options, *, trusting: bool) -> list[str]:
     """The columns that hold label values. Unless ``trusting``, only words that can be nothing else count."""
     named = {plain_label(str(value)) for value in (*options.positive, *options.negative, *options.attack)}
     found = []
@@ -138,7 +138,7 @@ def _label_columns(table: Table, roles: Roles, options: Reading, *, trusting: bo
     return [column for column in found if _is_telling(_head_words(table, column))] or found
 
 
-def label_by_values(table: Table, roles: Roles, options: Reading) -> str | None:
+def label_by_values(table: Table, roles: Roles, options: Options) -> str | None:
     """The one column that holds label values."""
     # Under a header that we do not know, 0 and 1 could be anything.
     found = _label_columns(table, roles, options, trusting=table.header is None or len(table.columns) == 2)
@@ -164,7 +164,7 @@ def score_by_values(table: Table, roles: Roles) -> str | None:
     return fractional[0] if fractional else None
 
 
-def with_known_layout(table: Table, options: Reading) -> Table:
+def with_known_layout(table: Table, options: Options) -> Table:
     """Name the columns of bob's 4- and 5-column files, and of an ASVspoof protocol."""
     columns = table.columns
     if table.header is not None or len(columns) not in _BOB_LAYOUTS or options.label is not None:
@@ -212,7 +212,7 @@ def unclear(table: Table, role: str) -> InputError:
     )
 
 
-def settle_roles(table: Table, options: Reading) -> Roles:
+def settle_roles(table: Table, options: Options) -> Roles:
     """Every role that the trials need, or an error that shows the option which settles it."""
     roles = named_roles(table, options)
     if roles.label is None and len(roles.subjects) < 2:

@@ -12,7 +12,7 @@ from verdet.io.formats import load_table
 from verdet.io.header import Hints
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.trials.roles import usual_column
 
 
@@ -64,7 +64,7 @@ def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
 
 
 def describe_samples(
-    table: Table, options: Reading, sample: str | None, *, needs_subjects: bool = True
+    table: Table, options: Options, sample: str | None, *, needs_subjects: bool = True
 ) -> tuple[Table, str | None, Any]:
     """A sample table with the column of its ids, if it has one, and that of its subjects."""
     subject = (

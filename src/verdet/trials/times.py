@@ -128,6 +128,7 @@ class _Blocks:
 @dataclass(frozen=True)
 class TimeBlocks:
     count: int
+    rows: int
     correlation: float
     """That of neighbouring blocks."""
     first_time: float
@@ -176,7 +177,7 @@ def block_rows(times: Any, kinds: Integers, levels: Floats) -> tuple[Integers, T
     blocks, correlation = next(((blocks, r) for blocks, r in found if len(blocks) <= most and r < UNRELATED), found[-1])
     codes = np.empty(len(times), np.int32)
     codes[order] = np.arange(len(blocks)).repeat(np.diff(blocks.starts, append=len(times)))
-    return codes, TimeBlocks(len(blocks), correlation, times.min().item(), times.max().item())
+    return codes, TimeBlocks(len(blocks), len(times), correlation, times.min().item(), times.max().item())
 
 
 def likeness_in_time(times: Any, kinds: Integers, levels: Floats, subjects: Subjects | None) -> float | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,12 @@ from verdet.arrays import Floats, Integers, Mask, select
 from verdet.curve import ClassTrials, Rule
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
+from verdet.keywords.kinds import TableLike
+from verdet.keywords.studies import TrialsOptions
 from verdet.messages import InputError, Text, Wording
-from verdet.options import Deciding, Reading, build
-from verdet.options.values import refuse_unknown
+from verdet.options import Options
+from verdet.options.signatures import lists_options
+from verdet.options.values import flag
 from verdet.parallel import in_threads
 from verdet.trials.assembly import assemble
 from verdet.trials.filters import apply_filters
@@ -38,6 +41,17 @@ from verdet.trials.vocabulary import speaks_of_detection
 
 _MOST_TRIALS = 2**40
 _MOST_REPEATS = 100_000_000
+_APPLIED_TO_THE_TABLE = (
+    "key",
+    "key_columns",
+    "key_by_row",
+    "metadata",
+    "subject_pattern",
+    "matrix",
+    "where",
+    "genuine_scores",
+    "impostor_scores",
+)
 
 
 def not_independent(name: str, who: Text) -> InputError:
@@ -54,7 +68,9 @@ def not_independent(name: str, who: Text) -> InputError:
 def read_otherwise(keywords: list[str]) -> InputError:
     """For trials that cannot be read again: with these options, or with none as a policy reads them."""
     if keywords:
-        return InputError(Text("Give {names:list} to verdet.read, where these trials are read.", names=keywords))
+        return InputError(
+            Text("Give {names:join} to verdet.read, where these trials are read.", names=list(map(flag, keywords)))
+        )
     return InputError(
         Text("These trials were not read as the policy reads them. Give their files in place of verdet.read's result.")
     )
@@ -82,13 +98,18 @@ def read_amounts(table: Table, column: str | None, *, whole: bool) -> Any:
 class Trials:
     """Scored comparisons with their labels, ids and every other column.
 
-    ``frame`` is a pandas, Polars or Arrow table, a dict of arrays, or a path. The keywords are the
-    reading options of the command, such as ``score``, ``label``, ``positive``, ``where`` and ``missing``.
+    Every study takes them in place of a file, so data that is used twice is read once.
 
+    Examples
+    --------
     >>> Trials({"sim": [0.9, 0.2, 0.4], "same": [1, 0, 0]}, score="sim", label="same")
     <Trials: 1 genuine, 2 impostor; score 'sim', label 'same'>
     """
 
+    given: Options
+    """What the user said of these trials. Options that are not for reading wait here for a study."""
+    options: Options
+    """The same, with what a policy and the file's layout added."""
     table: Table
     roles: Roles
     scores: dict[str, Floats]
@@ -113,10 +134,26 @@ class Trials:
     distractors: Any = None
     """With embeddings, the pairs of probes and outside vectors."""
 
-    def __init__(self, frame: Any = None, remembered: Remembered | None = None, /, **keywords: Any) -> None:
-        options = build(Reading, keywords)
-        self.deciding = build(Deciding, keywords).given()
-        refuse_unknown(keywords)
+    @lists_options(TrialsOptions)
+    def __init__(self, table: TableLike | None = None, /, **options: Unpack[TrialsOptions]) -> None:
+        """Read a table.
+
+        Parameters
+        ----------
+        table : table or path
+            A pandas, Polars or Arrow table, a dict of arrays, or a file.
+        **options
+        """
+        self._read(table, Options.parse(TrialsOptions, options), None)
+
+    @classmethod
+    def read(cls, source: Any, options: Options, remembered: Remembered | None = None) -> Self:
+        """With options that are already checked, and as a policy's dev data was read."""
+        trials = cls.__new__(cls)
+        trials._read(source, options, remembered)
+        return trials
+
+    def _read(self, frame: Any, options: Options, remembered: Remembered | None) -> None:
         self.given = options
         whole, options = assemble(frame, options, remembered)
         self.options = options
@@ -209,6 +246,12 @@ class Trials:
     def sources(self) -> tuple[Source, ...]:
         return self.table.sources
 
+    def add_source(self, source: Source) -> None:
+        self.table = replace(self.table, sources=(*self.sources, source))
+
+    def in_memory(self, need: InputError) -> Trials:
+        return self
+
     def described(self) -> dict[str, Any]:
         """Which columns and label values were used, and which columns were not."""
         roles = {role: column for role, column in vars(self.roles).items() if column}
@@ -295,17 +338,15 @@ class Trials:
         """How many trials these rows stand for."""
         return int(np.count_nonzero(mask) if self.counts is None else self.counts[mask].sum())
 
-    def reread(self, remembered: Remembered | None = None, /, **keywords: Any) -> Trials:
+    def reread(self, remembered: Remembered | None, more: Options) -> Trials:
         """These rows, read with more options, or as a policy reads them."""
         if not set(self.scores) <= set(self.table.columns):
-            raise read_otherwise([*keywords])
-        joined = ("key", "key_columns", "key_by_row", "metadata", "subject_pattern", "matrix", "where")
-        lists = ("genuine_scores", "impostor_scores")
-        kept = {name: value for name, value in self.options.given().items() if name not in joined + lists}
+            raise read_otherwise([*more.given()])
+        kept = self.options.without(*_APPLIED_TO_THE_TABLE)
         if remembered is not None and not self.has_columns:
             remembered = replace(remembered, scores=[]) if self.metric is None else remembered.without_columns()
             remembered = remembered if self.options.key is not None else replace(remembered, label=None)
-        again = Trials(self.table, remembered, **(kept | self.deciding | keywords))
+        again = Trials.read(self.table, kept.replace(**more.given()), remembered)
         again.subject_pattern = again.subject_pattern or self.subject_pattern
         for name in ("has_columns", "metric", "sample_subjects"):
             setattr(again, name, getattr(self, name))

@@ -3,5 +3,6 @@
 from verdet.uncertainty.estimates import Estimate, Point, Rate
 from verdet.uncertainty.estimator import Estimator
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.method import Method
 
-__all__ = ["Estimate", "Estimator", "Evidence", "Point", "Rate"]
+__all__ = ["Estimate", "Estimator", "Evidence", "Method", "Point", "Rate"]

@@ -14,7 +14,8 @@ import numpy as np
 from verdet.arrays import Floats, Integers
 from verdet.curve import ClassTrials, Curve, Cut
 from verdet.curve.ranks import reached
-from verdet.messages import InputError, Text
+from verdet.limits import needs_memory
+from verdet.messages import Text
 from verdet.parallel import in_threads
 from verdet.uncertainty.bin_masses import BinMasses
 from verdet.uncertainty.bounds import Bounds, ErrorType
@@ -111,7 +112,7 @@ class Resampler:
     def __init__(self, systems: Sequence[Evidence], seed: int | Sequence[int], replicates: int) -> None:
         self.systems, self.seed, self.replicates = systems, np.ravel(seed).tolist(), replicates
         if systems[0].subjects and systems[0].trials is None:
-            raise InputError(Text("A bootstrap over subjects needs trials that fit in memory. Raise --block-size."))
+            raise needs_memory(Text("A bootstrap over subjects"))
         cached = replicates * systems[0].subjects <= 1 << 30
         self._draws = lru_cache(None if cached else 0)(self._draw_subjects)
 

@@ -10,6 +10,7 @@ from verdet.curve import Cut
 from verdet.uncertainty import binomial
 from verdet.uncertainty.clusters import ClusteredErrors, Clusters
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.method import Method
 
 ErrorType = Literal["far", "frr"]
 ERROR_TYPES: tuple[ErrorType, ErrorType] = "far", "frr"
@@ -18,7 +19,6 @@ CLASS_OF = {"frr": 0, "far": 1}
 Interval = tuple[float, float]
 RateAt = Callable[[Cut], float]
 
-ASSUME_INDEPENDENCE = ("exact", "poisson")
 _FORMULAS = {"exact": binomial.clopper_pearson, "wilson": binomial.wilson, "poisson": binomial.poisson}
 LOW, HIGH = 0, 1
 _LEAST_TIED = 5
@@ -43,9 +43,10 @@ def _wider(one: ClusteredErrors, other: ClusteredErrors) -> ClusteredErrors:
 class Bounds:
     """The closed-form bounds of one method. For ``bootstrap`` these are the default ones."""
 
-    def __init__(self, evidence: Evidence, interval: str, confidence: float) -> None:
+    def __init__(self, evidence: Evidence, method: Method) -> None:
+        interval, confidence = method.name, method.confidence
         self.curve, self._only_tail = evidence.curve, evidence.tail is not None
-        allows_for_people = interval not in ASSUME_INDEPENDENCE
+        allows_for_people = not method.assumes_independence
         self.clusters = (evidence.clusters if allows_for_people else None) or evidence.singletons
         self.periods = evidence.by_period.clusters if allows_for_people and evidence.by_period else None
         self.people = evidence.people if allows_for_people else None
@@ -149,8 +150,13 @@ class Bounds:
         other: ErrorType = "frr" if falling else "far"
         observed = curve.frr if falling else curve.far
         low, high = (self._bound(error_type, end, alpha) for end in (LOW, HIGH))
-        surely_above = curve.gallop(lambda cut: (low(cut) < max(target, 1e-300)) == falling, near)[not falling]
-        surely_below = curve.gallop(lambda cut: (high(cut) <= target) == falling, near)[falling]
+        least = max(target, 1e-300)
+        if falling:
+            surely_above, _ = curve.gallop(lambda cut: low(cut) < least, near)
+            _, surely_below = curve.gallop(lambda cut: high(cut) <= target, near)
+        else:
+            _, surely_above = curve.gallop(lambda cut: low(cut) >= least, near)
+            surely_below, _ = curve.gallop(lambda cut: high(cut) > target, near)
 
         def moved(end: int, cut: Cut | None) -> float:
             if cut is None:

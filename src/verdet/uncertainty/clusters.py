@@ -129,6 +129,9 @@ class Design:
         cells, squares = np.sum([(0, 0), *in_threads(runs, pairwise(edges), len(keys))], 0).tolist()
         return Design(total, int(cells), squares, by_subject, size_of)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"size_of": None}  # A pickled design is one whose worst errors are already summed.
+
     @cached_property
     def subjects(self) -> int:
         return int(np.count_nonzero(self.subject_sizes))
@@ -292,6 +295,9 @@ class Clusters:
         self.amounts = amounts_of(trials)
         self._worst: WorstErrors | None = None
         self._known: dict[tuple[int, bool], ClusteredErrors] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "design"} | {"_worst": None}
 
     @property
     def error_type(self) -> str:

@@ -35,11 +35,11 @@ class Contrast:
 
     @cached_property
     def _resamplers(self) -> list[bootstrap.Resampler]:
-        options, evidence = self.systems[0].options, [system.evidence for system in self.systems]
+        method, evidence = self.systems[0].method, [system.evidence for system in self.systems]
         if self.paired:
-            return [bootstrap.Resampler(evidence, options.seed, options.replicates)]
+            return [bootstrap.Resampler(evidence, method.seed, method.replicates)]
         return [
-            bootstrap.Resampler([one], [options.seed, index], options.replicates) for index, one in enumerate(evidence)
+            bootstrap.Resampler([one], [method.seed, index], method.replicates) for index, one in enumerate(evidence)
         ]
 
     def _replicates(self, statistic: Maker) -> Floats:
@@ -77,8 +77,10 @@ class Contrast:
         scale = math.sqrt(np.sum(residuals[0] ** 2) * np.sum(residuals[1] ** 2))
         return min(float(np.sum(residuals[0] * residuals[1])) / scale, 0.999) if scale else 0.0
 
-    def _from_bounds(self, a: Estimate, b: Estimate, correlation: float = 0.0) -> Difference:
+    def from_bounds(self, a: Estimate, b: Estimate, correlation: float = 0.0) -> Difference:
         """Newcombe's combination of the two intervals. With no correlation it errs on the wide side."""
+        if None in (a.value, a.low, b.value, b.low):
+            return _UNKNOWN
         (a_value, a_low, a_high), (b_value, b_low, b_high) = (np.array([e.value, e.low, e.high], float) for e in (a, b))
         reaches = (a_value - a_low, b_high - b_value), (a_high - a_value, b_value - b_low)
         value, (down, up) = (
@@ -108,7 +110,7 @@ class Contrast:
                         "bootstrap",
                         divisor,
                     )
-        return self._from_bounds(a, b, correlation)
+        return self.from_bounds(a, b, correlation)
 
     def auc(self, a: Estimate, b: Estimate) -> Difference:
         if a.value is None or b.value is None:
@@ -132,7 +134,7 @@ class Contrast:
         return (
             self._normal(a.value - b.value, math.sqrt(variance), math.inf, "delong")
             if variance > 1e-28
-            else self._from_bounds(a, b)
+            else self.from_bounds(a, b)
         )
 
     def eer(self, a: Estimate, b: Estimate) -> Difference:

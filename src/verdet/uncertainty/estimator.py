@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from verdet.curve import Cut
+from verdet.keywords.kinds import EerMethod
 from verdet.messages import InputError, Text
-from verdet.options import Reporting
 from verdet.uncertainty import auc, binomial, bootstrap
 from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.method import Method
 
 # With fewer errors a bootstrap covers too seldom, and a rate is a rough figure.
 FEW_ERRORS = 30
@@ -35,21 +36,26 @@ def past_tail(tail: float | None) -> Text:
 
 
 class Estimator:
-    def __init__(self, evidence: Evidence, options: Reporting) -> None:
-        self.evidence, self.curve, self.options = evidence, evidence.curve, options
-        if options.interval == "bootstrap" and evidence.by_period is not None:
+    def __init__(self, evidence: Evidence, method: Method) -> None:
+        self.evidence, self.curve, self.method = evidence, evidence.curve, method
+        if method.is_bootstrap and evidence.by_period is not None:
             raise InputError(
                 Text("The bootstrap cannot allow for both subjects and likeness in time. Leave out --interval.")
             )
-        self.bounds = Bounds(evidence, options.interval, float(options.confidence))
+        self.bounds = Bounds(evidence, method)
+        self.shared: dict[type, Any] = {}
+        """Work that several figures use, by its class."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Estimator, (self.evidence, self.method)  # All else can be worked out again.
 
     @cached_property
     def _resampler(self) -> bootstrap.Resampler:
-        return bootstrap.Resampler([self.evidence], self.options.seed, self.options.replicates)
+        return bootstrap.Resampler([self.evidence], self.method.seed, self.method.replicates)
 
     @cached_property
     def _scored(self) -> Estimator:
-        return Estimator(self.evidence.scored_only(), self.options)
+        return Estimator(self.evidence.scored_only(), self.method)
 
     def total(self, error_type: ErrorType) -> int:
         return (self.curve.impostor if error_type == "far" else self.curve.genuine).total
@@ -68,7 +74,7 @@ class Estimator:
         the rates whose bounds for no errors a bootstrap must not undercut.
         """
         method, one_sided = self.bounds.method, self.bounds.one_sided
-        if self.options.interval == "bootstrap":
+        if self.method.is_bootstrap:
             [replicates] = self._resampler([statistic()])
             replicates = replicates[~np.isnan(replicates)]
             if len(replicates) and np.ptp(np.quantile(replicates, [0.1, 0.9])) > 1e-12:
@@ -180,7 +186,7 @@ class Estimator:
         far, frr = Rate.undefined(self.total("far")), Rate.undefined(self.total("frr"))
         return Point(None, None, None, None, None, UNDEFINED, far, frr, target, reason)
 
-    def eer(self, definition: str = "interpolated") -> Eer:
+    def eer(self, definition: EerMethod = "interpolated") -> Eer:
         value, cut = self.curve.eer(definition), self.curve.cut_at_eer()
         if cut is None:
             return Eer.undefined(
@@ -205,7 +211,7 @@ class Estimator:
         value, cut, alpha = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED
-        if self.options.interval == "bootstrap":
+        if self.method.is_bootstrap:
             intervals = self._intervals(
                 value, lambda _: (0, 1), lambda: bootstrap.auc_statistic(self.curve, value), self.evidence.joint_divisor
             )

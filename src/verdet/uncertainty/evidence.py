@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,8 @@ class Evidence:
     """If set, impostors were counted only up to this FAR."""
     people: tuple[Crowd, Crowd] | None = None
     """For the genuine and the impostor class, where there are fewer people than subjects or trials."""
+    is_binned = False
+    """Whether most impostors are known only as counts between levels."""
     by_period: Evidence | None = None
     """The same trials with blocks of time for their subjects, where the intervals must allow for both."""
 
@@ -41,6 +45,9 @@ class Evidence:
         evidence = Evidence(curve, (classes[0], classes[1]), subjects)
         evidence._codes = codes
         return evidence
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("clusters", "singletons")}
 
     @property
     def exact_curve(self) -> Curve:
@@ -134,19 +141,35 @@ class Evidence:
         scored.people, scored.by_period = self.people, self.by_period and self.by_period.scored_only()
         return scored
 
-    def spaced_cuts(self, count: int) -> list[Cut]:
-        """All the cuts if they are few, else about so many, closer together where errors are rare."""
+    def spaced_rows(self, count: int, also: Iterable[Cut] = ()) -> tuple[Integers, Integers]:
+        """All the cuts if they are few, else about so many, closer together where errors are rare.
+
+        They come from lenient to strict, as the genuine and the impostor rows below each.
+        """
         curve = self.curve
         levels = curve.levels_between((0, 0), curve.nothing) if sum(curve.nothing) <= 200 * count else None
         if levels is None or len(levels) > count:
             levels = np.concatenate([c.spaced_levels(count // 6) for c in (curve.genuine, curve.impostor)])
-        cuts = {curve.finite(curve.cut_at(level)) for level in levels.tolist()}
-        cuts |= {curve.finite(cut) for cut in (curve.cut_at_eer(), curve.cut_at_far(0), curve.nothing) if cut}
-        return [cut for cut in sorted(cuts) if self.covers(cut)]
+        named = [cut for cut in (curve.cut_at_eer(), curve.cut_at_far(0), curve.nothing, *also) if cut]
+        genuine, impostor = (
+            np.append(scores.levels.searchsorted(levels), own).clip(lenient, strict)
+            for scores, own, lenient, strict in zip(
+                (curve.genuine, curve.impostor),
+                zip(*named, strict=True),
+                curve.most_lenient,
+                curve.strictest,
+                strict=True,
+            )
+        )
+        # Both rows rise with the threshold, so their sum tells one cut from another.
+        order = np.unique(genuine + impostor, return_index=True)[1]
+        if self.tail is not None:
+            order = order[curve.rates_at(genuine[order], impostor[order])[0] <= self.tail]
+        return genuine[order], impostor[order]
 
-    def sample_cuts(self, count: int) -> list[tuple[Cut, float]]:
-        """The same with their thresholds, for drawing."""
-        return [(cut, self.curve.threshold(cut)) for cut in self.spaced_cuts(count)]
+    def spaced_cuts(self, count: int) -> list[Cut]:
+        genuine, impostor = self.spaced_rows(count)
+        return list(zip(genuine.tolist(), impostor.tolist(), strict=True))
 
     def covers(self, cut: Cut) -> bool:
         return self.tail is None or self.curve.far(cut) <= self.tail

@@ -1,4 +1,4 @@
-"""Intervals for figures that sum up a whole curve: average precision, Cllr, KS and the least costs."""
+"""Intervals for figures that sum up a whole curve: average precision, Cllr and the least costs."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from verdet.arrays import Floats
-from verdet.curve import measures
+from verdet.curve import Cut, measures
 from verdet.uncertainty import binomial
-from verdet.uncertainty.bounds import ERROR_TYPES, ErrorType, Interval
+from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, ErrorType, Interval
 from verdet.uncertainty.estimator import Estimator
 
 _CUTS = 400
+_EFFECTS, _FEW_ERRORS = 6, 10_000
 _UNSEEN_ON_TOP = 2
 # As a total so large that a Beta quantile is a Gamma one, for a figure that has no upper end.
 _UNBOUNDED = 1e6
@@ -24,10 +25,24 @@ class Summaries:
 
     def __init__(self, estimator: Estimator) -> None:
         self.estimator, self.bounds, self.curve = estimator, estimator.bounds, estimator.curve
-        self.cuts = estimator.evidence.spaced_cuts(_CUTS)
-        self.far, self.frr = (
-            np.array([estimator.value(error_type, cut) for cut in self.cuts]) for error_type in ERROR_TYPES
-        )
+        self.rows = estimator.evidence.spaced_rows(_CUTS)
+        self.far, self.frr = self.curve.rates_at(*self.rows)
+
+    @staticmethod
+    def of(estimator: Estimator) -> Summaries:
+        """The same one for all the figures of a curve, since its bounding curves take time."""
+        if Summaries not in estimator.shared:
+            estimator.shared[Summaries] = Summaries(estimator)
+        return estimator.shared[Summaries]
+
+    def widest_cut(self) -> Cut:
+        """Where the two classes are furthest apart."""
+        place = np.abs(1 - self.far - self.frr).argmax()
+        return int(self.rows[0][place]), int(self.rows[1][place])
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        return list(zip(*(rows.tolist() for rows in self.rows), strict=True))
 
     @cached_property
     def _bounding_curves(self) -> list[tuple[Floats, Floats]]:
@@ -48,19 +63,25 @@ class Summaries:
         moves = [statistic(*rates) - thinned for rates in self._bounding_curves]
         return max(value + min(*moves, 0), 0.0), min(value + max(*moves, 0), 1.0)
 
-    def _effects(self, error_type: ErrorType) -> Floats:
-        """At each cut, how many trials prove as much as one independent trial."""
-        known = [place for place, cut in enumerate(self.cuts) if self.bounds.is_cheap(error_type, cut)]
-        # From the most errors down, so that they are sorted once.
-        clustered = {
-            place: self.bounds.clustered(error_type, self.cuts[place])
-            for place in sorted(known, reverse=error_type == "frr")
-        }
-        effects = [
-            clustered[place].trials_worth_one * self.estimator.total(error_type) / clustered[place].total
-            for place in known
-        ]
-        return np.interp(np.arange(len(self.cuts)), known, effects) if known else np.ones(1)
+    def _effects(self, error_type: ErrorType) -> Floats | float:
+        """At each cut, how many trials prove as much as one independent trial.
+
+        It changes slowly with the errors, so it is worked out at a few cuts and interpolated. Past the EER it is
+        held, since little of a summary is gained there.
+        """
+        if not (self.bounds.clusters or self.bounds.people):
+            return 1.0
+        curve, own = self.curve, CLASS_OF[error_type]
+        below = (curve.genuine, curve.impostor)[own].counts_at(self.rows[own])
+        errors = below if error_type == "frr" else curve.impostor.total - below
+        most = max(curve.errors(curve.cut_at_eer() or (0, 0))[own], min(_FEW_ERRORS, errors.max() // 2))
+        wanted = np.expm1(np.linspace(np.log1p(most), 0, _EFFECTS))
+        places = dict.fromkeys(np.abs(errors - wanted[:, None]).argmin(1).tolist())
+        total, known = self.estimator.total(error_type), {}
+        for place in places:  # From the most errors down, so that they are sorted once.
+            clustered = self.bounds.clustered(error_type, self.cuts[place])
+            known[errors[place]] = clustered.trials_worth_one * total / clustered.total
+        return np.interp(np.log1p(errors), np.log1p(list(known)[::-1]), list(known.values())[::-1])
 
     def _variance(self, by_far: Floats, by_frr: Floats) -> float:
         """Of Σ slope · rate over the cuts and both classes.
@@ -72,7 +93,9 @@ class Summaries:
         for error_type, rates, slopes in zip(ERROR_TYPES, (self.far, self.frr), (by_far, by_frr), strict=True):
             effects, total = self._effects(error_type), self.estimator.total(error_type)
             if self.estimator.evidence.subjects or self.bounds.people:
-                together += float(np.sum(np.abs(slopes) * np.sqrt((effects - 1).clip(0) * rates * (1 - rates) / total)))
+                together += float(
+                    np.sum(np.abs(slopes) * np.sqrt(np.maximum(effects - 1, 0) * rates * (1 - rates) / total))
+                )
             else:
                 slopes = slopes * np.sqrt(effects)
             if error_type == "far":

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.thresholds.search import Search
 from verdet.analysis.thresholds.verdicts import Judgement
 from verdet.analysis.traffic import Limited, Part
 from verdet.curve import Cut
-from verdet.results.result import Record
+from verdet.results.records import Record
 from verdet.uncertainty import Estimator, Point
-from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, ErrorType
+from verdet.uncertainty.bounds import ErrorType
 from verdet.uncertainty.clusters import ClusteredErrors, Design
 from verdet.uncertainty.sizes import growth_to_prove, rounded_up, subjects_for_pairs, trials_for_power
 
@@ -115,18 +115,18 @@ class _Size(NamedTuple):
     subjects: int | None
 
     @staticmethod
-    def of(gauge: Gauge) -> _Size:
-        scored, estimator = gauge.scored, gauge.estimator
-        attacks = gauge.attacks[None].total("far") if gauge.attacks else 0
+    def of(scored: ScoredTrials) -> _Size:
+        estimator = scored.estimator
+        attacks = scored.attacks[None].total("far") if scored.attacks else 0
         trials = {"far": estimator.total("far"), "frr": estimator.total("frr"), "attack": attacks}
-        counted = None if estimator.options.interval in ASSUME_INDEPENDENCE else scored.subject_count()
+        counted = None if estimator.method.assumes_independence else scored.subject_count()
         people = scored.people and min(scored.people, max(trials.values()))
         return _Size(trials, min(filter(None, (people, counted)), default=None))
 
 
-def _hardest(gauge: Gauge, rates: Sequence[Limited], terms: Callable[[Limited], list[_Term]]) -> list[MoreData]:
+def _hardest(scored: ScoredTrials, rates: Sequence[Limited], terms: Callable[[Limited], list[_Term]]) -> list[MoreData]:
     """For each kind of rate, the case that needs the most."""
-    size, needs = _Size.of(gauge), dict[str, MoreData]()
+    size, needs = _Size.of(scored), dict[str, MoreData]()
     for limited in rates:
         need = _more_data(limited.rate, limited.limit, terms(limited), size)
         needs[limited.rate] = max(need, needs.get(limited.rate, need), key=lambda one: one.factor or math.inf)
@@ -142,13 +142,13 @@ def _searched_terms(search: Search, levels: list[float], limited: Limited) -> li
     ]
 
 
-def data_to_settle(gauge: Gauge, search: Search, levels: list[float]) -> list[MoreData]:
-    return _hardest(gauge, search.limited, lambda limited: _searched_terms(search, levels, limited))
+def data_to_settle(scored: ScoredTrials, search: Search, levels: list[float]) -> list[MoreData]:
+    return _hardest(scored, search.limited, lambda limited: _searched_terms(search, levels, limited))
 
 
-def likely_test_size(gauge: Gauge, search: Search, levels: list[float]) -> Advice:
+def likely_test_size(scored: ScoredTrials, search: Search, levels: list[float]) -> Advice:
     """Dev's rates with half an error added, since a threshold is tuned to the data that chose it."""
-    size, growths, subject_growths = _Size.of(gauge), dict[str, float](), list[float]()
+    size, growths, subject_growths = _Size.of(scored), dict[str, float](), list[float]()
     power = POWER ** (1 / max(len(search.limits), 1))
     for limited in search.limited:
         terms = _searched_terms(search, levels, limited)
@@ -201,4 +201,4 @@ def data_to_settle_verdict(judgement: Judgement) -> list[MoreData]:
         for limited, requirement in zip(judgement.limited, judgement.requirements, strict=True)
         if requirement.verdict == "inconclusive" and requirement.measured.value is not None
     ]
-    return _hardest(judgement.gauge, undecided, terms)
+    return _hardest(judgement.scored, undecided, terms)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Literal
 
 from verdet import progress
-from verdet.analysis.scored import InMemory, ScoredTrials
+from verdet.analysis.scored.base import ScoredTrials
 from verdet.findings.leaks import refusal
 from verdet.findings.leaks.ids import SharedSamples, SharedSubjects
 from verdet.findings.leaks.scores import LEAST_WITNESSES, SharedScores, refuse_same_digest, refuse_witnessed_copy
 from verdet.findings.times import overlapping_times
 from verdet.messages import Finding, Text
+from verdet.options import Options
 from verdet.policy import Policy
-from verdet.studies.shared.call import Call
 
 Leak = Literal["same-data", "shared-trials", "shared-subjects"]
 
@@ -45,8 +45,7 @@ def _against_dev(test: ScoredTrials, dev: ScoredTrials, allowed: bool) -> tuple[
         samples.refuse_shared_trials()
         findings += samples.findings(allowed=allowed)
         trials_checked = True
-    if isinstance(dev, InMemory) and isinstance(test, InMemory):
-        findings += overlapping_times(dev.time_blocks, test.time_blocks, test.trials)
+    findings += overlapping_times(dev.time_blocks, test.time_blocks, test.data.described().get("time"))
     if subjects is not None:
         findings += subjects.findings(allowed=allowed or test.has_one_owner)
     checked: dict[Leak, bool] = {
@@ -75,9 +74,9 @@ def guard(
     return [Finding("same-data", "warning", message, advice), *findings], unknown
 
 
-def changed_notes(call: Call, policy: Policy | None) -> Iterator[Finding]:
+def changed_notes(options: Options, policy: Policy | None) -> Iterator[Finding]:
     for key in ("model", "hardware"):
-        then, now = policy.origin.notes.get(key) if policy else None, call.reporting.notes.get(key)
+        then, now = policy.origin.notes.get(key) if policy else None, options.note.get(key)
         if then is not None and now is not None and then != now:
             yield Finding(
                 "changed-system",

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.traffic import Limited, Traffic
 from verdet.arrays import Floats, Integers
 from verdet.curve import ClassTrials, Curve
@@ -32,21 +32,21 @@ def _ratio(rate: float, limit: float) -> float:
     return rate / max(limit, 1e-300)
 
 
-def ruler_of(gauge: Gauge, limits: dict[str, float]) -> Curve:
+def ruler_of(scored: ScoredTrials, limits: dict[str, float]) -> Curve:
     """The curve in whose gaps a threshold must fall: under a limit on attacks, those of all three classes."""
-    curve = gauge.estimator.curve
-    if "attack" not in limits or not gauge.attacks:
+    curve = scored.estimator.curve
+    if "attack" not in limits or not scored.attacks:
         return curve
-    levels = np.concatenate([curve.impostor.levels, gauge.attacks[None].curve.impostor.levels])
+    levels = np.concatenate([curve.impostor.levels, scored.attacks[None].curve.impostor.levels])
     return Curve.of_trials(ClassTrials(curve.genuine.levels), ClassTrials(levels), curve.rule)
 
 
 class Scenario:
     """One curve's candidate levels, and the rates or their bounds there. A level is the lowest accepted."""
 
-    def __init__(self, gauge: Gauge, limits: dict[str, float], ways: int) -> None:
+    def __init__(self, scored: ScoredTrials, limits: dict[str, float], ways: int) -> None:
         """The tail of each bound is divided among ``ways`` of being wrong."""
-        self.estimator, self.ruler = gauge.estimator, ruler_of(gauge, limits)
+        self.estimator, self.ruler = scored.estimator, ruler_of(scored, limits)
         bounds = self.estimator.bounds
         self.alpha = (bounds.two_sided if len(limits) > 1 else bounds.one_sided) / ways
         self.risks: list[tuple[Estimator, float]] = []
@@ -99,8 +99,8 @@ class Chain:
 class Search:
     def __init__(self, mix: Traffic, limits: dict[str, float], shared: bool, ways: int, common: bool = False) -> None:
         """With ``common``, the scenarios share one threshold as well as one budget."""
-        self.common, self.limits, self.shares, count = common, limits, mix.shares, len(mix.gauges)
-        self.scenarios = [Scenario(gauge, limits, ways * count) for gauge in mix.gauges.values()]
+        self.common, self.limits, self.shares, count = common, limits, mix.shares, len(mix.scenarios)
+        self.scenarios = [Scenario(scored, limits, ways * count) for scored in mix.scenarios.values()]
         each = count == 1 or not (shared or common)
         # Where each scenario keeps a limit, the overall rate keeps it too.
         limited = mix.limited(limits, each=each)

@@ -8,21 +8,18 @@ from typing import Literal, TypeVar
 
 from verdet import progress
 from verdet.analysis.fixed import Measured, measure_fixed
-from verdet.analysis.scored import ScoredTrials
-from verdet.analysis.summary import Gauge
+from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.thresholds.guards import Leak, changed_notes, guard
 from verdet.analysis.traffic import Limited, Traffic, empty_class
-from verdet.findings import rates
 from verdet.io.spelling import plain_label
 from verdet.messages import Finding, InputError, Text
 from verdet.messages.names import class_name, rate_name
 from verdet.options.values import contradiction
 from verdet.policy import Policy
 from verdet.policy.policy import Scenarios
-from verdet.results.result import Record
-from verdet.studies.shared.call import Call
-from verdet.uncertainty import Rate, auc
-from verdet.uncertainty.bounds import ASSUME_INDEPENDENCE, ERROR_TYPES
+from verdet.results.records import Record
+from verdet.uncertainty import Rate
+from verdet.uncertainty.bounds import ERROR_TYPES
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Doubt = Literal["independence-unknown", "interval-assumes-independence"]
@@ -63,7 +60,7 @@ class Judgement:
     """One for each of the limited rates."""
     not_checked: list[Leak]
     findings: list[Finding]
-    gauge: Gauge
+    scored: ScoredTrials
     measured: Measured
 
 
@@ -74,25 +71,25 @@ def worst(judged: Iterable[Judged]) -> Judged | None:
     return min(judged, key=lambda one: _WORST_FIRST.index(one.verdict), default=None)
 
 
-def judge(call: Call, test: ScoredTrials, standard: Standard) -> Judgement:
+def judge(test: ScoredTrials, standard: Standard) -> Judgement:
     """``pass``: every upper bound meets its limit, and it is known who was tested. ``fail``: a lower bound is over."""
-    _refuse_other_weights(call, test, standard.policy)
+    _refuse_other_weights(test, standard.policy)
     leaks, not_checked = guard(test, standard.dev, standard.policy, standard.allow_shared_subjects)
-    findings = [*leaks, *changed_notes(call, standard.policy)]
+    findings = [*leaks, *changed_notes(test.options, standard.policy)]
     progress.report(Text("Working out intervals"))
-    return test.settled(lambda: _judged(Gauge.of_call(call, test), standard, findings, not_checked))
+    return _judged(test, standard, findings, not_checked)
 
 
-def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
+def _judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
     limits, fixed = standard.limits, standard.fixed
-    require_classes(gauge, limits)
-    measured = measure_fixed(gauge, fixed)
+    require_classes(scored, limits)
+    measured = measure_fixed(scored, fixed)
     if measured.overall.reason is not None:
         raise InputError(Text("The threshold cannot be judged. {reason}", reason=measured.overall.reason))
     for name in measured.each:
-        require_classes(measured.mix.gauges[name], limits, name)
+        require_classes(measured.mix.scenarios[name], limits, name)
     if "attack" in limits:
-        _require_attack_types(gauge, measured.mix, standard)
+        _require_attack_types(scored, measured.mix, standard)
         findings = [*findings, *untried_attacks(measured.mix)]
     each = isinstance(fixed, Scenarios) and fixed.budget == "each"
     limited = measured.mix.limited(limits, each=each)
@@ -100,24 +97,23 @@ def _judged(gauge: Gauge, standard: Standard, findings: list[Finding], not_check
     deciding = worst(requirements)
     verdict = deciding.verdict if deciding else None
     if verdict is not None:
-        refuse_reversed(gauge, measured.mix, fixed, has_failed=verdict == "fail")
+        refuse_reversed(scored, measured.mix, fixed, has_failed=verdict == "fail")
     reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
-    if verdict == "pass" or (verdict == "inconclusive" and gauge.scored.is_in_doubt):
-        reason = doubt_about(gauge)
+    if verdict == "pass" or (verdict == "inconclusive" and scored.is_in_doubt):
+        reason = doubt_about(scored)
         verdict = "pass" if reason is None else "inconclusive"
     return Judgement(
-        verdict, reason if verdict else None, limited, requirements, not_checked, findings, gauge, measured
+        verdict, reason if verdict else None, limited, requirements, not_checked, findings, scored, measured
     )
 
 
-def doubt_about(gauge: Gauge) -> Doubt | None:
+def doubt_about(scored: ScoredTrials) -> Doubt | None:
     """Why the bounds may be too narrow to pass on."""
-    scored = gauge.scored
     if scored.independent:
         return None
     if not scored.knows_subjects:
         return "independence-unknown"
-    if gauge.reporting.interval in ASSUME_INDEPENDENCE and (scored.people or scored.ids_recur()):
+    if scored.estimator.method.assumes_independence and (scored.people or scored.ids_recur()):
         return "interval-assumes-independence"
     return None
 
@@ -138,23 +134,14 @@ def _requirement(limited: Limited, measured: Measured) -> Requirement:
     return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
 
 
-def refuse_reversed(gauge: Gauge, mix: Traffic, fixed: float | Scenarios, *, has_failed: bool = False) -> None:
-    """Scores that point the wrong way meet a limit on one rate, and are of no use.
-
-    A failure stands where the signs are weaker: in one scenario, in decisions alone, or against attacks alone.
-    """
-    if has_failed and gauge.scored.is_decision_log:
-        return
-    parts: list[tuple[str | None, Gauge]] = list(mix.gauges.items()) if len(mix.gauges) > 1 and not has_failed else []
+def refuse_reversed(scored: ScoredTrials, mix: Traffic, fixed: float | Scenarios, *, has_failed: bool = False) -> None:
+    """In the whole, and in each scenario. The sign is weaker in one scenario, so a failure then stands."""
     # Scenarios with their own thresholds may lie on scales that cannot be pooled.
     if not (isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
-        parts.insert(0, (None, gauge))
-    for name, part in parts:
-        curve = part.scored.whole_curve()
-        if not has_failed and not curve.impostor.total and part.attacks:
-            curve = curve.of_classes(curve.genuine, part.attacks[None].curve.impostor, curve.rule)
-        if (value := auc.surely_below_half(curve, part.estimator.bounds.two_sided)) is not None:
-            raise rates.reversal_error(part.scored.name, name, curve, value, part.scored.is_decision_log)
+        scored.refuse_reversed(None, has_failed=has_failed)
+    if len(mix.scenarios) > 1 and not has_failed:
+        for name, scenario in mix.scenarios.items():
+            scenario.refuse_reversed(name, has_failed=False)
 
 
 def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, float]:
@@ -165,12 +152,12 @@ def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, flo
     return stored | given
 
 
-def _refuse_other_weights(call: Call, test: ScoredTrials, policy: Policy | None) -> None:
+def _refuse_other_weights(test: ScoredTrials, policy: Policy | None) -> None:
     """Other weights or traffic than the search had would make it a verdict on other rates."""
     if policy is None:
         return
     for keyword in ("traffic", "impostor_traffic"):
-        given = getattr(call.reporting, keyword)
+        given = getattr(test.options, keyword)
         if given is not None and getattr(policy.scenarios, keyword, None) is None:
             raise contradiction(keyword, given, None)
     if policy.reading:
@@ -187,24 +174,24 @@ def _refuse_other_weights(call: Call, test: ScoredTrials, policy: Policy | None)
             )
 
 
-def require_classes(gauge: Gauge, limits: dict[str, float], scenario: str | None = None) -> None:
+def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: str | None = None) -> None:
     for error_type in ERROR_TYPES:
-        if error_type in limits and not gauge.estimator.total(error_type):
+        if error_type in limits and not scored.estimator.total(error_type):
             if scenario is not None:
                 raise empty_class(scenario, error_type)
             raise InputError(
                 Text(
                     "{file} has no {kind} trials, so {rate} is unknown.",
-                    file=gauge.scored.name,
+                    file=scored.name,
                     kind=class_name(error_type),
                     rate=rate_name(error_type),
                 )
             )
-    if "attack" in limits and scenario is None and not gauge.attacks:
+    if "attack" in limits and scenario is None and not scored.attacks:
         raise InputError(
             Text(
                 "A limit on attacks needs attacks in {file}: give --attack or --attack-type.",
-                file=gauge.scored.name,
+                file=scored.name,
             )
         )
 
@@ -216,7 +203,7 @@ def _types(attacks: Iterable[str | None]) -> list[str]:
 
 
 def attack_types(mix: Traffic) -> dict[str, list[str]]:
-    return {name: _types(gauge.attacks) for name, gauge in mix.gauges.items()}
+    return {name: _types(scored.attacks) for name, scored in mix.scenarios.items()}
 
 
 def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
@@ -224,14 +211,14 @@ def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
     return [kind for kind in wanted if plain_label(kind) not in known and (kind or not known)]
 
 
-def _require_attack_types(gauge: Gauge, mix: Traffic, standard: Standard) -> None:
+def _require_attack_types(scored: ScoredTrials, mix: Traffic, standard: Standard) -> None:
     """Each type that the search was held to, in each scenario that had it."""
-    policy, fixed, file = standard.policy, standard.fixed, gauge.scored.name
+    policy, fixed, file = standard.policy, standard.fixed, scored.name
     wanted = [kind.value for kind in policy.origin.dev.attack_types or ()] if policy else []
-    if policy and "attack_type" not in gauge.scored.data.reading().columns and len(gauge.attacks) > 1:
+    if policy and "attack_type" not in scored.data.reading().columns and len(scored.attacks) > 1:
         wanted += policy.origin.labels.attack  # The labels are the types here, though the dev data had only one.
     wanted += _types(standard.dev.attacks) if standard.dev else []
-    if absent := _absent(list(dict.fromkeys(wanted)), _types(gauge.attacks)):
+    if absent := _absent(list(dict.fromkeys(wanted)), _types(scored.attacks)):
         raise InputError(
             Text(
                 "{file} has no attack of the types {names:list}, which the dev data has, so it cannot judge the limit "
@@ -273,3 +260,7 @@ def untried_attacks(mix: Traffic) -> Iterator[Finding]:
 
 def no_fixed_threshold() -> InputError:
     return InputError(Text("A verdict needs a threshold that was fixed beforehand: give --policy or --threshold."))
+
+
+def no_limit() -> InputError:
+    return InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))

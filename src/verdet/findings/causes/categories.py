@@ -13,8 +13,8 @@ from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined, co
 from verdet.io.spelling import MISSING_WORDS, plain_label
 from verdet.io.table import BLANK
 from verdet.messages import InputError, Text
-from verdet.options import Deciding
-from verdet.policy.fitting import fit_steps
+from verdet.options import Options
+from verdet.policy.cross_fitting import fit_steps
 from verdet.trials.vocabulary import LIVENESS
 
 
@@ -148,9 +148,9 @@ def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
         if small and np.count_nonzero(breakdown.trials >= 100) > 1
         else examined
     )
-    options = Deciding(distance=examined.rule.distance, normalize_by=breakdown.name)
+    options = Options(distance=examined.rule.distance, normalize_by=breakdown.name, seed=examined.seed)
     try:
-        repaired = within.changed(scores=fit_steps(within.trials, options, examined.seed, None)[1])
+        repaired = within.changed(scores=fit_steps(within.trials, options)[1])
     except InputError:
         return
     if within.explained(repaired.error) < LEAST_EXPLAINED:

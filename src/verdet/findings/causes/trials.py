@@ -12,9 +12,8 @@ from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Chart, Exami
 from verdet.findings.subjects import dominant_errors
 from verdet.messages import Text
 from verdet.messages.names import rate_name
-from verdet.options import Reporting
 from verdet.trials.identity import Subjects
-from verdet.uncertainty import Estimator, Evidence
+from verdet.uncertainty import Estimator, Evidence, Method
 from verdet.uncertainty.clusters import cell_keys
 
 _DEPTHS = (0.02, 0.1, 0.25, 0.5)
@@ -125,7 +124,7 @@ def dominant_subjects(examined: Examined) -> Iterator[Cause]:
     subjects = examined.trials.subjects
     if subjects is None or subjects.are_periods:
         return
-    estimator = Estimator(Evidence.of_trials(*examined.trials.classes(examined.rule), examined.rule), Reporting())
+    estimator = Estimator(Evidence.of_trials(*examined.trials.classes(examined.rule), examined.rule), Method())
     for finding, codes in dominant_errors(
         estimator, examined.curve.cut_at_threshold(examined.threshold), subjects.names
     ):

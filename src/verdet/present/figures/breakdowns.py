@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 from matplotlib.axes import Axes
 
+from verdet.findings.causes.examined import Chart
+from verdet.keywords.kinds import Language
 from verdet.messages import Finding, InputError, Text
-from verdet.present.figures.series import wording_of
+from verdet.present.contents import contents
 from verdet.present.figures.style import COLOURS, GREY, MARKERS, Canvas, line_style
-from verdet.present.figures.thresholds import main_point
+from verdet.present.series import wording_of
+from verdet.results.result import Result
 
 _MOST_ROWS = 20
 
@@ -41,17 +45,30 @@ def _intervals(canvas: Canvas, rows: list[Row], names: Sequence[str]) -> str:
     return Text("Rate and interval (0 is on the left edge)")
 
 
-def group_rows(result: Any) -> list[Row]:
-    groups, scenarios = getattr(result, "groups", None) or [], getattr(result, "scenarios", None) or []
+def group_rows(result: Result) -> list[Row]:
+    groups, scenarios = contents(result).groups, contents(result).scenarios
     several = len({group.column for group in groups}) > 1
     points = [(f"{g.column}={g.value}" if several else g.value, next(iter(g.points), g.at_overall_eer)) for g in groups]
     points = points or [(scenario.value, scenario.test or scenario.dev) for scenario in scenarios]
     return [(name, (point.frr, point.far)) for name, point in points if point is not None]
 
 
-def groups(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes:
+def groups(result: Result, *, ax: Axes | None = None, lang: Language | None = None) -> Axes:
     """Each group's or scenario's FRR and FAR, with intervals, at the first overall threshold.
 
+    Parameters
+    ----------
+    result : Result
+    ax : Axes, optional
+        Else a new figure is made.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import verdet
     >>> from matplotlib.figure import Figure
     >>> trials = {"score": [4, 1, 2, 3], "label": [1, 0, 1, 0], "site": ["a", "a", "b", "b"]}
@@ -65,10 +82,34 @@ def groups(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> A
     return canvas.finish(_intervals(canvas, rows, [Text("{FRR}"), Text("{FAR}")]), "")
 
 
-def attacks(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes:
-    """The share accepted of each type of attack, and of all, at the result's main point."""
-    point = main_point(result)
-    if getattr(point, "attacks", None) is None:
+def attacks(result: Result, *, ax: Axes | None = None, lang: Language | None = None) -> Axes:
+    """The share accepted of each type of attack, and of all, at the result's main point.
+
+    Parameters
+    ----------
+    result : Result
+    ax : Axes, optional
+        Else a new figure is made.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    ISO/IEC 30107-3:2023, "Biometric presentation attack detection: testing and reporting".
+
+    Examples
+    --------
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> result = verdet.evaluate({"score": [4, 1, 3], "label": ["1", "0", "mask"]}, attack="mask", threshold=2)
+    >>> attacks(result, ax=Figure().add_subplot()).get_yticklabels()[0].get_text()
+    'All attacks'
+    """
+    point = result.main_point
+    if point is None or point.attacks is None:
         raise InputError(Text("This result has no attacks. Give --attack or --attack-type."))
     canvas = Canvas(ax, wording_of(result, lang))
     rows: list[Row] = [
@@ -78,12 +119,33 @@ def attacks(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> 
     return canvas.finish(_intervals(canvas, rows, [Text("Share {accepted}")]), "")
 
 
-def cmc(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes:
-    """The share of mated probes whose mate is found by each rank, from ``verdet.identify``."""
-    canvas = Canvas(ax, wording_of(result, lang))
-    ranks = [entry.rank for entry in result.cmc]
+def cmc(result: Result, *, ax: Axes | None = None, lang: Language | None = None) -> Axes:
+    """The share of mated probes whose mate is found by each rank, from ``verdet.identify``.
+
+    Parameters
+    ----------
+    result : Result
+    ax : Axes, optional
+        Else a new figure is made.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> result = verdet.identify([[0.9, 0.8], [0.2, 0.7]], gallery=["A", "B"], probes=["A", "B"])
+    >>> cmc(result, ax=Figure().add_subplot()).get_xlabel()
+    'Rank'
+    """
+    if not (entries := contents(result).cmc):
+        raise InputError(Text("This result has no CMC. verdet identify gives one."))
+    canvas, ranks = Canvas(ax, wording_of(result, lang)), [entry.rank for entry in entries]
     value, low, high = (
-        np.array([getattr(entry.rate, end) for entry in result.cmc], float) for end in ("value", "low", "high")
+        np.array([getattr(entry.rate, end) for entry in entries], float) for end in ("value", "low", "high")
     )
     style = line_style(canvas.next_index())
     canvas.ax.plot(ranks, value, drawstyle="steps-post", marker="." if len(ranks) < 30 else None, **style)
@@ -96,11 +158,32 @@ def cmc(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes
     return canvas.finish(Text("Rank"), Text("Mates found"))
 
 
-def time_to_accept(result: Any, *, ax: Axes | None = None, lang: str | None = None) -> Axes:
-    """The share of all genuine and of all impostor attempts accepted by each frame or second."""
-    if not getattr(getattr(result, "attempts", None), "points", None):
+def time_to_accept(result: Result, *, ax: Axes | None = None, lang: Language | None = None) -> Axes:
+    """The share of all genuine and of all impostor attempts accepted by each frame or second.
+
+    Parameters
+    ----------
+    result : Result
+    ax : Axes, optional
+        Else a new figure is made.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> frames = {"score": [3, 4, 1, 2], "label": [1, 1, 0, 0], "try": [1, 1, 2, 2], "frame": [1, 2, 1, 2]}
+    >>> result = verdet.evaluate(frames, attempt="try", frame="frame", min_matches=2, threshold=2.5)
+    >>> time_to_accept(result, ax=Figure().add_subplot()).get_xlabel()
+    'Frames'
+    """
+    if not (attempts := contents(result).attempts) or not attempts.points:
         raise InputError(Text("This result has no attempts. Give --attempt, --frame and --min-matches."))
-    canvas, point = Canvas(ax, wording_of(result, lang)), result.attempts.points[0]
+    canvas, point = Canvas(ax, wording_of(result, lang)), attempts.points[0]
     delays = [time.seconds or time.frames for time in (point.genuine, point.impostor)]
     last = 1.1 * max(max(delay.at, default=1) for delay in delays) or 1
     for index, (name, delay) in enumerate(zip((Text("{Genuine}"), Text("{Impostor}")), delays, strict=True)):
@@ -113,17 +196,44 @@ def time_to_accept(result: Any, *, ax: Axes | None = None, lang: str | None = No
     return canvas.finish(Text("Seconds") if point.genuine.seconds else Text("Frames"), Text("Share {accepted}"))
 
 
-def finding(found: Finding, *, ax: Axes | None = None, lang: str | None = None, source: Any = None) -> Axes:
-    """The evidence behind one of ``diagnose``'s findings. ``source``, its result, lends the wording."""
+def finding(
+    found: Finding, *, ax: Axes | None = None, lang: Language | None = None, source: Result | None = None
+) -> Axes:
+    """The evidence behind one of ``diagnose``'s findings.
+
+    Parameters
+    ----------
+    found : Finding
+    ax : Axes, optional
+        Else a new figure is made.
+    lang : {'en', 'zh'}, optional
+    source : Result, optional
+        The finding's result, which lends its wording.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import verdet
+    >>> from matplotlib.figure import Figure
+    >>> result = verdet.diagnose({"score": [1, 2, 5, 3, 4, 6], "label": [1, 1, 1, 0, 0, 0]})
+    >>> finding(result.findings[0], ax=Figure().add_subplot()).get_xlabel()
+    'Error rate'
+    """
     chart = found.details.get("chart")
     if chart is None:
         raise InputError(Text("This finding has no figure."))
+    if not isinstance(chart, Chart):  # As in a result from JSON.
+        chart = msgspec.convert(chart, Chart, dec_hook=lambda _, value: Text("{value}", value=value))
     canvas = Canvas(ax, wording_of(source, lang))
     if chart.is_curve:
-        for index, (name, values) in enumerate(zip(chart.names, chart.values, strict=True)):
-            canvas.name(canvas.ax.plot(chart.at, values, drawstyle="steps-post", **line_style(index))[0], name)
+        lines = np.array(chart.values, float)
+        for index, (name, line) in enumerate(zip(chart.names, lines, strict=True)):
+            canvas.name(canvas.ax.plot(chart.at, line, drawstyle="steps-post", **line_style(index))[0], name)
         canvas.rate_axis("x", "linear", 0, max(chart.at))
-        canvas.rate_axis("y", "linear", 0, 1.05 * max(map(max, chart.values)) or 1)
+        canvas.rate_axis("y", "linear", 0, 1.05 * np.nanmax(lines) or 1)
         return canvas.finish(chart.across, chart.up)
     for index, (name, values) in enumerate(zip(chart.names, chart.values, strict=True)):
         at, height = np.arange(len(values)) + 0.4 * (index - (len(chart.names) - 1) / 2), 0.38

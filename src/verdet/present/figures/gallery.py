@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import io
+import threading
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import matplotlib as mpl
 import matplotlib.text
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verdet.io.files import FilePath, atomic_path, check_folder, make_folder
-from verdet.messages import Text
+from verdet.curve import Curve
+from verdet.io.files import atomic_path, check_folder, make_folder
+from verdet.keywords.kinds import FilePath, Language, PlotFormat
+from verdet.messages import InputError, Text
 from verdet.options.values import check_choice
+from verdet.present.contents import contents
 from verdet.present.figures import breakdowns, thresholds, tradeoffs
 from verdet.present.figures.style import needs_chinese
 from verdet.results.result import Result
+from verdet.studies.evaluate import evaluate
 
-FORMATS = ("png", "svg", "pdf")
 SIZE = 4.8, 4.3
 _MOST_FINDINGS = 6
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,30 +40,37 @@ class Panel:
     caption: Text
     draw: Callable[..., Axes]
 
-    def figure(self, lang: str | None) -> Figure:
+    def figure(self, lang: Language | None) -> Figure:
         figure = Figure(figsize=SIZE, layout="constrained")
         self.draw(ax=figure.add_subplot(), lang=lang)
         return figure
 
 
+def as_result(source: Result | Curve) -> Result:
+    if not isinstance(source, Result | Curve):
+        raise InputError(Text("Expected a result or a Curve; got {kind:q}.", kind=type(source).__name__))
+    return evaluate(source) if isinstance(source, Curve) else source
+
+
 def panels_of(result: Result) -> Iterator[Panel]:
-    context, point = result.context, thresholds.main_point(result)
+    own, point = contents(result), result.main_point
+    main = [curve for curve in result.curves if not curve.is_group]
     for index, found in enumerate([f for f in result.findings if "chart" in f.details][:_MOST_FINDINGS], 1):
         yield Panel(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
-    if getattr(result, "cmc", None):
+    if own.cmc:
         yield Panel("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
-    if any(estimator.curve.has_both for estimator in context.curves.values()):
+    if any(curve.has_both for curve in main):
         yield Panel("det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result))
         yield Panel(
             "roc", Text("ROC curve: closer to the top left is better."), partial(tradeoffs.roc, result, log=True)
         )
-        if context.prevalence is not None:
+        if result.speaks_of_precision:
             yield Panel(
                 "precision-recall",
                 Text("The share of alarms that are true, against the share caught."),
                 partial(tradeoffs.precision_recall, result),
             )
-    if context.curves and not hasattr(result, "systems"):
+    if main and own.has_one_system:
         yield Panel(
             "error-rates", Text("A stricter threshold trades {FAR} for {FRR}."), partial(thresholds.error_rates, result)
         )
@@ -68,14 +81,29 @@ def panels_of(result: Result) -> Iterator[Panel]:
         yield Panel("confusion", Text("Confusion matrix"), partial(thresholds.confusion, result))
     if breakdowns.group_rows(result):
         yield Panel("groups", Text("Error rates of each group."), partial(breakdowns.groups, result))
-    if any(estimator.curve.has_both for estimator in context.groups.values()):
+    if any(curve.is_group and curve.has_both for curve in result.curves):
         yield Panel("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
-    if getattr(point, "attacks", None):
+    if point is not None and point.attacks:
         yield Panel("attacks", Text("Attacks {accepted}"), partial(breakdowns.attacks, result))
-    if getattr(getattr(result, "attempts", None), "points", None):
+    if own.attempts and own.attempts.points:
         yield Panel(
             "time-to-accept", Text("Time to accept, over all attempts."), partial(breakdowns.time_to_accept, result)
         )
+
+
+@contextmanager
+def _settings(own: dict[Any, Any]) -> Iterator[None]:
+    """Matplotlib reads these from its global settings alone.
+
+    ``rc_context`` would put all of them back, and so undo what another thread sets meanwhile.
+    """
+    with _ONE_AT_A_TIME:
+        before = {key: mpl.rcParams[key] for key in own}
+        try:
+            mpl.rcParams.update(own)
+            yield
+        finally:
+            mpl.rcParams.update(before)
 
 
 def render(figure: Figure, target: Any, kind: str, settings: dict[str, Any] | None = None) -> None:
@@ -85,7 +113,7 @@ def render(figure: Figure, target: Any, kind: str, settings: dict[str, Any] | No
     # Journals refuse Type 3 fonts, but the Chinese font's outlines cannot be embedded as Type 42.
     fixed: Any = {"pdf.fonttype": 3 if chinese else 42, "svg.hashsalt": "verdet", **(settings or {})}
     metadata = dict.fromkeys(("Date", "Creator", "Format", "Type")) if kind == "svg" else None
-    with mpl.rc_context(fixed), warnings.catch_warnings():
+    with _settings(fixed), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(target, format=kind, dpi=300, metadata=metadata)
 
@@ -97,14 +125,36 @@ def inline_svg(figure: Figure) -> str:
     return buffer.getvalue()[buffer.getvalue().index("<svg") :]
 
 
-def save_plots(result: Result, folder: FilePath, *, plot_format: str = "png", lang: str | None = None) -> list[Path]:
-    """Write every figure that suits the result into ``folder``, as ``png``, ``svg`` or ``pdf``."""
-    check_choice(plot_format, "plot_format", FORMATS)
+def save_plots(
+    result: Result | Curve, folder: FilePath, *, plot_format: PlotFormat = "png", lang: Language | None = None
+) -> list[Path]:
+    """Write every figure that suits the result.
+
+    Parameters
+    ----------
+    result : Result or Curve
+    folder : str or path
+    plot_format : {'png', 'svg', 'pdf'}
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    list of Path
+
+    Examples
+    --------
+    >>> import tempfile, verdet
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     [path.name for path in save_plots(verdet.counts(fp=1, tn=99), folder, plot_format="svg")]
+    ['confusion.svg']
+    """
+    result = as_result(result)
+    check_choice(plot_format, "plot_format", get_args(PlotFormat))
     check_folder(folder)
     paths = []
     for panel in panels_of(result):
         paths.append(make_folder(folder) / f"{panel.name}.{plot_format}")
-        with atomic_path(paths[-1], [paths[-1].suffix], result.context.files) as draft:
+        with atomic_path(paths[-1], [paths[-1].suffix], result.input_names) as draft:
             # Matplotlib's PDF writer turns a full disk into an error of its own.
             render(panel.figure(lang), drawn := io.BytesIO(), plot_format)
             draft.write_bytes(drawn.getvalue())

@@ -8,10 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from verdet.arrays import Floats
 from verdet.curve import Curve
+from verdet.keywords.kinds import Language
 from verdet.messages import InputError, Text, percent
-from verdet.present.figures.series import Series, series_of, wording_of
+from verdet.present.contents import contents
 from verdet.present.figures.style import COLOURS, DASHES, GREY, Canvas
+from verdet.present.series import Drawable, Series, series_of, wording_of
+from verdet.results.result import Result
 
 _BINS = 60
 _WIDEST = 1e300
@@ -19,8 +23,7 @@ _WIDEST = 1e300
 
 def _score_span(drawn: list[Series]) -> tuple[float, float]:
     """The finite scores, less any that lie so far out that they would flatten the rest."""
-    classes = [c.spaced_levels(200) for series in drawn for c in (series.curve.genuine, series.curve.impostor)]
-    scores = drawn[0].curve.rule.turn(np.concatenate(classes))
+    scores = np.concatenate([series.gaps for series in drawn])
     scores = np.sort(scores[np.abs(scores) < _WIDEST])
     if not len(scores):
         return -1.0, 1.0
@@ -45,9 +48,35 @@ def _labelled(series: Series, name: Text) -> str:
     )
 
 
-def scores(source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None) -> Axes:
+def _shares_in_bins(series: Series, edges: Floats) -> tuple[Floats, Floats]:
+    """Of the impostors and of the genuine trials. Failed trials are in no bin."""
+    step = -1 if series.curve.turned.distance else 1
+    (far, frr), (all_far, all_frr) = series.rates_at(edges[::step][1:-1]), series.curve.rates()
+    far, frr = np.r_[all_far[0], far, 0], np.r_[all_frr[0], frr, 1]
+    return -np.diff(far).clip(max=0)[::step], np.diff(frr).clip(min=0)[::step]
+
+
+def scores(
+    source: Drawable, *, ax: Axes | None = None, threshold: float | None = None, lang: Language | None = None
+) -> Axes:
     """Each class's share of trials in each score bin. Scores beyond the axis, infinite ones too, go in the end bins.
 
+    Parameters
+    ----------
+    source : Result, Curve, or a list or dict of them
+        Several are overlaid.
+    ax : Axes, optional
+        Else a new figure is made.
+    threshold : float, optional
+        Else the result's own.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import verdet
     >>> from matplotlib.figure import Figure
     >>> scores(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_xlabel()
@@ -56,23 +85,15 @@ def scores(source: Any, *, ax: Axes | None = None, threshold: float | None = Non
     canvas, drawn = (Canvas(ax, wording_of(source, lang)), series_of(source, threshold=threshold)[: len(DASHES)])
     edges = np.linspace(*_score_span(drawn), _BINS + 1)
     for index, series in enumerate(drawn):
-        rule = series.curve.rule
-        for colour, kind, name in (
-            (COLOURS[1], series.curve.impostor, Text("{Impostor}")),
-            (COLOURS[0], series.curve.genuine, Text("{Genuine}")),
+        names = Text("{Impostor}"), Text("{Genuine}")
+        for name, shares, colour, hatch in zip(
+            names, _shares_in_bins(series, edges), COLOURS[1::-1], ("//", None), strict=True
         ):
-            if not kind.mass:
-                continue
-            rows = kind.levels.searchsorted(np.sort(rule.turn(edges)))
-            rows[0], rows[-1] = 0, kind.rows
-            shares = (np.diff(kind.masses_at(rows)) / kind.mass)[:: -1 if rule.distance else 1]
+            if np.isnan(shares).any():
+                continue  # The class is empty.
             look: dict[str, Any] = {"linestyle": DASHES[index], "edgecolor": colour, "linewidth": 1.3}
             if index == 0:
-                look |= {
-                    "fill": True,
-                    "facecolor": colour + "30",
-                    "hatch": "//" if kind is series.curve.impostor else None,
-                }
+                look |= {"fill": True, "facecolor": colour + "30", "hatch": hatch}
             canvas.name(canvas.ax.stairs(shares, edges, **look), _labelled(series, name))
     _mark_threshold(canvas, drawn[0])
     canvas.rate_axis("y", "linear", 0, canvas.ax.get_ylim()[1])
@@ -81,19 +102,42 @@ def scores(source: Any, *, ax: Axes | None = None, threshold: float | None = Non
 
 
 def error_rates(
-    source: Any, *, ax: Axes | None = None, band: bool = True, threshold: float | None = None, lang: str | None = None
+    source: Drawable,
+    *,
+    ax: Axes | None = None,
+    band: bool = True,
+    threshold: float | None = None,
+    lang: Language | None = None,
 ) -> Axes:
     """FAR and FRR against the threshold, on a logarithmic axis, with the limits and the range that meets them.
 
+    Parameters
+    ----------
+    source : Result, Curve, or a list or dict of them
+        Several are overlaid.
+    ax : Axes, optional
+        Else a new figure is made.
+    band : bool
+        Shade the pointwise confidence bounds.
+    threshold : float, optional
+        Else the result's own.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import verdet
     >>> from matplotlib.figure import Figure
     >>> error_rates(verdet.Curve(genuine=[2, 4], impostor=[1, 3]), ax=Figure().add_subplot()).get_xlabel()
     'Threshold'
     """
     canvas, drawn = (Canvas(ax, wording_of(source, lang)), series_of(source, threshold=threshold)[: len(DASHES) - 1])
-    limits, span = getattr(source, "limits", None) or {}, _score_span(drawn)
+    limits, span = contents(source).limits, _score_span(drawn)
     floor = min(
-        0.4 / max(c.total for s in drawn for c in (s.curve.genuine, s.curve.impostor)),
+        0.4 / max(max(s.curve.trials.genuine, s.curve.trials.impostor) for s in drawn),
         0.01,
         *(limit / 2 for limit in limits.values() if limit),
     )
@@ -104,21 +148,18 @@ def error_rates(
         return thresholds.clip(2 * span[0] - span[1], 2 * span[1] - span[0])
 
     for index, series in enumerate(drawn):
+        rates = dict(zip(("far", "frr"), series.curve.rates(), strict=True))
         for offset, (error_type, name) in enumerate((("frr", Text("{FRR}")), ("far", Text("{FAR}")))):
             look: dict[str, Any] = {
                 "color": COLOURS[offset],
                 "linestyle": DASHES[offset],
                 "linewidth": 1.7 if index == 0 else 0.8,
             }
-            [line] = canvas.ax.plot(
-                across(series.points["gap"]), np.maximum(series.points[error_type].repeat(2), floor * 1.04), **look
-            )
+            [line] = canvas.ax.plot(across(series.gaps), np.maximum(rates[error_type].repeat(2), floor * 1.04), **look)
             canvas.name(line, _labelled(series, name))
-            if band and index == 0:
-                low, high = (np.maximum(series.band[f"{error_type}_{end}"].repeat(2), floor) for end in ("low", "high"))
-                canvas.ax.fill_between(
-                    across(series.band["gap"]), low, high, color=COLOURS[offset], alpha=0.16, linewidth=0
-                )
+            if band and index == 0 and (bounds := series.band) is not None:
+                low, high = (np.maximum(bounds.ends[f"{error_type}_{end}"].repeat(2), floor) for end in ("low", "high"))
+                canvas.ax.fill_between(across(bounds.gaps), low, high, color=COLOURS[offset], alpha=0.16, linewidth=0)
             if error_type in limits and index == 0:
                 canvas.name(
                     canvas.ax.axhline(
@@ -126,7 +167,7 @@ def error_rates(
                     ),
                     Text("{name} limit", name=name),
                 )
-    ends = getattr(source, "range", None)
+    ends = contents(source).meets_limits
     if ends is not None and ends.low is not None:
         area = canvas.ax.axvspan(*np.clip([ends.low, ends.high], *span), color="#009E73", alpha=0.15, linewidth=0)
         canvas.name(area, Text("Meets the limits on dev"))
@@ -135,27 +176,41 @@ def error_rates(
     return canvas.finish(Text("Threshold"), Text("Error rate"))
 
 
-def main_point(source: Any) -> Any:
-    """The point that a result is about."""
-    if isinstance(source, Curve):
-        return source.at_eer()
-    eer = getattr(source, "eer", None)
-    points = [getattr(source, name, None) for name in ("point", "test", "dev")] + [
-        *getattr(source, "points", []),
-        eer and eer.point,
-    ]
-    return next((point for point in points if getattr(point, "tp", None) is not None), None)
+def _point_to_draw(source: Result | Curve, threshold: float | None) -> Any:
+    if threshold is None:
+        return source.at_eer() if isinstance(source, Curve) else source.main_point
+    if isinstance(source, Result) and source.bulk is None:
+        [series, *_] = series_of(source, threshold=threshold)
+        return series.curve.counts(series.curve.marked or 0)
+    return (source if isinstance(source, Curve) else source.curve).at_threshold(threshold)
 
 
-def confusion(source: Any, *, ax: Axes | None = None, threshold: float | None = None, lang: str | None = None) -> Axes:
+def confusion(
+    source: Result | Curve, *, ax: Axes | None = None, threshold: float | None = None, lang: Language | None = None
+) -> Axes:
     """TP, FN, FP and TN, each with its share of its class: at the result's main point, or at ``threshold``.
 
+    Parameters
+    ----------
+    source : Result or Curve
+    ax : Axes, optional
+        Else a new figure is made.
+    threshold : float, optional
+        Else the result's own.
+    lang : {'en', 'zh'}, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import verdet
     >>> from matplotlib.figure import Figure
     >>> confusion(verdet.counts(tp=95, fn=5, fp=2, tn=98), ax=Figure().add_subplot()).texts[0].get_text()
     'TP 95'
     """
-    point = main_point(source) if threshold is None else series_of(source)[0].curve.at_threshold(threshold)
+    point = _point_to_draw(source, threshold)
     if point is None:
         raise InputError(Text("This result has no point to draw. Give a threshold."))
     canvas = Canvas(ax, wording_of(source, lang))

@@ -8,6 +8,5 @@ from verdet.results.result import Result
 
 def blocks_of(result: Result) -> list[Block]:
     """Each study has a view module of the same name."""
-    study = type(result).__module__.rpartition(".")[2]
     with result.wording().applied():
-        return list(import_module(f"{__name__}.{study}").view(result))
+        return list(import_module(f"{__name__}.{result.run.study}").view(result))

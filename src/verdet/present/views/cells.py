@@ -8,11 +8,6 @@ from verdet.present.document import Cell
 from verdet.uncertainty import Estimate, Rate
 
 
-def number(value: float | None) -> str:
-    """In full, so that it can be typed back in."""
-    return "-" if value is None else repr(value).removesuffix(".0")
-
-
 def decimal(value: float | None) -> str:
     """Four places, or as many as keep a value near 1 from being rounded to it."""
     if value is None:

@@ -3,11 +3,11 @@ from collections.abc import Iterator, Sequence
 from verdet.analysis.thresholds.advice import MoreData
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.verdicts import Reason, Requirement, Verdict
-from verdet.messages import Text, percent
+from verdet.messages import Text, number, percent
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.cells import inline, name_of, number, rate_cell
+from verdet.present.views.cells import inline, name_of, rate_cell
 from verdet.results.result import Result
 from verdet.studies.check import Check, ScenarioPoints
 from verdet.uncertainty import Point

@@ -1,24 +1,37 @@
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from verdet.analysis.differences import Pair
+from verdet.analysis.metrics import metric_named
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import check, evaluate, parts
 from verdet.present.views.cells import outcome_name, rate_cell, target_label
-from verdet.studies.compare import Comparison, Pair
+from verdet.studies.compare import Comparison
 from verdet.uncertainty.estimates import Difference
 
 
-def _labelled(pair: Pair) -> Iterator[tuple[str, Difference]]:
-    yield from (("AUC", pair.auc), (Text("EER"), pair.eer))
+class _Labelled(NamedTuple):
+    label: str
+    difference: Difference
+    is_rate: bool = True
+    higher_is_better: bool = False
+
+
+def _labelled(pair: Pair) -> Iterator[_Labelled]:
+    shown = {metric_named(typed).label: (typed, difference) for typed, difference in pair.metrics.items()}
+    for label, (typed, difference) in ({"AUC": ("auc", pair.auc), "EER": ("eer", pair.eer)} | shown).items():
+        metric = metric_named(typed)
+        yield _Labelled(label, difference, metric.is_rate, metric.higher_is_better)
     for point in [*pair.points, *([pair.shipped] if pair.shipped else [])]:
-        for error_type in ("far", "frr"):
-            if (difference := getattr(point, error_type)) is not None:
-                at = target_label(point.target) if point.target else Text("the threshold")
-                at = Text("the shipped threshold") if point is pair.shipped else at
-                yield Text("{rate} at {target}", rate=rate_name(error_type), target=at), difference
+        at = target_label(point.target) if point.target else Text("the threshold")
+        at = Text("the shipped threshold") if point is pair.shipped else at
+        for error_type, of_rate in (("far", point.far), ("frr", point.frr)):
+            if of_rate is not None:
+                yield _Labelled(Text("{rate} at {target}", rate=rate_name(error_type), target=at), of_rate)
 
 
 def _answer(result: Comparison) -> Answer:
@@ -29,9 +42,9 @@ def _answer(result: Comparison) -> Answer:
         return Answer(Text("{k:n} of the {n:n} pairs of systems differ.", k=len(differing), n=len(result.differences)))
     [pair] = differing
     wins: dict[str, list[str]] = {}
-    for label, difference in _labelled(pair):
+    for label, difference, _, higher_is_better in _labelled(pair):
         if difference.p_adjusted is not None and difference.p_adjusted < 1 - result.run.confidence:
-            wins.setdefault(pair.a if ((difference.value or 0) > 0) == (label == "AUC") else pair.b, []).append(label)
+            wins.setdefault(pair.a if ((difference.value or 0) > 0) == higher_is_better else pair.b, []).append(label)
     claims = [
         Text("{name:q} is better on {figures:join}", name=name, figures=figures) for name, figures in wins.items()
     ]
@@ -61,16 +74,15 @@ def _signed(value: float | None, rate: bool) -> str:
 
 
 def _difference_rows(pair: Pair) -> Iterator[list[Cell]]:
-    for label, d in _labelled(pair):
+    for label, d, is_rate, _ in _labelled(pair):
         if d.value is not None:
-            span = Text("{low} to {high}", low=_signed(d.low, label != "AUC"), high=_signed(d.high, label != "AUC"))
-            yield [label, _signed(d.value, label != "AUC"), span, f"{d.p:.2g}", f"{d.p_adjusted:.2g}"]
+            span = Text("{low} to {high}", low=_signed(d.low, is_rate), high=_signed(d.high, is_rate))
+            yield [label, _signed(d.value, is_rate), span, f"{d.p:.2g}", f"{d.p_adjusted:.2g}"]
 
 
 def view(result: Comparison) -> Iterator[Block]:
     paired = result.differences[0].paired
     for system in result.systems[: 1 if paired else None]:
-        assert system.trials is not None
         yield parts.trial_line(Text("Each system") if paired else system.name, system.trials)
     yield parts.reading_line(result, None)
     if result.verdict is None:
@@ -136,5 +148,8 @@ def view(result: Comparison) -> Iterator[Block]:
         header = ["", Text("Mean"), Text("SD"), Text("Largest"), Text("Newly {accepted}"), Text("Newly {rejected}")]
         yield Grid(Text("Score drift from {a} to {b}", a=pair.a, b=pair.b), header, drifts)
     for system in result.systems:
-        if own := [*evaluate.field_blocks(system, result.context.prevalence), *parts.group_grids(system.groups or [])]:
+        if own := [
+            *evaluate.field_blocks(system, precision=result.speaks_of_precision),
+            *parts.group_grids(system.groups or []),
+        ]:
             yield from (Line(Text("{name}:", name=system.name)), *own)

@@ -29,6 +29,6 @@ def view(result: CountsResult) -> Iterator[Block]:
         yield from check.requirement_lines(result.requirements or [])
         yield from check.more_data_lines(result.more_data)
         yield Line(Text("Not checked: whether these trials had a part in choosing the threshold."))
-    yield from parts.points_grid([(Text("Given"), point)], bound=True)
+    yield from parts.points_grid([(Text("Given"), point)], precision=result.speaks_of_precision, bound=True)
     yield from parts.interval_line(result, [point.far, point.frr])
     yield parts.confusion_grid(point)

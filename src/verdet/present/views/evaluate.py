@@ -2,12 +2,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from verdet.analysis.folds import OverFolds
-from verdet.analysis.fusion import System
-from verdet.messages import Text, percent
+from verdet.analysis.metrics import metric_named
+from verdet.analysis.summary import Summary
+from verdet.messages import Text, number, percent
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.cells import estimate_cell, inline, number, target_label
+from verdet.present.views.cells import estimate_cell, inline, target_label
 from verdet.studies.evaluate import Evaluation
 from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.bounds import ERROR_TYPES
@@ -34,7 +35,8 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield _answer(result)
     labelled = [(target_label(point.target), point) for point in result.points]
     yield from parts.points_grid(
-        [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled]
+        [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled],
+        precision=result.speaks_of_precision,
     )
     estimates = [result.eer, *(rate for point in result.points for rate in (point.far, point.frr)), result.auc]
     for line in parts.interval_line(result, estimates):
@@ -58,13 +60,13 @@ def _over(folds: OverFolds) -> tuple[str, str]:
     return percent(folds.mean), Text("SD {std:%}, SE {error:%}", std=folds.std, error=folds.standard_error)
 
 
-def field_blocks(result: Evaluation | System, prevalence: float | None) -> Iterator[Block]:
-    if result.average_precision is not None:
+def field_blocks(result: Summary, *, precision: bool) -> Iterator[Block]:
+    if precision and result.average_precision is not None:
         yield Line(
             Text(
                 "Average precision {ap} at {base}. KS {ks}.",
                 ap=inline(result.average_precision, rate=False),
-                base=Text("a base rate of {rate:%}", rate=prevalence) if prevalence else Text("the data's base rate"),
+                base=Text("a base rate of {rate:%}", rate=result.prevalence),
                 ks=inline(result.ks, rate=False),
             )
         )
@@ -94,7 +96,9 @@ def field_blocks(result: Evaluation | System, prevalence: float | None) -> Itera
 def _fields(result: Evaluation) -> Iterator[Block]:
     if result.attack_eer is not None:
         yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
-    yield from field_blocks(result, result.prevalence)
+    shown = [[metric_named(typed).label, parts.metric_cell(typed, result)] for typed in result.metrics]
+    yield Grid(None, [Text("Metric"), Text("Value")], shown)
+    yield from field_blocks(result, precision=result.speaks_of_precision)
     if (folds := result.folds) is not None:
         measured: list[list[Cell]] = [[Text("Accuracy"), _over(folds.accuracy)]]
         measured += [

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from verdet.messages import Text, percent
+from verdet.messages import Text, number, percent
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.cells import estimate_cell, inline, number, rate_cell, span
+from verdet.present.views.cells import estimate_cell, inline, rate_cell, span
 from verdet.studies.identify import Identification
 
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 from verdet.analysis.attempts import AttemptSummary, Delay
 from verdet.analysis.distractors import Distractors
-from verdet.analysis.fusion import Fusion, System
-from verdet.analysis.groups import Group
-from verdet.analysis.scored import TrialCounts
-from verdet.messages import Text, percent
+from verdet.analysis.fusion import Fusion
+from verdet.analysis.metrics import metric_named
+from verdet.analysis.summary import Group, Summary, System
+from verdet.messages import Text, number, percent
 from verdet.messages.names import rate_name
 from verdet.policy import Steps
-from verdet.policy.steps import Logical
 from verdet.present.document import Block, Cell, Grid, Line
-from verdet.present.views.cells import estimate_cell, number, rate_cell, target_label
+from verdet.present.views.cells import estimate_cell, rate_cell, target_label
+from verdet.results.records import TrialCounts
 from verdet.results.result import Result
 from verdet.uncertainty import Estimate, Point
 
+_METRICS_IN_A_ROW = 3
 
-def points_grid(points: Sequence[tuple[str, Point]], *, bound: bool = False) -> Iterator[Block]:
+
+def points_grid(points: Sequence[tuple[str, Point]], *, precision: bool, bound: bool = False) -> Iterator[Block]:
     """With ``bound``, here and below, a rate has its one-sided bound in place of its interval."""
     reached = [(label, point) for label, point in points if point.tp is not None]
     header = [Text("At"), Text("Threshold"), Text("{FAR}"), Text("{FRR}"), Text("{TAR}")]
@@ -43,7 +45,7 @@ def points_grid(points: Sequence[tuple[str, Point]], *, bound: bool = False) -> 
         yield Grid(Text("Among scored trials only"), [Text("At"), "FMR", "FNMR"], scored)
     yield from attack_grid(reached)
     detected = [[label, *_detection_cells(point)] for label, point in reached if point.f1 is not None]
-    if detected:
+    if detected and precision:
         title = Text("As shares of the weights, not of the trials") if weighted else None
         yield Grid(title, [Text("At"), Text("Precision"), "F1", Text("Alarms per 10,000")], detected)
 
@@ -186,31 +188,21 @@ def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Lin
 
 
 def step_lines(steps: Steps | None) -> Iterator[Line]:
-    parts = []
-    if steps is None:
-        return
-    if steps.normalize:
-        parts.append(Text("normalized by {column:q}", column=steps.normalize.column))
-    if steps.fuse:
-        parts.append(Text("fused by {method:q}", method=steps.fuse.method))
-    if isinstance(steps.fuse, Logical):
-        others = zip(steps.scores[1:], steps.score_rules[1:], steps.fuse.thresholds, strict=True)
-        parts += [
-            Text("with {name:q} {rule} {threshold}", name=score.column, rule=rule.symbol, threshold=number(at))
-            for score, rule, at in others
-        ]
-    if steps.calibrate:
-        parts.append(Text("calibrated to log-likelihood ratios"))
-    if steps.gate:
-        parts.append(
-            Text(
-                "failed where {columns:list} is below {least}",
-                columns=steps.gate.columns,
-                least=number(steps.gate.min_quality),
-            )
-        )
-    if parts:
+    if steps is not None and (parts := steps.describe()):
         yield Line(Text("Scores are {parts:join}.", parts=parts), quiet=True)
+
+
+def metric_cell(typed: str, summary: Summary) -> Cell:
+    return estimate_cell(summary.metrics[typed], rate=metric_named(typed).is_rate)
+
+
+def metrics_grid(heading: str, summaries: Mapping[str, Summary]) -> Iterator[Grid]:
+    """The metrics of ``--show``, with a row for each group or system."""
+    typed = list(next(iter(summaries.values())).metrics)
+    for first in range(0, len(typed), _METRICS_IN_A_ROW):
+        some = typed[first : first + _METRICS_IN_A_ROW]
+        rows = [[name, *(metric_cell(one, summary) for one in some)] for name, summary in summaries.items()]
+        yield Grid(None, [heading, *(metric_named(one).label for one in some)], rows)
 
 
 def _delay(delay: Delay | None) -> str:
@@ -287,6 +279,7 @@ def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]
             for row, point in zip(rows, points, strict=True):
                 row.append(estimate_cell(getattr(point, error_type)))
         yield Grid(title if index == 0 else None, header, rows)
+    yield from metrics_grid(Text("System"), {system.name: system for system in systems})
 
 
 def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
@@ -331,6 +324,7 @@ def group_grids(groups: Sequence[Group], *, bound: bool = False) -> Iterator[Gri
             for g in members
         ]
         yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], rows, bool(each[0]))
+        yield from metrics_grid(column, {group.value: group for group in members})
 
 
 def distractor_grid(outside: Distractors | None) -> Iterator[Grid]:

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from verdet.messages import Text, percent
+from verdet.messages import Text, number, percent
 from verdet.present.document import Answer, Block, Grid, Line
 from verdet.present.views import check, parts
-from verdet.present.views.cells import estimate_cell, number, outcome_name, target_label
+from verdet.present.views.cells import estimate_cell, outcome_name, target_label
 from verdet.studies.threshold import Choice
 
 

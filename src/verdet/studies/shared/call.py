@@ -4,29 +4,45 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import polars as pl
 import scipy
 
-from verdet.messages import Finding, Wording
-from verdet.options import Reporting, build
-from verdet.options.values import OptionGroup
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.io.sources import Source
+from verdet.limits import NeedsMemory
+from verdet.messages import Finding, InputError, Text, Wording
+from verdet.options import Options
+from verdet.options.values import flag
+from verdet.parallel import Outcome
 from verdet.progress import command_line
-from verdet.results.result import SCHEMA_VERSION, Context, Input, Result, Run
+from verdet.results.curves import POINTS, thinned
+from verdet.results.records import Input, Run
+from verdet.results.result import SCHEMA_VERSION, Bulk
 from verdet.version import VERSION
 
-if TYPE_CHECKING:
-    from verdet.io.sources import Source
-
 _DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "min_tpr"}
+_CROWD, _POINTS_IN_A_CROWD = 12, 60
 
 
+class Drawn(NamedTuple):
+    """A curve for a result to hold. The first of ``marks`` is the threshold that the study is about."""
+
+    name: str | None
+    scored: ScoredTrials
+    marks: Sequence[float] = ()
+    is_group: bool = False
+
+
+@cache
 def _processor() -> str:
     with suppress(OSError), Path("/proc/cpuinfo").open() as file:
         return next(
@@ -51,73 +67,115 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-class Call(ExitStack):
-    """``with Call(...)`` words every text in the call's language and, once known, its terms."""
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Each once, and warnings before notes."""
+    distinct = {(finding.code, str(finding.message)): finding for finding in findings}
+    return sorted(distinct.values(), key=lambda finding: finding.severity == "note")
 
-    def __init__(self, name: str, keywords: dict[str, Any], *sources: Any, **own: Any) -> None:
-        super().__init__()
-        given = {key: value for key, value in (own | keywords).items() if value is not None and value is not False}
-        arguments = [_shown(source) for source in sources if source is not None] + [
-            f"{k}={_shown(v)}" for k, v in given.items()
-        ]
-        self.command = command_line.get() or f"verdet.{name}({', '.join(arguments)})"
-        self.given, self.keywords = given, dict(keywords)
-        self.reporting = self.take(Reporting)
-        asked = any(
-            given.get(option, ()) is not None and np.size(given.get(option, ())) for option in _DETECTION_OPTIONS
-        )
-        self._terms: str | None = self.reporting.terms or ("detection" if asked else None)
-        self.draws_subjects = name == "compare" or self.reporting.interval == "bootstrap"
+
+class Call:
+    options: Options
+    need: NeedsMemory | None = None
+    """Why the trials must be read into memory, once a first try has shown it."""
+
+    def __init__(self, function: str, group: Any, keywords: Mapping[str, Any], *inputs: Any, **own: Any) -> None:
+        """``keywords`` are the options of the typed dictionary ``group``; ``own`` the function's other arguments."""
+        self.study, self._group, self._keywords = function.removeprefix("choose_"), group, keywords
+        self.given = {
+            key: value for key, value in {**own, **keywords}.items() if value is not None and value is not False
+        }
+        """As the user wrote them."""
+        arguments = [_shown(given) for given in inputs if given is not None]
+        arguments += [f"{keyword}={_shown(value)}" for keyword, value in self.given.items()]
+        self.command = command_line.get() or f"verdet.{function}({', '.join(arguments)})"
+
+    def run(self, study: Callable[[Call], Outcome]) -> Outcome:
+        """Check the options, and do the study in the call's language."""
+        lang = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
+        with ExitStack() as self._wordings:
+            self._wordings.enter_context(Wording(lang).applied())
+            try:
+                return self._attempt(study)
+            except NeedsMemory as need:
+                self.need = need.with_traceback(None)  # The traceback would keep the first try's trials alive.
+            return self._attempt(study)
+
+    def _attempt(self, study: Callable[[Call], Outcome]) -> Outcome:
+        self.options = options = Options.parse(self._group, self._keywords)
+        # compare bootstraps its differences whatever the interval.
+        if "replicates" in options.given() and "interval" not in self.given and self.study != "compare":
+            raise InputError(
+                Text(
+                    "{option} does nothing without {other}.",
+                    option=flag("replicates"),
+                    other=Text("--interval bootstrap"),
+                )
+            )
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
-
-    def __enter__(self) -> Self:
-        self.enter_context(Wording(self.reporting.lang or Wording.current().lang, self._terms or "biometric").applied())
-        return self
-
-    def take(self, group: type[OptionGroup]) -> OptionGroup:
-        return build(group, self.keywords)
-
-    def suggest_terms(self, terms: str) -> None:
-        """Use the data's own words, unless the user chose."""
-        if terms == "detection":
-            self.settle_terms(terms)
+        self._has_terms = False
+        if options.terms is not None or _DETECTION_OPTIONS & options.given().keys():
+            self.settle_terms(options.terms or "detection")
+        return study(self)
 
     def settle_terms(self, terms: str) -> None:
-        """Use these words whatever the data's are, unless the user chose."""
-        if self._terms is None:
-            self._terms = terms
-            self.enter_context(Wording.current()._replace(terms=terms).applied())
+        """Use these words, unless some were settled before: the user's come first, then a policy's, then the data's."""
+        if not self._has_terms:
+            self._has_terms = True
+            self._wordings.enter_context(Wording.current()._replace(terms=terms).applied())
 
-    def run(self) -> Run:
-        import polars
-
-        hardware = {
-            "role": "evaluating machine",
-            "processor": _processor(),
-            "cores": os.cpu_count(),
-            "system": f"{platform.system()} {platform.machine()}",
-        }
+    def record(self) -> Run:
+        options, wording = self.options, Wording.current()
         return Run(
-            VERSION,
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            _encodable(self.command),
-            self.reporting.seed,
-            float(self.reporting.confidence),
-            {_encodable(key): _encodable(value) for key, value in self.reporting.notes.items()},
-            hardware,
-            {"python": platform.python_version(), **{m.__name__: m.__version__ for m in (np, scipy, polars, msgspec)}},
-            [Input(_encodable(source.name), source.sha256) for source in self.sources],
-            self.columns,
-            self.reporting.interval,
+            study=self.study,
+            version=VERSION,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            command=_encodable(self.command),
+            seed=options.seed,
+            confidence=options.confidence,
+            notes={_encodable(key): _encodable(value) for key, value in options.note.items()},
+            hardware={
+                "role": "evaluating machine",
+                "processor": _processor(),
+                "cores": os.cpu_count(),
+                "system": f"{platform.system()} {platform.machine()}",
+            },
+            libraries={
+                "python": platform.python_version(),
+                **{m.__name__: m.__version__ for m in (np, scipy, pl, msgspec)},
+            },
+            inputs=[Input(_encodable(source.name), source.sha256) for source in self.sources],
+            columns=self.columns,
+            lang=wording.lang,
+            terms=wording.terms,
+            interval=options.interval,
+            prevalence=options.prevalence,
         )
 
-    def common(self, findings: Iterable[Finding]) -> dict[str, Any]:
-        """The fields that every result has. Warnings come before notes."""
-        distinct = {(finding.code, str(finding.message)): finding for finding in findings}
-        ordered = sorted(distinct.values(), key=lambda finding: finding.severity == "note")
-        return {"schema_version": SCHEMA_VERSION, "findings": ordered, "run": self.run()}
-
-    def attach(self, result: Result, **context: Any) -> None:
-        files = [source.name for source in self.sources if source.is_file]
-        vars(result)["_context"] = Context(Wording.current(), files=files, **context)
+    def common(
+        self, findings: Iterable[Finding], drawn: Sequence[Drawn] = (), tables: dict[str, pl.DataFrame] | None = None
+    ) -> dict[str, Any]:
+        """The fields that every result has."""
+        estimators, curves = [], []
+        for name, scored, marks, is_group in drawn:
+            if (estimator := scored.drawable()) is not None:
+                points = _POINTS_IN_A_CROWD if is_group and len(drawn) > _CROWD else POINTS
+                estimators.append(estimator)
+                curves.append(
+                    thinned(
+                        estimator.evidence,
+                        name,
+                        scored.counts(),
+                        marks,
+                        points=points,
+                        is_group=is_group,
+                        method=estimator.bounds.method,
+                    )
+                )
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "findings": in_order(findings),
+            "run": self.record(),
+            "curves": curves,
+            "bulk": Bulk(estimators, tables or {}),
+        }

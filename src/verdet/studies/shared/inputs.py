@@ -1,30 +1,33 @@
-"""From whatever the user gave to trials: files, frames, several systems, shards or embeddings."""
+"""From whatever the user gave to trials: files, frames, curves, several systems, shards or embeddings."""
 
 from __future__ import annotations
 
 import glob
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from verdet import progress
+from verdet.curve import Curve
 from verdet.io.formats import is_path
-from verdet.limits import needs_memory
+from verdet.keywords.shared import Vectors
+from verdet.limits import NeedsMemory
 from verdet.messages import InputError, Text
-from verdet.options import Vectors, build
-from verdet.options.values import as_tuple
+from verdet.options import Options
+from verdet.options.values import flag, refuse
+from verdet.results.result import Result
+from verdet.streaming.source import StreamedSource
 from verdet.trials import Trials
+from verdet.trials.from_curve import trials_of_curve
 from verdet.trials.remembered import Remembered
 from verdet.trials.systems import join_systems, shared_rows, system_names
 from verdet.trials.trials import read_otherwise
 
-if TYPE_CHECKING:
-    from verdet.streaming.source import StreamedSource
-
-Data: TypeAlias = "Trials | StreamedSource"
+Data: TypeAlias = Trials | StreamedSource
+_OF_SHARDS = ("block_size", "scheduler")
 
 
 def shard_paths(source: Any) -> list[str] | None:
@@ -49,97 +52,9 @@ def shard_paths(source: Any) -> list[str] | None:
     return files
 
 
-def read(source: Any = None, **options: Any) -> Data:
-    """Read trials. The keywords are the reading options of the command.
-
-    ``source`` is a file, ``"-"``, a table in memory, a folder or glob of shards, or a list of files that
-    score the same trials. Leave it out with ``genuine_scores`` and ``impostor_scores``, or with ``embeddings``
-    and ``samples``. Trials too many to hold come back as a handle that the same studies take.
-
-    >>> read(genuine_scores=[0.9, 0.7], impostor_scores=[0.2])
-    <Trials: 2 genuine, 1 impostor; score 'score', label 'label'>
-    """
-    return load(source, options)
-
-
-def sources_of(source: Any, options: dict[str, Any]) -> Any:
-    """A list if there are several sources. Embeddings are taken out of the options, to be sources like any other."""
-    embeddings = as_tuple(options.pop("embeddings", None))
-    if embeddings and (source is not None or options.get("samples") is None):
-        raise InputError(Text("--embeddings needs --samples, and the two take the place of the score file."))
-    if embeddings or (isinstance(source, list | tuple) and source):
-        return list(embeddings or source)
-    return source
-
-
-def load(
-    source: Any, options: dict[str, Any], remembered: Remembered | None = None, kind: type[Trials] = Trials
-) -> Data:
-    options = dict(options)
-    source = sources_of(source, options)
-    vectors = build(Vectors, options)
-    if isinstance(source, list):
-        if len(source) > 1:
-            return as_joined(load_systems(source, options, names_of(source), remembered))
-        source = source[0]
-    if isinstance(source, Trials) or (hasattr(source, "reader") and hasattr(source, "pilot")):
-        return _read_before(source, options, vectors, remembered)
-    progress.report(Text("Reading"))
-    if vectors.samples is not None:
-        from verdet.embeddings.all_pairs import read_embeddings
-
-        return read_embeddings(source, vectors, options, remembered)
-    if stray := [name for name in vectors.given() if name not in ("scheduler", "block_size")]:
-        raise InputError(Text("--{option} needs --embeddings and --samples.", option=stray[0]))
-    if (paths := shard_paths(source)) is not None:
-        from verdet.streaming.shards import read_shards
-
-        return read_shards(str(source), paths, vectors, options, remembered)
-    return kind(source, remembered, **options)
-
-
-def _read_before(data: Data, options: dict[str, Any], vectors: Vectors, remembered: Remembered | None) -> Data:
-    """What ``read`` gave, read again if more options or a policy would change it."""
-    fits = remembered is None or remembered.is_met_by(data.reading(), data.described(), data.given)
-    if fits and not options and (isinstance(data, Trials) or not vectors.given()):
-        return data
-    if not isinstance(data, Trials):
-        raise read_otherwise([*options, *vectors.given()])
-    return data.reread(remembered, **options)
-
-
-def in_memory(data: Data, what: str) -> Trials:
-    if not isinstance(data, Trials):
-        raise needs_memory(what)
-    return data
-
-
 def names_of(sources: Sequence[Any]) -> list[str]:
     named = [s.name if isinstance(s, Trials) else str(s) if is_path(s) else "" for s in sources]
     return system_names([name if name not in ("", "table") else chr(65 + n % 26) for n, name in enumerate(named)])
-
-
-def load_systems(
-    sources: Sequence[Any], options: dict[str, Any], names: Sequence[str], remembered: Remembered | None
-) -> Trials | list[Data]:
-    """One table with a score for each source if they hold the same trials, else each source by itself."""
-    options = dict(options)
-    by_row = options.get("key") is None and bool(options.pop("key_by_row", False))
-    if remembered is not None and len(remembered.scores) > 1:
-        remembered = replace(remembered, scores=[])  # Fused scores are named after their files, not their columns.
-    systems = [load(source, options, remembered) for source in sources]
-    trials = [system for system in systems if isinstance(system, Trials)]
-    if any(len(system.scores) > 1 for system in trials):
-        raise InputError(Text("Give several files or several --score columns, not both."))
-    if len(trials) < len(systems):
-        return systems
-    frames = [trials[0].deciding[name] for name in ("attempt", "frame") if name in trials[0].deciding]
-    matches = [shared_rows(trials[0], other, by_row, frames) for other in trials[1:]]
-    if any(rows is None or not np.any(rows >= 0) for rows in matches):
-        return systems
-    return join_systems(
-        trials, names, [rows for rows in matches if rows is not None], trials[0].options.missing == "drop"
-    )
 
 
 def as_joined(systems: Any) -> Trials:
@@ -151,3 +66,102 @@ def as_joined(systems: Any) -> Trials:
             )
         )
     return systems
+
+
+def sources_of(source: Any, options: Options) -> list[Any]:
+    """What was given, as a list with an entry for each system. Embeddings are sources like any other."""
+    if options.embeddings and (source is not None or options.samples is None):
+        raise InputError(Text("--embeddings needs --samples, and the two take the place of the score file."))
+    return list(options.embeddings or (source if isinstance(source, list | tuple) and source else [source]))
+
+
+@dataclass(frozen=True)
+class Loader:
+    options: Options
+    remembered: Remembered | None = None
+    need: NeedsMemory | None = None
+    """If set, trials that would be streamed are read into memory."""
+    frame_columns: Sequence[str] = ()
+    """The columns of the attempt and the frame, which tell the rows of a video apart when files are joined."""
+    kind: type[Trials] = Trials
+
+    def load(self, source: Any) -> Data:
+        """Several sources are joined, as the scores of one system."""
+        sources = sources_of(source, self.options)
+        return self.one(sources[0]) if len(sources) == 1 else as_joined(self.systems(sources, names_of(sources)))
+
+    def one(self, source: Any) -> Data:
+        data = self._read(source, self.options.without("embeddings"))
+        return data if self.need is None else data.in_memory(self.need)
+
+    def _read(self, source: Any, options: Options) -> Data:
+        if isinstance(source, Result):
+            raise InputError(Text("A result keeps no ids or columns, which this study needs. Give it the trials."))
+        if isinstance(source, Curve):
+            source = trials_of_curve(source)
+        if isinstance(source, Trials | StreamedSource):
+            return self._read_again(source, options)
+        progress.report(Text("Reading"))
+        if options.samples is not None:
+            from verdet.embeddings.all_pairs import read_embeddings
+
+            return read_embeddings(source, options, self.remembered)
+        if stray := [keyword for keyword in options.given(Vectors) if keyword not in _OF_SHARDS]:
+            raise InputError(Text("{option} needs --embeddings and --samples.", option=flag(stray[0])))
+        paths = shard_paths(source)
+        if (
+            paths is None
+            and options.given(Vectors)
+            and is_path(source)
+            and Path(source).is_file()
+            and not options.matrix
+        ):
+            paths = [str(source)]  # Asked to stream one file, verdet takes it for the only shard.
+        if paths is None:
+            refuse(options.given(Vectors), Text("only shards and embeddings are counted in blocks."))
+            return self.kind.read(source, options, self.remembered)
+        from verdet.streaming.shards import Shards
+        from verdet.streaming.spilled import read_shards
+
+        shards = Shards(str(source), paths, options, self.remembered)
+        return read_shards(shards) if self.need is None else shards.in_memory(self.need)
+
+    def _read_again(self, data: Data, options: Options) -> Data:
+        """What ``read`` gave, read again if more options or a policy would change it."""
+        if late := [key for key, value in options.given(Vectors).items() if (key, value) != ("metric", data.metric)]:
+            raise read_otherwise(late)
+        more, remembered = options.without("metric"), self.remembered
+        if not more.given() and (
+            remembered is None or remembered.is_met_by(data.reading(), data.described(), data.given)
+        ):
+            return data
+        if not isinstance(data, Trials):
+            raise read_otherwise([*more.given()])
+        return data.reread(remembered, more)
+
+    def systems(self, sources: Sequence[Any], names: Sequence[str]) -> Trials | list[Data]:
+        """One table with a score for each source if they hold the same trials, else each source by itself."""
+        if len(sources) == 1:
+            data = self.one(sources[0])
+            return data if isinstance(data, Trials) else [data]
+        by_row = self.options.key is None and self.options.key_by_row
+        each = replace(self, options=self.options.without("key_by_row") if by_row else self.options)
+        if self.remembered is not None and len(self.remembered.scores) > 1:
+            # Fused scores are named after their files, not their columns.
+            each = replace(each, remembered=replace(self.remembered, scores=[]))
+        systems = [each.one(source) for source in sources]
+        trials = [system for system in systems if isinstance(system, Trials)]
+        if any(len(system.scores) > 1 for system in trials):
+            raise InputError(Text("Give several files or several --score columns, not both."))
+        if len(trials) < len(systems):
+            return systems
+        frames = self.frame_columns or frame_columns(trials[0].given)
+        matches = [shared_rows(trials[0], other, by_row, frames) for other in trials[1:]]
+        found = [rows for rows in matches if rows is not None and np.any(rows >= 0)]
+        if len(found) < len(matches):
+            return systems
+        return join_systems(trials, names, found, trials[0].options.missing == "drop")
+
+
+def frame_columns(options: Options) -> list[str]:
+    return [column for column in (options.attempt, options.frame) if column is not None]

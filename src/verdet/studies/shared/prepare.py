@@ -2,196 +2,214 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from verdet import progress
-from verdet.analysis.scored import InMemory, ScoredTrials, Streamed
+from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.scored.in_memory import InMemory, replayed
+from verdet.analysis.scored.streamed import Streamed
+from verdet.analysis.scored.tableless import DecisionLog, Remeasured
 from verdet.io.formats import is_path
 from verdet.io.sources import Source
 from verdet.io.spelling import plain_name
+from verdet.keywords.shared import Deciding, Reading, Vectors
+from verdet.limits import needs_memory
 from verdet.messages import InputError, Text
-from verdet.options import Deciding
-from verdet.options.values import contradiction, flag
+from verdet.options import Options
+from verdet.options.values import as_tuple, contradiction, flag, refuse
 from verdet.policy import Policy, Steps
-from verdet.policy.fitting import fit_steps, needs_fitting
-from verdet.policy.inputs import TableInputs
-from verdet.policy.steps import Score
+from verdet.policy.cross_fitting import fit_steps
+from verdet.policy.step import Score
+from verdet.results.result import Result
+from verdet.streaming.passes import Passes
+from verdet.streaming.source import StreamedSource
 from verdet.studies.shared.call import Call
-from verdet.studies.shared.inputs import Data, in_memory, load
+from verdet.studies.shared.inputs import Data, Loader, frame_columns
 from verdet.trials import Trials
 from verdet.trials.trials import not_independent
 
+# These name the files of one data set, so a study's second one does not take them over.
+_OF_ONE_SET = ("embeddings", "distractors", "genuine_scores", "impostor_scores")
+
 
 def load_policy(call: Call, policy: Any) -> Policy | None:
+    """A policy, its file, or the result that made it. The call takes over its words and its confidence."""
+    if policy is None:
+        return None
     if is_path(policy):
         path, policy = policy, Policy.load(policy)
         call.sources.append(Source.of_file(path))
-    if policy is not None and not isinstance(policy, Policy):
+    elif isinstance(policy, Result):
+        policy = policy.run.policy
+        if policy is None:
+            raise InputError(Text("This result has no policy. choose_threshold makes one, unless that is infeasible."))
+    if not isinstance(policy, Policy):
         raise InputError(Text("Expected a policy or the name of its file; got {kind:q}.", kind=type(policy).__name__))
-    if policy is not None:
-        call.settle_terms(policy.origin.terms)
-        if call.given.get("confidence") is not None and call.reporting.confidence != policy.origin.confidence:
-            raise contradiction("confidence", call.reporting.confidence, policy.origin.confidence)
-        call.reporting = dataclasses.replace(call.reporting, confidence=policy.origin.confidence)
-        from_vectors = policy.metric is not None and call.keywords.get("samples") is not None
-        if from_vectors and call.keywords.setdefault("metric", policy.metric) != policy.metric:
-            raise contradiction("metric", call.keywords["metric"], policy.metric)
+    call.settle_terms(policy.origin.terms)
+    if "confidence" in call.given and call.options.confidence != policy.origin.confidence:
+        raise contradiction("confidence", call.options.confidence, policy.origin.confidence)
+    call.options = call.options.replace(confidence=policy.origin.confidence)
     return policy
 
 
 def record(call: Call, data: Data) -> None:
     """Note in the run where the data came from and how it was read."""
     call.sources += [source for source in data.sources if source not in call.sources]
-    call.suggest_terms(data.terms)
+    if data.terms == "detection":
+        call.settle_terms(data.terms)
     call.columns = call.columns or data.described()
 
 
-def load_data(call: Call, source: Any, policy: Policy | None = None) -> tuple[Data, Deciding]:
-    """Call this once the study has taken its own options; the rest are for reading and deciding."""
-    keywords = dict(call.keywords)
-    given = {name: keywords.pop(name) for name in list(keywords) if name in Deciding.__dataclass_fields__}
-    if isinstance(source, list | tuple) and len(source) > 1:
-        keywords |= given
+def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
+    """What reads a data set by the call's options, or by some others, and as the policy's dev data was read."""
+    options = call.options.only(Reading, Vectors).replace(**changes)
     if policy is None:
-        Deciding(**(getattr(source, "deciding", {}) | given))  # Refuse bad options before the long read.
-    data = load(source, keywords, policy.remembered if policy else None)
-    record(call, data)
+        return Loader(options, None, call.need, frame_columns(call.options))
+    if policy.metric is not None and options.samples is not None:
+        if call.given.get("metric", policy.metric) != policy.metric:
+            raise contradiction("metric", call.given["metric"], policy.metric)
+        options = options.replace(metric=policy.metric)
+    attempts = policy.steps.attempts
+    return Loader(options, policy.remembered, call.need, (attempts.attempt, attempts.frame) if attempts else ())
+
+
+def step_options(call: Call, given_at_reading: Options, policy: Policy | None) -> Options:
+    """The options of the steps, wherever they were given. A policy has its own steps, so then there are none."""
+    given = given_at_reading.given(Deciding) | call.options.given(Deciding)
     if policy is not None:
-        refuse_contradictions(data.deciding | given, policy.steps)
-        return data, Deciding()
-    return data, Deciding(**(data.deciding | given))
+        _refuse_contradictions(given, policy.steps)
+        return Options()
+    options = Options(seed=call.options.seed, **given)
+    Steps.check(options)
+    if len(set(options.min_matches)) > 1 and call.study != "threshold":
+        raise InputError(Text("Give one --min-matches here. verdet threshold chooses among several."))
+    return options
 
 
-def load_other(call: Call, source: Any, policy: Policy | None, key: Any, samples: Any, **own: Any) -> Data:
-    """A study's second data set, read like its first but for the files that belong to that one.
+def load_data(call: Call, source: Any, policy: Policy | None) -> tuple[Data, Options]:
+    """A study's main data set, and the options of its steps."""
+    if not isinstance(source, Trials | StreamedSource):
+        step_options(call, Options(), policy)  # Refuse bad ones before the long read.
+    data = loader(call, policy).load(source)
+    record(call, data)
+    return data, step_options(call, data.given, policy)
 
-    ``own`` are options that differ for this set; an empty one is left out.
-    """
-    theirs = {"embeddings", "distractors", "genuine_scores", "impostor_scores", *Deciding.__dataclass_fields__}
-    keywords = {name: value for name, value in call.keywords.items() if name not in (*theirs, *own)}
-    keywords |= {name: value for name, value in own.items() if value}
-    keywords |= {name: value for name, value in (("key", key), ("samples", samples)) if value is not None}
-    data = load(source, keywords, policy.remembered if policy else None)
+
+def load_other(call: Call, role: str, policy: Policy | None, **changes: Any) -> Data:
+    """The ``dev`` or ``test`` data beside the main set. It is read like that one, but for its own files."""
+    own = {name: getattr(call.options, f"{role}_{name}") for name in ("key", "samples")}
+    changes = dict.fromkeys(_OF_ONE_SET) | changes | {name: file for name, file in own.items() if file is not None}
+    data = loader(call, policy, **changes).load(getattr(call.options, role))
     record(call, data)
     return data
 
 
-def load_dev(
-    call: Call, dev: Any, policy: Policy | None, deciding: Deciding, key: Any, samples: Any, **own: Any
-) -> ScoredTrials | None:
+def load_dev(call: Call, policy: Policy | None, steps: Options, **changes: Any) -> ScoredTrials | None:
     """The dev data beside a verdict. That the test's trials are independent is not said of it."""
-    if dev is None:
+    if call.options.dev is None:
         return None
-    own["independent"] = False
+    changes["independent"] = None
     # A column that the user names is the test data's, so the dev data is first tried with the policy's own.
-    named = {"score", "label", *policy.remembered.stored.columns} & call.keywords.keys() if policy else set()
+    named = {"score", "label", *policy.remembered.stored.columns} & call.options.given().keys() if policy else set()
     try:
-        data = load_other(call, dev, policy, key, samples, **dict.fromkeys(named) | own)
+        data = load_other(call, "dev", policy, **dict.fromkeys(named) | changes)
     except InputError as error:
         if error.code != "absent-column" or not named:
             raise
-        data = load_other(call, dev, policy, key, samples, **own)
-    return prepare(call, data, deciding, policy)
+        data = load_other(call, "dev", policy, **changes)
+    return prepare(call, data, steps, policy)
 
 
-def fitted_on_dev() -> InputError:
-    return InputError(Text("This step is fitted on dev data: give --dev, or a --policy that holds it."))
-
-
-def refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
-    gate, attempts = steps.gate, steps.attempts
-    stored: dict[str, Any] = {
-        "distance": all(score.distance for score in steps.scores),
-        "distance_for": [score.column for score in steps.scores if score.distance],
-        "ties": steps.ties,
-        "quality": gate and gate.columns,
-        "min_quality": gate and gate.min_quality,
-        "normalize_by": steps.normalize and steps.normalize.column,
-        "fuse": steps.fuse and steps.fuse.method,
-        "calibrate": steps.calibrate is not None,
-    }
-    stored |= {
-        name: getattr(attempts, name, None)
-        for name in ("attempt", "frame", "min_matches", "window", "max_frames", "gaps")
-    }
-
+def _refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
     def comparable(value: Any) -> set[Any]:
-        values = value if isinstance(value, list | tuple) else [value]
-        return {plain_name(item) if isinstance(item, str) else item for item in values}
+        return {plain_name(item) if isinstance(item, str) else item for item in as_tuple(value)}
 
+    stored = steps.settings()
     for keyword, value in given.items():
-        if (
-            value is not None
-            and value is not False
-            and value != ()
-            and comparable(value) != comparable(stored[keyword])
-        ):
-            raise contradiction(keyword, "" if value is True else value, stored[keyword])
+        if comparable(value) != comparable(stored.get(keyword)):
+            shown = "" if value is True else ", ".join(map(str, as_tuple(value)))
+            raise contradiction(keyword, shown, stored.get(keyword))
+
+
+def remeasured(call: Call, result: Result, name: str, policy: Policy | None) -> ScoredTrials:
+    """The trials that a result holds, to ask them something else."""
+    unusable = [*call.options.given(Reading, Deciding, Vectors), *(["policy"] if policy else [])]
+    refuse(unusable, Text("a result's trials are already read and scored."))
+    call.settle_terms(result.run.terms)
+    call.columns = call.columns or result.run.columns
+    return Remeasured(result, name, call.options)
+
+
+def _streamed(
+    call: Call, source: StreamedSource, steps: Steps, fars: Sequence[float], thresholds: Sequence[float]
+) -> Streamed:
+    for column in call.options.by:
+        source.column(column, "by")  # Refuse a wrong one before the long work.
+    if source.given.independent and source.ids_recur():
+        raise not_independent(source.name, Text("a sample or its subject"))
+    return Streamed(Passes.whole(source, steps.rule, fars, thresholds), steps, call.options, source.given.independent)
+
+
+def _in_memory(call: Call, trials: Trials, steps: Options, policy: Policy | None, far: float | None) -> InMemory:
+    if call.study == "compare" or call.options.interval == "bootstrap" or Steps.need_fitting(steps):
+        trials = trials.for_seeded_draws()
+    if trials.roles.decision is not None:
+        log = DecisionLog(trials, *fit_steps(trials, Options()), call.options)
+        if policy is not None or steps.given(Deciding):
+            log.require_scores()
+        return log
+    if policy is not None:
+        return replayed(trials, policy.steps, policy.match_scores(trials), call.options)
+    return InMemory(trials, *fit_steps(trials, steps, far), call.options)
+
+
+def _first_step(steps: Options, policy: Policy | None) -> Text | None:
+    """The option of any step that the scores go through."""
+    if policy is not None:
+        return flag("policy") if policy.steps.present else None
+    return next((flag(kind.keyword) for kind in Steps.asked_for(steps).values()), None)
 
 
 def prepare(
     call: Call,
     data: Data,
-    deciding: Deciding,
+    steps: Options,
     policy: Policy | None = None,
     fars: Sequence[float] = (),
     thresholds: Sequence[float] = (),
 ) -> ScoredTrials:
-    """``fars`` are the FARs of interest: fusion is tuned for the lowest, and blocks keep their scores whole there."""
+    """The trials after the policy's steps, or else after those that ``steps`` asks for.
+
+    ``fars`` and ``thresholds`` are the points of interest. Steps are fitted for the lowest FAR, and a pass over
+    streamed trials keeps the scores around all of them.
+    """
     progress.report(Text("Counting"))
     if policy is not None and policy.metric and data.metric and policy.metric != data.metric:
         raise contradiction("metric", data.metric, policy.metric)
-    changes = set(deciding.given()) - {"distance", "ties"}
-    if policy is not None and (policy.steps.changes_scores or policy.steps.attempts is not None):
-        changes = {"policy"}
-    if changes and data.distractors is not None:
+    step = _first_step(steps, policy)
+    if step is not None and data.distractors is not None:
         raise InputError(
             Text(
                 "--distractors does not go with {option}: outside vectors have no columns for a step to read.",
-                option=flag(min(changes)),
+                option=step,
             )
         )
-    if not isinstance(data, Trials) and not changes:
-        from verdet.streaming.passes import Passes
-
-        for column in call.reporting.by:
-            data.column(column, "by")  # Refuse a wrong one before the long work.
-        steps = policy.steps if policy else Steps([Score("score", deciding.distance)], deciding.ties or "accept")
-        if policy is not None:
-            thresholds = [
-                *thresholds,
-                *(policy.scenarios.thresholds.values() if policy.scenarios else [policy.threshold or 0.0]),
-            ]
-        if data.given.independent and data.ids_recur():
-            raise not_independent(data.name, Text("a sample or its subject"))
-        pooled = Streamed(Passes.whole(data, steps.rule, fars, thresholds), steps, data.given.independent)
-        return pooled.presumed_independent() if policy and policy.remembered.stored.independent else pooled
-    trials = in_memory(data, flag(min(changes, default="score")))
-    if call.draws_subjects or needs_fitting(deciding):
-        trials = trials.for_seeded_draws()
-    if trials.roles.decision is not None and (deciding.given() or policy):
-        raise no_threshold_in_log()
-    if policy is not None:
-        scored = replay(trials, policy.steps, policy.match_scores(trials))
-        return scored.presumed_independent() if policy.remembered.stored.independent else scored
-    return InMemory(trials, *fit_steps(trials, deciding, call.reporting.seed, min(fars, default=None)))
-
-
-def replay(trials: Trials, steps: Steps, scores: list[Any]) -> InMemory:
-    return InMemory(trials, steps, steps.array_scores(scores, TableInputs(trials.table)))
-
-
-def no_threshold_in_log() -> InputError:
-    return InputError(
-        Text(
-            "A log of decisions has no scores, so there is no threshold to set or find. Log the scores, and name them "
-            "with --score."
+    scored: ScoredTrials
+    if isinstance(data, Trials):
+        scored = _in_memory(call, data, steps, policy, min(fars, default=None))
+    elif step is not None or steps.distance_for:
+        raise needs_memory(step or flag("distance_for"))
+    elif policy is not None:
+        scored = _streamed(call, data, policy.steps, fars, [*thresholds, *policy.thresholds])
+    else:
+        scored = _streamed(
+            call, data, Steps([Score("score", steps.distance)], steps.ties or "accept"), fars, thresholds
         )
-    )
+    return scored.presumed_independent() if policy and policy.remembered.stored.independent else scored
 
 
-def one_rule(deciding: Deciding) -> None:
-    if len(deciding.min_matches) > 1:
-        raise InputError(Text("Give one --min-matches here. verdet threshold chooses among several."))
+def replayed_from(call: Call, data: Data, steps: Steps) -> ScoredTrials:
+    """The trials after steps that were fitted on other data."""
+    trials = data.in_memory(needs_memory(flag(next(iter(steps.present.values())).keyword)))
+    return replayed(trials, steps, list(trials.scores.values()), call.options)

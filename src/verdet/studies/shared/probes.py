@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from verdet.arrays import Floats, Integers, as_scores
+from verdet.analysis.identification import Probes
+from verdet.arrays import Floats, as_scores
 from verdet.curve import Rule
 from verdet.curve.searches import Searches
 from verdet.findings import rows
 from verdet.io.coding import encode
 from verdet.io.formats import as_series
-from verdet.io.table import Table
+from verdet.keywords.shared import Deciding, Direction, Embedded, Reading
+from verdet.limits import needs_memory
 from verdet.messages import Finding, InputError, Text
-from verdet.options import Reading, Vectors
-from verdet.options.values import as_tuple, refuse_unknown
+from verdet.options import Options
+from verdet.options.values import as_tuple, refuse
 from verdet.studies.shared.call import Call
-from verdet.studies.shared.inputs import in_memory, load, sources_of
+from verdet.studies.shared.inputs import Loader, sources_of
 from verdet.studies.shared.prepare import record
 from verdet.trials import ATTACK, GENUINE
 from verdet.trials.assembly import hints_of
 from verdet.trials.layouts import read_matrix
 from verdet.trials.trials import Uninferred
 
+_OF_A_PLAIN_MATRIX = {"matrix", "missing", "missing_value", "encoding", "separator", "sheet"}
+_NEARLY_ALL_PAIRS = 0.9
 
-@dataclass
-class Probes:
-    searches: Searches
-    gallery: int
-    owners: Integers | None
-    table: Table | None
-    """A row for each probe."""
-    findings: list[Finding] = field(default_factory=list)
+
+def _rule(options: Options) -> Rule:
+    return Rule.of(options.distance or options.metric == "euclidean", options.ties)
 
 
 def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Rule, missing: str | None) -> Probes:
@@ -63,14 +61,16 @@ def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Ru
 
     # Strangers with no id are each a subject of their own.
     strangers = np.where(mates < 0, int(max(owners.max(), mates.max())) + 1 + np.arange(len(mates)), mates)
-    return Probes(
-        Searches.of_matrix(rule.turn(scores.T), owners, mates, check), len(np.unique(owners)), strangers, None
-    )
+    searches = Searches.of_matrix(rule.turn(scores.T), owners, mates, check)
+    return Probes(searches, len(np.unique(owners)), strangers, None, rule)
 
 
-def _from_trials(call: Call, source: Any, rule: Rule) -> Probes:
-    trials = in_memory(load(source, call.keywords, kind=Uninferred), "verdet identify")
+def _from_trials(call: Call, source: Any, reading: Options) -> Probes:
+    need = needs_memory("verdet identify")
+    trials = Loader(reading, need=need, kind=Uninferred).load(source).in_memory(need)
     record(call, trials)
+    refuse(trials.given.given(Deciding).keys() - trials.given.given(Direction), Text("1:N search has no steps."))
+    rule = _rule(trials.given.replace(**call.options.given(Direction)))
     roles, table = trials.roles, trials.table
     gallery = roles.reference_subject or roles.reference
     if (
@@ -98,46 +98,46 @@ def _from_trials(call: Call, source: Any, rule: Rule) -> Probes:
     people = trials.subjects.sides[-1][example] if trials.subjects and named else None
     searches = Searches.of_trials(rule.turn(trials.score), trials.kinds == GENUINE, probes, owners)
     findings = list(rows.row_findings(trials, frames=False))
-    if len(trials) < 0.9 * len(names) * len(enrolled):
+    if len(trials) < _NEARLY_ALL_PAIRS * len(names) * len(enrolled):
         message = Text(
             "Only {share:~} of the probe-gallery pairs have a score.", share=len(trials) / (len(names) * len(enrolled))
         )
         findings.append(
             Finding("missing-scores", "warning", message, Text("Ranks count only those, and may be too good."))
         )
-    return Probes(searches, len(enrolled), people, table.take(example), findings)
+    return Probes(searches, len(enrolled), people, table.take(example), rule, findings)
 
 
 def _ids(given: Any) -> pl.Series:
     return as_series(given if len(getattr(given, "shape", ())) == 1 else as_tuple(given))
 
 
-def load_probes(call: Call, source: Any, gallery: Any, probes: Any, rule: Rule) -> Probes:
-    keywords = call.keywords
-    if gallery is not None or probes is not None:
-        missing = keywords.pop("missing", None)
-        refuse_unknown(keywords)
-        return _from_matrix(as_scores(source, flat=False), _ids(gallery), _ids(probes), rule, missing)
-    source = sources_of(source, keywords)
-    source = source[0] if isinstance(source, list) and len(source) == 1 else source
-    if keywords.get("samples") is not None:
-        from verdet.embeddings.embeddings import Embeddings
+def _from_embeddings(call: Call, source: Any, reading: Options) -> Probes:
+    from verdet.embeddings.embeddings import Embeddings
 
-        vectors, reading = call.take(Vectors), call.take(Reading)
-        refuse_unknown(keywords | dict.fromkeys(vectors.given().keys() - {"samples", "metric"}))
-        embeddings = Embeddings(source, vectors, reading)
-        call.sources += embeddings.sources
-        return Probes(*embeddings.searches())
-    if keywords.get("matrix") and not keywords.keys() - {
-        "matrix",
-        "missing",
-        "missing_value",
-        "encoding",
-        "separator",
-        "sheet",
-    }:
-        reading = call.take(Reading)
-        table, references, probe_ids, scores = read_matrix(source, reading, hints_of(reading))
+    refuse(reading.given().keys() & {"block_size"}, Text("a search of embeddings sets its own blocks."))
+    sources = sources_of(source, reading)
+    if len(sources) > 1:
+        raise InputError(Text("1:N search takes the embeddings of one system."))
+    embeddings = Embeddings(sources[0], reading)
+    call.sources += embeddings.sources
+    return Probes(*embeddings.searches(), _rule(call.options))
+
+
+def load_probes(call: Call, source: Any, gallery: Any, probes: Any) -> Probes:
+    # It is said of the probes, not of the trials, that they are independent.
+    reading, rule = call.options.only(Reading, Embedded).without("independent"), _rule(call.options)
+    if reading.missing == "drop":
+        # A trial with no score must stay long enough to show which probes have a mate.
+        reading = reading.replace(missing="reject")
+    if gallery is not None or probes is not None:
+        refuse(reading.without("missing").given(), Text("an array of scores is not read from a table."))
+        return _from_matrix(as_scores(source, flat=False), _ids(gallery), _ids(probes), rule, reading.missing)
+    if reading.samples is not None:
+        return _from_embeddings(call, source, reading)
+    sources = sources_of(source, reading)
+    if reading.matrix and reading.given().keys() <= _OF_A_PLAIN_MATRIX and len(sources) == 1:
+        table, references, probe_ids, scores = read_matrix(sources[0], reading, hints_of(reading))
         call.sources += table.sources
         return _from_matrix(scores, references, probe_ids, rule, reading.missing)
-    return _from_trials(call, source, rule)
+    return _from_trials(call, source, reading)

@@ -13,20 +13,20 @@ from verdet.io.formats import load_table
 from verdet.io.header import Hints
 from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text
-from verdet.options import Reading
+from verdet.options import Options
 from verdet.trials.joins.columns import id_columns, join_columns, require_one_label, trial_name
 from verdet.trials.joins.matching import matching_rows, require_equal_rows, trial_hashes
 from verdet.trials.roles import Roles, label_by_values, named_roles, score_by_values, unclear, with_known_layout
 
 
-def _own(options: Reading, table: Table, *roles: str) -> Reading:
+def _own(options: Options, table: Table, *roles: str) -> Options:
     """The column options that apply to this file."""
     kept: dict[str, Any] = {}
     for role in roles:
         value = getattr(options, role)
         if value and all(table.match(name) for name in (value if isinstance(value, tuple) else [value])):
             kept[role] = value
-    return Reading(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
+    return Options(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
 
 
 def _unclear_label(key: Table) -> InputError:
@@ -39,9 +39,9 @@ def _unclear_label(key: Table) -> InputError:
     )
 
 
-def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
+def load_key(options: Options, hints: Hints) -> tuple[Table, Roles]:
     key = load_table(
-        options.key, replace(hints, columns=options.key_columns, columns_option="--key-columns", sheet=None), "key"
+        options.key, replace(hints, columns=options.key_columns, columns_option="key_columns", sheet=None), "key"
     )
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
@@ -55,10 +55,10 @@ def load_key(options: Reading, hints: Hints) -> tuple[Table, Roles]:
     return key, roles
 
 
-def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Reading]:
+def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Options]:
     """One table of the key's trials, and options that name its columns."""
     key, key_roles = load_key(options, hints)
-    own = replace(_own(options, scores, "reference", "probe"), score=options.score)
+    own = _own(options, scores, "reference", "probe").replace(score=options.score)
     if options.label is not None and not scores.match(options.label):
         key.find(options.label, "label")
     roles = named_roles(scores, own)
@@ -115,7 +115,7 @@ def join_key(scores: Table, options: Reading, hints: Hints) -> tuple[Table, Read
     reference, probe = (
         None if value in ours or str(value).isdecimal() else value for value in (options.reference, options.probe)
     )
-    settled = replace(options, score=roles.score, label=label, reference=reference, probe=probe)
+    settled = options.replace(score=roles.score, label=label, reference=reference, probe=probe)
     return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW])), settled
 
 
@@ -134,7 +134,7 @@ def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, 
 
 
 def _in_key_order(
-    scores: Table, ours: list[str], key: Table, theirs: list[str], rows: Integers, options: Reading
+    scores: Table, ours: list[str], key: Table, theirs: list[str], rows: Integers, options: Options
 ) -> pl.DataFrame:
     used = np.zeros(len(scores) + 1, bool)
     used[rows] = True
@@ -151,8 +151,8 @@ def _in_key_order(
 
 
 def _with_listed_pairs(
-    scores: Table, roles: Roles, ours: list[str], key: Table, theirs: list[str], options: Reading
-) -> tuple[Table, Reading]:
+    scores: Table, roles: Roles, ours: list[str], key: Table, theirs: list[str], options: Options
+) -> tuple[Table, Options]:
     """A key with no labels lists the genuine pairs."""
     wanted, held = pl.Series(trial_hashes(key, theirs)), pl.Series(trial_hashes(scores, ours))
     listed, scored = held.is_in(wanted.implode()), wanted.is_in(held.implode())
@@ -170,4 +170,4 @@ def _with_listed_pairs(
     if not roles.samples and not roles.subjects:
         scores = scores.renamed(dict(zip(ours[::-1], ("probe", "reference"), strict=False)))
     label = listed.replace_strict({True: "genuine", False: "impostor"})
-    return scores.with_columns({"label": label}), replace(options, score=roles.score, label="label")
+    return scores.with_columns({"label": label}), options.replace(score=roles.score, label="label")

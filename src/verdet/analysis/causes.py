@@ -1,0 +1,96 @@
+"""Searching a data set's other columns for what explains its errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from verdet.analysis.scored.in_memory import InMemory
+from verdet.findings.causes import categories
+from verdet.findings.causes.breakdown import Breakdown
+from verdet.findings.causes.columns import Categories, sort_columns
+from verdet.findings.causes.examined import Chart, Examined
+from verdet.findings.causes.ranking import drop_echoes, ranked_causes
+from verdet.io.coding import as_text, encode, row_hashes
+from verdet.messages import Finding, Text
+from verdet.trials import GENUINE, IMPOSTOR, Trials
+
+MOST_EXAMINED = 250_000
+
+
+class Causes(NamedTuple):
+    findings: list[Finding]
+    """The causes, the likeliest first, and then what every study checks."""
+    examined: Examined
+    skipped: dict[str, Text]
+
+
+def _as_numbers(cells: pl.Series) -> Any:
+    """Enough of a column to tell apart rows that have the same score. The end of an id varies most."""
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+        return cells.to_physical().cast(pl.Float64).to_numpy()
+    return encode(as_text(cells).str.tail(3))[0][0]
+
+
+def _sample(trials: Trials, seed: int) -> Trials:
+    """At most so many of each class, chosen whatever the order of the rows."""
+    keep = trials.kinds <= GENUINE
+    sizes = [int(np.count_nonzero(trials.kinds == kind)) for kind in (IMPOSTOR, GENUINE)]
+    if max(sizes) > MOST_EXAMINED:
+        cutoffs = np.array([min(MOST_EXAMINED / max(size, 1), 1) * 2**32 for size in sizes] + [0])
+        hashes = row_hashes([trials.score, trials.kinds, *map(_as_numbers, trials.frame)], seed)
+        keep = hashes >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
+    return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
+
+
+def _examine(scored: InMemory, threshold: float | None, far: float | None) -> tuple[Examined, dict[str, Text]]:
+    steps, seed = scored.steps, scored.options.seed
+    sample = _sample(scored.trials, seed)
+    if steps.gate is not None and not np.isnan(sample.score).all():
+        # What the gate stopped needs no explaining.
+        sample = sample.take((~np.isnan(sample.score)).nonzero()[0])
+    used = sample.roles.taken | ({steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set())
+    columns, skipped = sort_columns(sample.table, used)
+    examined = Examined(sample, scored.rule, columns, threshold, far, seed)
+    return examined, skipped | drop_echoes(examined)
+
+
+def _only_some_groups_are_reversed(examined: Examined) -> bool:
+    return any(
+        any(categories.reversed_groups(Breakdown(examined, name, column)))
+        for name, column in examined.columns.items()
+        if isinstance(column, Categories)
+    )
+
+
+def _reversal(finding: Finding, scored: InMemory, command: str) -> Finding:
+    after = 1 - (scored.curve.eer() or 1)
+    chart = Chart([Text("As given"), Text("Turned round")], [Text("EER")], [[1 - after, after]], Text("Error rate"))
+    extra = {"explains": 1 - after / (1 - after), "before": 1 - after, "after": after, "chart": chart}
+    return replace(finding, details=extra | {"command": command} | finding.details)
+
+
+def find_causes(
+    scored: InMemory, threshold: float | None, far: float | None, command: Callable[[list[str], bool], str]
+) -> Causes:
+    """``command`` words a repair, from the options to add and whether the scores are to be read as distances."""
+    general = list(scored.findings(scored.exact_auc(), []))
+    reversal = next((finding for finding in general if finding.code == "reversed-scores"), None)
+    general = [finding for finding in general if finding is not reversal]
+    examined, skipped = _examine(scored, threshold, far)
+    findings, distance = [], scored.rule.distance
+    if reversal is not None and not _only_some_groups_are_reversed(examined):
+        # The scores are turned round, so that other causes can be seen behind this one.
+        distance = not distance
+        turned = scored.rule._replace(distance=distance)
+        examined = Examined(examined.trials, turned, examined.columns, threshold, far, examined.seed)
+        findings.append(_reversal(reversal, scored, command([], distance)))
+    for cause, share in sorted(ranked_causes(examined), key=lambda pair: -pair[1]):
+        findings.append(cause.finding(share, command(cause.options, distance) if cause.options else None))
+    # How the trials are spread over subjects is no cause of errors.
+    findings += [replace(one, severity="note") if one.code == "dominant-subjects" else one for one in general]
+    return Causes(findings, examined, skipped)

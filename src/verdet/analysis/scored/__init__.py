@@ -1,0 +1,1 @@
+"""``ScoredTrials``, and each place where they can be held."""

@@ -1,0 +1,67 @@
+"""The policy that a chosen threshold ships as."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from verdet.analysis.thresholds.picking import Picked
+from verdet.findings.leaks.scores import choose_witnesses
+from verdet.messages import InputError, Text
+from verdet.policy import Policy, Steps
+from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
+from verdet.results.records import Run
+from verdet.trials.roles import ID_ROLES
+from verdet.uncertainty import Point
+
+_MOST_INPUTS = 100
+
+
+def _refuse_ids(fixed: float | Scenarios, steps: Steps, run: Run) -> None:
+    keyed = [*(fixed.columns if isinstance(fixed, Scenarios) else ()), *steps.group_columns]
+    if private := {run.columns.get(role) for role in ID_ROLES}.intersection(keyed):
+        raise InputError(
+            Text("A policy holds no ids, so it cannot have a setting for each {column:q}.", column=private.pop())
+        )
+
+
+def make_policy(picked: Picked, fixed: float | Scenarios, dev: Point, run: Run, lender: Policy | None) -> Policy:
+    """``lender`` is a policy whose steps this one took over."""
+    scored, columns, options = picked.scored, run.columns, picked.scored.options
+    _refuse_ids(fixed, scored.steps, run)
+    assert picked.status != "infeasible"
+    earlier = []
+    if lender is not None:
+        earlier = [*(lender.origin.earlier or ()), Earlier(lender.origin.digest, lender.origin.witnesses or [])]
+    labels = columns.get("label"), columns.get("positive", []), columns.get("negative", [])
+    origin = Origin(
+        version=run.version,
+        time=run.time,
+        inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:_MOST_INPUTS]},
+        digest=scored.digest,
+        notes=run.notes,
+        terms=cast(Any, run.terms),
+        basis=options.basis,
+        pick=options.pick,
+        confidence=run.confidence,
+        labels=Labelling(*labels, list(map(str, scored.data.options.attack))),
+        dev=dev,
+        witnesses=[choose_witnesses(scores, scored.steps.score_rules[0]) for scores in scored.raw_classes],
+        earlier=earlier,
+    )
+    return Policy(
+        format="verdet-policy",
+        format_version=FORMAT_VERSION,
+        status=picked.status,
+        rule=cast(Any, scored.rule.symbol),
+        threshold=picked.one_threshold,
+        scenarios=fixed if isinstance(fixed, Scenarios) else None,
+        limits=cast(Any, picked.search.limits),
+        steps=scored.steps,
+        origin=origin,
+        metric=scored.data.metric,
+        reading=replace(scored.data.reading(), independent=scored.independent),
+        verdict=None,
+    )

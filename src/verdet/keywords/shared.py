@@ -1,0 +1,206 @@
+"""The options that several studies take."""
+
+from typing import Annotated, Any, Literal, TypedDict
+
+from verdet.keywords.kinds import (
+    RARE,
+    Between,
+    Column,
+    Columns,
+    Costs,
+    Default,
+    EerMethod,
+    Flag,
+    Kind,
+    Language,
+    Limit,
+    Matrices,
+    Matrix,
+    Missing,
+    Names,
+    Notes,
+    Number,
+    Numbers,
+    Rate,
+    Rates,
+    Scores,
+    Share,
+    Shares,
+    Table,
+    Ties,
+    Values,
+    Whole,
+    Wholes,
+    Word,
+    Words,
+)
+
+
+class Sampled(TypedDict, total=False):
+    """How any table is read, even one of samples."""
+
+    where: Annotated[Words, "Keep rows where COL=VALUE (or !=, <, <=, >, >=)."]
+    subject: Annotated[Column, "Column of the row's one owner."]
+    subject_pattern: Annotated[Word, "Regex whose first group is a sample id's subject."]
+    columns: Annotated[Names, "Names A,B,... for a file with no header."]
+    encoding: Annotated[Word, "Text encoding, if it is misjudged.", RARE]
+    separator: Annotated[Word, "Field separator: a character, tab or space.", RARE]
+    sheet: Annotated[Column, "Sheet of a workbook; or name any as FILE#SHEET.", RARE]
+
+
+class Comparisons(Sampled, total=False):
+    """Where the scores, labels and ids are."""
+
+    score: Annotated[Columns, "Score column, by header or position from 1."]
+    label: Annotated[Column, "Label column. With none, equal subjects are genuine."]
+    positive: Annotated[Values, "Label value of the class of interest."]
+    negative: Annotated[Values, "Label value of the other class.", RARE]
+    missing: Annotated[Missing | None, "reject|drop: what a trial with no score means."]
+    missing_value: Annotated[Values, "A marker, such as -1, that stands for no score.", RARE]
+    reference: Annotated[Column, "Column of the reference sample's id.", RARE]
+    probe: Annotated[Column, "Column of the probe sample's id.", RARE]
+    reference_subject: Annotated[Column, "Column of the reference's subject.", RARE]
+    probe_subject: Annotated[Column, "Column of the probe's subject.", RARE]
+    key: Annotated[Table, "File of labelled trials, joined on the ids."]
+    key_columns: Annotated[Names, "Names A,B,... for a key with no header.", RARE]
+    key_by_row: Annotated[Flag, "Join the key by row order.", RARE]
+    metadata: Annotated[Table, "File of more columns per sample or subject."]
+    genuine_scores: Annotated[Scores, "Plain list of genuine scores.", RARE]
+    impostor_scores: Annotated[Scores, "Plain list of impostor scores.", RARE]
+    matrix: Annotated[Flag, "The file is a reference-by-probe matrix."]
+
+
+class Independence(TypedDict, total=False):
+    independent: Annotated[Flag, "No person, device or recording is in two trials of a class."]
+
+
+class WhoWasTested(Independence, total=False):
+    people: Annotated[Whole, "The ids are unknown, but the trials come from N people."]
+
+
+class MoreColumns(TypedDict, total=False):
+    """The roles that 1:N search has no use for."""
+
+    time: Annotated[Column, "Column of the rows' order in time: dates or numbers."]
+    attack: Annotated[Values, "Label value of attacks, a third class.", RARE]
+    attack_type: Annotated[Column, "Column that is filled on attacks, with their type.", RARE]
+    weight: Annotated[Column, "Column of sampling weights.", RARE]
+    count: Annotated[Column, "Column of how many trials a row stands for.", RARE]
+
+
+class Scored(Comparisons, WhoWasTested, MoreColumns, total=False):
+    """How a file of scores becomes trials."""
+
+
+class DecisionLog(TypedDict, total=False):
+    decision: Annotated[Column, "Column of accept/reject, in a log with no scores.", RARE]
+
+
+class Reading(Scored, DecisionLog, total=False):
+    """How any file becomes trials."""
+
+
+class Embedded(TypedDict, total=False):
+    embeddings: Annotated[Matrices, "Vectors: .npy, .npz, .safetensors or .parquet."]
+    samples: Annotated[Table, "Table that describes the vectors row by row."]
+    metric: Annotated[Literal["cosine", "dot", "euclidean"] | None, "cosine|dot|euclidean.", Default("cosine"), RARE]
+    block_size: Annotated[Whole, "Trials held in memory at a time.", RARE]
+
+
+class Streaming(Embedded, total=False):
+    tail: Annotated[Share, "Work out only the FARs up to this rate.", RARE]
+    device: Annotated[Word, "cpu|cuda: multiply through PyTorch.", RARE]
+    scheduler: Annotated[Any, Kind("text"), "Address of a Dask scheduler.", RARE]
+
+
+class Vectors(Streaming, total=False):
+    distractors: Annotated[Matrix, "Vectors of more impostors, from outside data.", RARE]
+
+
+class Direction(TypedDict, total=False):
+    distance: Annotated[Flag, "Lower scores mean more alike."]
+    ties: Annotated[Ties | None, "accept|reject a score equal to the threshold (accept)."]
+
+
+class Deciding(Direction, total=False):
+    """How scores become decisions. Each step of a policy has its options here."""
+
+    distance_for: Annotated[Columns, "Of several scores, one that is a distance.", RARE]
+    quality: Annotated[Columns, "Quality column; give two and the lower counts."]
+    min_quality: Annotated[Number, "Reject trials of lower quality."]
+    normalize_by: Annotated[Column, "Normalize scores for each value of this column."]
+    fuse: Annotated[Literal["logistic", "mean", "and", "or"] | None, "logistic|mean|and|or: combine several scores."]
+    calibrate: Annotated[Flag, "Turn scores into log-likelihood ratios.", RARE]
+    attempt: Annotated[Column, "Column that groups frames into attempts."]
+    frame: Annotated[Column, "Column of frame numbers or timestamps."]
+    min_matches: Annotated[Wholes, "Frames that must match; repeat to choose one."]
+    window: Annotated[Whole, "...among this many successive frames.", RARE]
+    max_frames: Annotated[Whole, "Only the first M frames of an attempt count.", RARE]
+    gaps: Annotated[Literal["skip", "break"] | None, "skip|break: what an unusable frame does (skip).", RARE]
+
+
+class Recording(TypedDict, total=False):
+    """What every study takes."""
+
+    seed: Annotated[Whole, "Seed of everything random (0).", Default(0), Between(0)]
+    note: Annotated[Notes, "KEY=VALUE to record, such as model=v3.", Default({})]
+    lang: Annotated[Language | None, "en|zh: the language of the output."]
+
+
+class Stating(Recording, total=False):
+    """What every study that states a rate takes."""
+
+    confidence: Annotated[Share, "Confidence of every interval (0.95).", Default(0.95)]
+    terms: Annotated[Literal["biometric", "detection"] | None, "biometric|detection: FAR and FRR, or FPR and FNR."]
+
+
+class Estimating(Stating, total=False):
+    """What every study that gives an interval takes."""
+
+    interval: Annotated[
+        Literal["auto", "exact", "wilson", "poisson", "bootstrap"] | None,
+        "auto|exact|wilson|poisson|bootstrap.",
+        Default("auto"),
+    ]
+    replicates: Annotated[Whole, "Bootstrap replicates (1000).", Default(1000), Between(10, 100_000), RARE]
+
+
+class Grouping(Estimating, total=False):
+    by: Annotated[Columns, "Also give every figure for each value of a column."]
+
+
+class Reporting(Grouping, total=False):
+    traffic: Annotated[Shares, "Shares of the scenarios, as day=0.7,night=0.3."]
+    impostor_traffic: Annotated[Shares, "Their shares among impostors, where different.", RARE]
+
+
+class BaseRate(TypedDict, total=False):
+    prevalence: Annotated[Share, "Real share of positives, for precision."]
+
+
+class Points(TypedDict, total=False):
+    far: Annotated[Rates, "Report the point at this FAR, such as 0.1%."]
+    frr: Annotated[Rates, "Report the point at this FRR."]
+    threshold: Annotated[Numbers, "Report the point at this threshold."]
+    fpr: Annotated[Rates, "As --far, in detection terms.", RARE]
+    tpr: Annotated[Rates, "Report the point at this TPR.", RARE]
+
+
+class Targets(Points, BaseRate, total=False):
+    """What to measure."""
+
+    show: Annotated[Words, "Also give this metric, such as ks or mindcf@0.01."]
+    eer_method: Annotated[EerMethod | None, "interpolated|nearest|fvc|hull.", Default("interpolated")]
+    dcf: Annotated[Costs, "Detection cost at PRIOR[,COST_MISS,COST_FA]."]
+    cllr: Annotated[Flag, "Cllr of scores that are log-likelihood ratios.", RARE]
+
+
+class RateLimits(TypedDict, total=False):
+    max_far: Annotated[Limit, "Highest FAR allowed, such as 0.1%."]
+    max_frr: Annotated[Limit, "Highest FRR allowed, such as 5%."]
+    max_fpr: Annotated[Limit, "As --max-far, in detection terms.", RARE]
+    min_tpr: Annotated[Rate, "Lowest TPR allowed.", RARE]
+
+
+class Limits(RateLimits, total=False):
+    max_attack_rate: Annotated[Limit, "Highest share accepted of any type of attack."]

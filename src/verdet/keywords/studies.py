@@ -1,0 +1,193 @@
+"""The options of each study: its own, and the shared ones that act in it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, TypedDict
+
+from verdet.keywords.kinds import (
+    RARE,
+    REQUIRED,
+    Between,
+    Column,
+    Columns,
+    Cost,
+    DataSet,
+    Default,
+    Flag,
+    Kind,
+    Needs,
+    Number,
+    Numbers,
+    Output,
+    Policy,
+    Rate,
+    RateLike,
+    Rates,
+    Share,
+    Table,
+    Whole,
+)
+from verdet.keywords.shared import (
+    BaseRate,
+    Comparisons,
+    Deciding,
+    DecisionLog,
+    Direction,
+    Embedded,
+    Estimating,
+    Grouping,
+    Independence,
+    Limits,
+    MoreColumns,
+    RateLimits,
+    Reading,
+    Recording,
+    Reporting,
+    Sampled,
+    Scored,
+    Stating,
+    Streaming,
+    Targets,
+    Vectors,
+    WhoWasTested,
+)
+
+_FIXED_POPULATION = "The population is fixed, so subjects may recur."
+_ITS_SAMPLES = "Its sample table, where it holds embeddings."
+MOST_PAIRS = 100_000_000
+
+
+class TrialsOptions(Reading, Deciding, total=False):
+    """The options of a step are kept for the studies that the trials go into."""
+
+
+class ReadOptions(TrialsOptions, Vectors, total=False):
+    pass
+
+
+class EvaluateOptions(Targets, Reading, Deciding, Reporting, Vectors, total=False):
+    policy: Annotated[Policy, "Replay this policy's steps, and report its point."]
+    folds: Annotated[Column, "A column of folds, or N consecutive blocks."]
+
+
+class ThresholdOptions(Limits, Scored, Deciding, Reporting, Vectors, total=False):
+    test: Annotated[DataSet, "Independent data, for a verdict."]
+    save: Annotated[Output, "Write the policy to this file."]
+    test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test"), RARE]
+    test_samples: Annotated[Table, _ITS_SAMPLES, Needs("test"), RARE]
+    threshold_by: Annotated[Columns, "A threshold for each value of this column."]
+    budget: Annotated[
+        Literal["each", "shared"] | None,
+        "each|shared: the FAR limit per scenario, or overall.",
+        Default("each"),
+    ]
+    basis: Annotated[
+        Literal["bounds", "observed"] | None, "bounds|observed: what must meet the limits.", Default("bounds")
+    ]
+    pick: Annotated[
+        Literal["margin", "lenient", "strict", "eer", "cost"] | None,
+        "margin|lenient|strict|eer|cost.",
+        Default("margin"),
+    ]
+    dcf: Annotated[Cost, "PRIOR[,COST_MISS,COST_FA] for --pick cost."]
+    policy: Annotated[Policy, "Reuse this policy's steps."]
+    allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("test")]
+
+
+class DevData(TypedDict, total=False):
+    dev: Annotated[DataSet, "The data that chose it, to rule out leaks."]
+    dev_key: Annotated[Table, "Its key, where --key is the test data's.", Needs("dev"), RARE]
+    dev_samples: Annotated[Table, _ITS_SAMPLES, Needs("dev"), RARE]
+    allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("dev")]
+
+
+class CheckOptions(DevData, Limits, Reading, Deciding, Reporting, Vectors, total=False):
+    threshold: Annotated[Number, "A threshold to judge, in place of a policy."]
+
+
+class JudgedPolicy(TypedDict, total=False):
+    policy: Annotated[Policy, "The policy to judge."]
+
+
+class CheckCommand(JudgedPolicy, CheckOptions, total=False):
+    """In Python, the policy is the second argument."""
+
+
+class DiagnoseOptions(Reading, Deciding, Estimating, Embedded, total=False):
+    threshold: Annotated[Number, "Explain the errors here, not at the EER."]
+    far: Annotated[Rate, "Explain the errors at this FAR."]
+    policy: Annotated[Policy, "Replay this policy's steps first."]
+
+
+class ShippedPolicy(TypedDict, total=False):
+    policy: Annotated[Policy, "What ships: shows the decisions that flip."]
+
+
+class CompareOptions(Targets, ShippedPolicy, Limits, DevData, Scored, Deciding, Reporting, Streaming, total=False):
+    pass
+
+
+class IdentifyOptions(Comparisons, Independence, Direction, Grouping, Embedded, total=False):
+    rank: Annotated[Whole, "A mate past this rank is a miss (1).", Default(1)]
+    fpir: Annotated[Rates, "Report the point at this FPIR."]
+    threshold: Annotated[Numbers, "Report the point at this threshold."]
+    open_set: Annotated[Flag, "Some probes have no mate in the gallery."]
+    far: Annotated[Share, "Show what this 1:1 FAR implies for the gallery."]
+    gallery_size: Annotated[Whole, "...for a gallery of this size."]
+
+
+_COUNT = Between(0, 10**15)
+
+
+class ConfusionMatrix(TypedDict, total=False):
+    tp: Annotated[Whole, "Genuine trials accepted.", _COUNT]
+    fn: Annotated[Whole, "Genuine trials rejected.", _COUNT]
+    fp: Annotated[Whole, "Impostor trials accepted.", _COUNT]
+    tn: Annotated[Whole, "Impostor trials rejected.", _COUNT]
+
+
+class CountsOptions(ConfusionMatrix, RateLimits, BaseRate, WhoWasTested, Estimating, total=False):
+    pass
+
+
+class PlanOptions(RateLimits, Stating, total=False):
+    expected_far: Annotated[Rate, "The FAR that you expect the system to have."]
+    expected_frr: Annotated[Rate, "The FRR that you expect it to have."]
+    power: Annotated[
+        Share, "The chance of passing at those rates (0.8).", Default(0.8), Needs("expected_far", "expected_frr")
+    ]
+
+
+class SplitOptions(Comparisons, Independence, MoreColumns, DecisionLog, Recording, total=False):
+    out: Annotated[Output, "The folder to write the sets into.", REQUIRED]
+    shares: Annotated[
+        str | Sequence[RateLike] | Mapping[str, RateLike] | None,
+        Kind("text"),
+        "Such as 0.6,0.2,0.2 or dev=0.5,test=0.5.",
+    ]
+    stratify: Annotated[Column, "Keep this column's mix alike in every set."]
+    overwrite: Annotated[Flag, "Replace files that exist.", Needs("out")]
+
+
+class PairsOptions(Sampled, Recording, total=False):
+    out: Annotated[Output, "The CSV file to write.", REQUIRED]
+    impostors: Annotated[Whole, "Impostor pairs to draw (all, up to a million).", Between(0, MOST_PAIRS)]
+    genuine: Annotated[Whole, "Genuine pairs to draw (all, up to a million).", Between(0, MOST_PAIRS)]
+    max_per_subject: Annotated[Whole, "Most trials of each class for one subject.", Between(1, MOST_PAIRS)]
+    match: Annotated[Columns, "Impostor pairs must agree on this column."]
+    differ: Annotated[Column, "Genuine pairs must differ on this column."]
+    sample: Annotated[Column, "Column of the sample ids."]
+    overwrite: Annotated[Flag, "Replace the file if it exists.", Needs("out")]
+
+
+STUDIES = (
+    EvaluateOptions,
+    ThresholdOptions,
+    CheckCommand,
+    DiagnoseOptions,
+    CompareOptions,
+    IdentifyOptions,
+    CountsOptions,
+    PlanOptions,
+    SplitOptions,
+    PairsOptions,
+)
