@@ -121,8 +121,9 @@ class ClassScores:
         scored = self.total - self.failed
         if not scored:
             return self.levels
-        rare = np.geomspace(1, scored, count).round()
-        ranks = np.concatenate([rare - 1, scored - rare, np.linspace(0, scored - 1, count).round()]).astype(np.int64)
+        evenly = np.arange(count) / max(count - 1, 1)
+        rare = np.rint(scored**evenly)
+        ranks = np.concatenate([rare - 1, scored - rare, np.rint((scored - 1) * evenly)]).astype(np.int64)
         if not isinstance(self.counts, range):
             ranks = np.asarray(self.counts).searchsorted(ranks + self.failed, "right") - 1
         return np.unique(self.levels[ranks])

@@ -16,6 +16,9 @@ Hashes = NDArray[np.uint64]
 # pandas writes the id 7 as 7.0 once its column has a gap.
 WHOLE_FLOAT = r"^(-?\d+)\.0$"
 _SAMPLE = 500_000
+# What a spreadsheet makes of a long id.
+_SCIENTIFIC, _ROUNDED = r"\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)", r"\d{15}000"
+_MAY_BE_FALSE = f"^({'|'.join([_SCIENTIFIC, _ROUNDED, *map(pl.escape_regex, NO_ID_WORDS)])})$"
 # A policy file keeps a digest that is made with these, so they can never change.
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
@@ -93,7 +96,8 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         columns[0].dtype.is_numeric() or columns[0].dtype == pl.Enum
     ):
         columns = tuple(map(as_text, columns))
-    codes, count = hash_codes(in_threads(hashed, [column.to_physical() for column in columns], len(columns[0])))
+    physical = [column.to_physical() if column.dtype == pl.Enum else column for column in columns]
+    codes, count = hash_codes(in_threads(hashed, physical, len(columns[0])))
     example: NDArray[Any] = np.empty(count, np.int64)
     offset = 0
     for found in codes:
@@ -110,12 +114,12 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
 
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
     """Each value's place among the sorted names, where spellings such as " 7" and "7.0" are one; -1 for a blank."""
-    values = values.str.strip_chars().fill_null("")
+    values = (values.fill_null("") if values.has_nulls() else values).str.strip_chars()
     if values.str.ends_with(".0").any():
         values = values.str.replace(WHOLE_FLOAT, "${1}")
     order = values.arg_sort()
     ordered = values.gather(order)
-    new = ordered.ne_missing(ordered.shift(fill_value=""))
+    new = (ordered.head(1) != "").append(ordered.slice(1) != ordered.head(-1))
     places = np.empty(len(values), np.int32)
     places[order.to_numpy()] = new.to_numpy().cumsum(dtype=np.int32) - 1
     return places, ordered.filter(new)
@@ -158,14 +162,16 @@ def loosely(ids: pl.Series) -> pl.Series:
 
 def false_id(names: pl.Series) -> tuple[int, Text] | None:
     """The code of an id under which several people would pass for one, and what is wrong with it."""
+    if not names.str.contains(_MAY_BE_FALSE).any():
+        return None
     for code in names.is_in(NO_ID_WORDS).arg_true() if len(names) > 1 else ():  # Alone, it is a placeholder.
         if names[code] != "NA" or names.str.contains("^[A-Z]{2}$").sum() == 1:  # Among initials, it is one more.
             return code, Text(
                 "{id:q} stands for no id. Fill it in or remove the row; if it is a real id, spell it otherwise.",
                 id=names[code],
             )
-    cut_short = names.str.contains(r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$")
-    if len(names) > 1 and names.head(100).str.contains(r"^\d{15}000$").all():
+    cut_short = names.str.contains(f"^{_SCIENTIFIC}$")
+    if len(names) > 1 and names.head(100).str.contains(f"^{_ROUNDED}$").all():
         cut_short = ~cut_short
     for code in cut_short.arg_true():
         return code, Text(

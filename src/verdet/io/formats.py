@@ -40,7 +40,7 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
     else:
         table = Table.of_frame(_frame(given, name), name)
         frame = table.frame
-        source = Source(name, lambda: _frame_digest(frame), is_file=False)
+        source = Source(name, lambda: _frame_digest(frame))
     if not len(table) and not allow_empty:
         raise InputError(Text("{file} has no rows of data.", file=table.name))
     return replace(table, sources=(source,))

@@ -24,6 +24,7 @@ from verdet.parallel import Outcome
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _WORTH_PREFETCH = 8 << 20
+_WORTH_A_THREAD = 1 << 18
 
 
 def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
@@ -34,12 +35,10 @@ def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
 
 
 class Source:
-    """One input and its SHA-256. A file's is worked out in the background, a frame's when asked for."""
+    """One input and its SHA-256. A large file's is worked out in the background, any other when asked for."""
 
-    def __init__(self, name: str, digest: Callable[[], str], *, is_file: bool = True) -> None:
-        self.name, self.is_file, self._digest = name, is_file, digest
-        if is_file:
-            self._digest = _in_background(digest).result
+    def __init__(self, name: str, digest: Callable[[], str], *, in_background: bool = False) -> None:
+        self.name, self._digest = name, _in_background(digest).result if in_background else digest
 
     @staticmethod
     def of_file(path: FilePath) -> "Source":
@@ -47,14 +46,14 @@ class Source:
             with Path(path).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
 
-        return Source(str(path), digest)
+        return Source(str(path), digest, in_background=True)
 
     @cached_property
     def sha256(self) -> str:
         return self._digest()
 
     def __getstate__(self) -> dict[str, object]:
-        return {"name": self.name, "is_file": self.is_file, "sha256": self.sha256}
+        return {"name": self.name, "sha256": self.sha256}
 
 
 def cannot_read(name: FilePath, cause: object) -> InputError:
@@ -90,7 +89,7 @@ def _load(path: FilePath) -> tuple[bytes, Source]:
         stored = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except (OSError, ValueError) as error:
         raise cannot_read(name, error) from None
-    source = Source(name, lambda: hashlib.sha256(stored).hexdigest())
+    source = Source(name, lambda: hashlib.sha256(stored).hexdigest(), in_background=len(stored) > _WORTH_A_THREAD)
     return _unpacked(stored, name), source
 
 

@@ -44,7 +44,7 @@ class Table:
     @staticmethod
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
         limits.check_columns(name, frame.width)
-        frame = frame.drop(ROW, strict=False)
+        frame = frame.drop(ROW) if ROW in frame.columns else frame
         rows = pl.Series(ROW, np.arange(first_row, first_row + frame.height, dtype=np.uint32))
         return Table(frame.hstack([rows]), name, frame.columns)
 

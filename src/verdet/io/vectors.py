@@ -99,4 +99,4 @@ def load_vectors(given: Any, name: str) -> tuple[NDArray[Any], Source]:
         )
     if is_path(given):
         return vectors, Source.of_file(name)
-    return vectors, Source(name, lambda: hashlib.sha256(np.ascontiguousarray(vectors).data).hexdigest(), is_file=False)
+    return vectors, Source(name, lambda: hashlib.sha256(np.ascontiguousarray(vectors).data).hexdigest())

@@ -159,13 +159,19 @@ def refuse(keywords: Iterable[str], reason: Text) -> None:
         raise InputError(Text("Leave out {options:join}: {reason}", options=flags, reason=reason))
 
 
+def _as_typed(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={share:g}" for name, share in value.items())
+    return ", ".join(map(str, as_tuple(value)))
+
+
 def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
     return InputError(
         Text(
             "{option} {given} contradicts the policy, which has {stored}. Leave the option out, or choose a new "
             "policy.",
             option=flag(keyword),
-            given=given,
-            stored=Text("no such setting") if stored in (None, False, [], ()) else stored,
+            given=_as_typed(given),
+            stored=Text("no such setting") if stored in (None, False, [], ()) else _as_typed(stored),
         )
     )

@@ -136,7 +136,7 @@ class Fitting:
 
 
 def _logistic_weights(design: Floats, signs: Floats, amounts: Floats) -> Floats:
-    """Minimize Σ amount · log(1 + exp(-sign · w·x)) by Newton's method. The slight ridge keeps separable classes finite."""
+    """Minimize Σ amount · log(1 + exp(-sign · w·x)) by Newton's method. A slight ridge keeps it finite."""
     from scipy.optimize import minimize
 
     def loss(at: Floats) -> tuple[float, Floats]:

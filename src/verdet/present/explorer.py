@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from verdet.curve import Counts
+from verdet.curve import Counts, Cut
 from verdet.messages import Text, Wording, number, percent
 from verdet.present.contents import contents
 from verdet.present.series import result_series
@@ -22,12 +22,20 @@ def explorer_points(result: Result) -> tuple[list[Counts], int]:
     if not own.has_one_system or not result.curves:
         return [], 0
     series = result_series(result)[0]
-    at_eer = series.estimator and series.estimator.curve.at_eer()
-    thresholds = [series.threshold, at_eer.threshold if at_eer else None, *(point.threshold for point in own.points)]
-    curve = series.with_points(_POINTS, [threshold for threshold in thresholds if threshold is not None]).curve
-    places = sorted(range(len(curve.threshold)), key=curve.threshold.__getitem__)
-    start = curve.at_eer if curve.marked is None else curve.marked
-    return list(map(curve.counts, places)), len(places) // 2 if start is None else places.index(start)
+    stored = series.curve
+    if series.estimator is None:
+        points = list(map(stored.counts, range(len(stored.threshold))))
+    else:
+        evidence, curve = series.estimator.evidence, series.estimator.curve
+        thresholds: dict[Cut, float | None] = dict.fromkeys(evidence.spaced_cuts(_POINTS))
+        for threshold in (*(point.threshold for point in own.points), series.threshold):
+            if threshold is not None and evidence.covers(cut := curve.cut_at_threshold(threshold)):
+                thresholds[cut] = threshold
+        points = [curve.counts(cut, threshold) for cut, threshold in thresholds.items()]
+    points.sort(key=lambda point: point.threshold)
+    place = stored.at_eer if stored.marked is None else stored.marked
+    start = None if place is None else (stored.fn[place], stored.fp[place])
+    return points, next((at for at, point in enumerate(points) if (point.fn, point.fp) == start), len(points) // 2)
 
 
 def _one_in(rate: float | None) -> str:

@@ -14,7 +14,6 @@ from verdet.messages import InputError, Text
 from verdet.options.values import check_integer
 from verdet.present.series import Series, result_series, series_of
 from verdet.present.views.parts import input_name
-from verdet.results.curves import thinned
 from verdet.results.result import Result
 
 _BAND_POINTS, _LEAST_POINTS = 2000, 12
@@ -46,9 +45,7 @@ def _band_frame(series: Series, points: int) -> pl.DataFrame:
         bounds: dict[str, Any] = {name: [None] * len(counts) for name in _BOUNDS}
     else:
         cuts = estimator.evidence.spaced_cuts(max(points, _LEAST_POINTS))
-        thresholds = thinned(estimator.evidence, None, own.trials, points=max(points, _LEAST_POINTS)).threshold
-        counts = [estimator.curve.counts(cut, threshold) for cut, threshold in zip(cuts, thresholds, strict=True)]
-        bounds = estimator.band(cuts)
+        counts, bounds = list(map(estimator.curve.counts, cuts)), estimator.band(cuts)
     columns = {name: [getattr(point, name) for point in counts] for name in _COUNTS} | bounds
     return pl.DataFrame(columns, {name: pl.Int64 if len(name) == 2 else pl.Float64 for name in columns})
 

@@ -34,7 +34,7 @@ Stretch = tuple[float, float]
 
 
 class Passes:
-    """One source's evidence, and the passes that count it. Groups that were split off together are counted in one pass."""
+    """One source's evidence, and the passes that count it. Groups that were split off together share a pass."""
 
     def __init__(
         self, source: StreamedSource, rule: Rule, fars: Sequence[float], stretches: Sequence[Stretch], worst_rows: int

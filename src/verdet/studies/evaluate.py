@@ -172,9 +172,9 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
     if policy is not None:
         points.append(measure_fixed(scored, policy.fixed).overall)
     summary = weighted.summary(Summary, points, **weighted.overall_figures())
-    summary = replace(summary, eer=replace(summary.eer, point=_with_traffic(summary.eer.point, traffic)))
+    at_eer = _with_traffic(summary.eer.point, traffic)
+    summary = replace(summary, trials=scored.counts(), eer=replace(summary.eer, point=at_eer))
 
-    at_eer = summary.eer.point
     asked = bool(options.targets or policy or scored.fixed_threshold(None) is not None)
     findings = [*_findings(scored, summary, asked=asked), *weighted.calibration_findings(summary)]
     thresholds = [point.threshold for point in points or [at_eer] if point.threshold is not None]

@@ -52,16 +52,18 @@ def padded_effect(k: float, effect: float, pad: float) -> float:
     return (k * effect + pad**2) / (k + pad)
 
 
-def padded(k: float, n: float, effect: float, pads: tuple[float, float], alpha: float) -> tuple[float, float]:
+def padded(
+    k: float, n: float, effect: float, pads: tuple[float, float], alpha: float, only: int | None = None
+) -> tuple[float, float]:
     """Clopper-Pearson on n / D trials, with one unseen cluster of w errors (or successes) added.
 
-    ``pads`` is w for the low and the high bound.
+    ``pads`` is w for the low and the high bound. ``only``, 0 or 1, spares the work on the other one.
     """
     low, high = 0.0, 1.0
-    if k > 0:
+    if k > 0 and only != 1:
         scale = padded_effect(n - k, effect, pads[0])
         low = beta_quantile(k / scale, (n - k + pads[0]) / scale, alpha)
-    if k < n:
+    if k < n and only != 0:
         scale = padded_effect(k, effect, pads[1])
         high = beta_quantile((k + pads[1]) / scale, (n - k) / scale, alpha, upper=True)
     return min(low, k / n), max(high, k / n)

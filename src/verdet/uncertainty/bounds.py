@@ -94,18 +94,20 @@ class Bounds:
         clusters = self._class(error_type)
         return clusters is None or clusters.is_cheap(self.curve.errors(cut)[CLASS_OF[error_type]])
 
-    def of_errors(self, clustered: ClusteredErrors, alpha: float) -> Interval:
+    def of_errors(self, clustered: ClusteredErrors, alpha: float, only: int | None = None) -> Interval:
         errors, total, effect, pads, cells = clustered
         if self.method == "padded":
-            ends = binomial.padded(errors, total, effect, pads, alpha)
+            ends = binomial.padded(errors, total, effect, pads, alpha, only)
         else:
             ends = _FORMULAS[self.method](errors / effect, total / effect, alpha)
         return binomial.no_better_than_none(ends, cells, alpha)
 
-    def at(self, error_type: ErrorType, cut: Cut, alpha: float, *, fading: bool = False) -> Interval:
+    def at(
+        self, error_type: ErrorType, cut: Cut, alpha: float, *, fading: bool = False, only: int | None = None
+    ) -> Interval:
         if self._only_tail and error_type == "far" and cut[1] == 0:
             return 0.0, 1.0  # The lowest bin is every impostor that was not looked at.
-        ends = self.of_errors(self.clustered(error_type, cut, fading=fading), alpha)
+        ends = self.of_errors(self.clustered(error_type, cut, fading=fading), alpha, only)
         if self.method == "padded" or not (self.clusters or self.people):
             return ends
         # Another formula knows nothing of subjects where no error shows them.
@@ -118,7 +120,7 @@ class Bounds:
         def bound(cut: Cut) -> float:
             row = cut[CLASS_OF[error_type]]
             if row not in known:
-                known[row] = self.at(error_type, cut, alpha, fading=fading)[end]
+                known[row] = self.at(error_type, cut, alpha, fading=fading, only=end)[end]
             return known[row]
 
         return bound

@@ -70,8 +70,8 @@ class Estimator:
     ) -> Intervals:
         """By the formula, or by the bootstrap if that was asked for and its replicates differ at all.
 
-        ``divisor`` is how much more the figure varies than its replicates do, for the people being few. ``error_types`` are
-        the rates whose bounds for no errors a bootstrap must not undercut.
+        ``divisor`` is how much more the figure varies than its replicates do, for the people being few.
+        ``error_types`` are the rates whose bounds for no errors a bootstrap must not undercut.
         """
         method, one_sided = self.bounds.method, self.bounds.one_sided
         if self.method.is_bootstrap:

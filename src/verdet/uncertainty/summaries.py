@@ -37,7 +37,9 @@ class Summaries:
 
     def widest_cut(self) -> Cut:
         """Where the two classes are furthest apart."""
-        place = np.abs(1 - self.far - self.frr).argmax()
+        return self._cut(int(np.abs(1 - self.far - self.frr).argmax()))
+
+    def _cut(self, place: int) -> Cut:
         return int(self.rows[0][place]), int(self.rows[1][place])
 
     @cached_property
@@ -79,7 +81,7 @@ class Summaries:
         places = dict.fromkeys(np.abs(errors - wanted[:, None]).argmin(1).tolist())
         total, known = self.estimator.total(error_type), {}
         for place in places:  # From the most errors down, so that they are sorted once.
-            clustered = self.bounds.clustered(error_type, self.cuts[place])
+            clustered = self.bounds.clustered(error_type, self._cut(place))
             known[errors[place]] = clustered.trials_worth_one * total / clustered.total
         return np.interp(np.log1p(errors), np.log1p(list(known)[::-1]), list(known.values())[::-1])
 

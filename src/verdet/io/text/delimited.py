@@ -136,7 +136,8 @@ def _plain_columns(rows: list[list[str]], layout: Layout, hints: Hints) -> dict[
     types: dict[str, Any] = {}
     if len(rows) < HEAD_ROWS // 2 or hints.kind != "table":
         return types
-    for name, *cells in zip(layout.names, *(row for row in rows if len(row) == len(layout.names)), strict=True):
+    full = [row for row in rows if len(row) == len(layout.names)]
+    for name, cells in zip(layout.names, zip(*full, strict=True), strict=False):
         unnamed = layout.header is None and len(layout.names) <= 2
         if set(cells) <= {"0", "1", "-1"} and (plain_name(name) in hints.signs or unnamed):
             types[name] = pl.Int8

@@ -54,10 +54,10 @@ def split_lines(lines: list[str], separator: str) -> list[list[str]]:
             return line.split(separator)
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
-    return [
-        [re.sub(f"^'({FORMULA})", r"\1", cell) if cell[:1] == "'" else cell.strip() for cell in cells(line)]
-        for line in lines
-    ]
+    def plain(cell: str) -> str:
+        return re.sub(f"^'({FORMULA})", r"\1", cell) if cell[:1] == "'" else cell.strip()
+
+    return [list(map(plain if "'" in line else str.strip, cells(line))) for line in lines]
 
 
 def _commas_are_decimal(lines: list[str], hints: Hints) -> bool:
@@ -94,8 +94,10 @@ def find_separator(lines: list[str], hints: Hints) -> str:
             )
         return separator
 
+    head = "".join(lines)
+
     def merit(separator: str) -> tuple[bool, ...]:
-        if not any(separator in line or (separator == " " and "\t" in line) for line in lines):
+        if separator not in head and not (separator == " " and "\t" in head):
             return (False,)
         rows = split_lines(lines, separator)
         width, share = usual_width(rows)

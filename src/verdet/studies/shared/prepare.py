@@ -128,8 +128,7 @@ def _refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
     stored = steps.settings()
     for keyword, value in given.items():
         if comparable(value) != comparable(stored.get(keyword)):
-            shown = "" if value is True else ", ".join(map(str, as_tuple(value)))
-            raise contradiction(keyword, shown, stored.get(keyword))
+            raise contradiction(keyword, "" if value is True else value, stored.get(keyword))
 
 
 def remeasured(call: Call, result: Result, name: str, policy: Policy | None) -> ScoredTrials:
