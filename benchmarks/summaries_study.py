@@ -10,6 +10,7 @@ from itertools import product
 
 import model
 import numpy as np
+from scipy.integrate import trapezoid
 from scipy.special import ndtr
 
 from verdet.analysis.metrics import metric_named
@@ -33,9 +34,9 @@ def truth(mu, share):
 
     def average_precision(prevalence):
         hits = prevalence * ndtr(mu - levels)
-        return np.trapezoid(hits / (hits + (1 - prevalence) * far), frr)
+        return trapezoid(hits / (hits + (1 - prevalence) * far), frr)
 
-    cllr = np.trapezoid(np.logaddexp(0, -ratios), frr) / np.log(2)
+    cllr = trapezoid(np.logaddexp(0, -ratios), frr) / np.log(2)
     return {
         "AP": average_precision(share),
         "AP, rare positives": average_precision(RARE),

@@ -66,7 +66,9 @@ class Searches:
 
             def count(at: int) -> Integers:
                 check(block := levels[at : at + step])
-                return np.bitwise_count(np.packbits(block >= mate[at : at + step, None], axis=1)).sum(1)
+                ahead = (block >= mate[at : at + step, None]).view(np.uint8)
+                # The narrower the sum, the more of them the processor makes at once.
+                return ahead.sum(1, np.min_scalar_type(block.shape[1])).astype(np.int64)
 
             rank = np.concatenate(in_threads(count, range(0, len(levels), step), levels.size))
         else:

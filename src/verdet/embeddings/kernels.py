@@ -16,6 +16,7 @@ from verdet.streaming.running import missing_extra
 
 # Above this share of |a|², a squared distance from a float32 product is good to about one part in 10,000.
 _NEAR = 2.0**-8
+OLDEST_TORCH = "2.9"
 _TORCH_SETTINGS = threading.Lock()
 
 
@@ -75,6 +76,15 @@ def check_device(device: str) -> None:
         import torch
     except ImportError:
         raise missing_extra("device", "gpu") from None
+    if torch.__version__ < OLDEST_TORCH:  # PyTorch's version compares as a version.
+        raise InputError(
+            Text(
+                "--device needs PyTorch {oldest} or later, and this is {version}. Upgrade it, or leave the option out "
+                "to multiply with NumPy.",
+                oldest=OLDEST_TORCH,
+                version=torch.__version__,
+            )
+        )
     kind, _, index = device.partition(":")
     if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
         raise InputError(Text("--device is cpu, cuda or cuda:N; got {value:q}.", value=device))
@@ -118,7 +128,8 @@ class TorchKernel(Kernel):
     def has_fast_bfloat16() -> bool:
         import torch
 
-        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # Older ones lack it.
+        return any(map(capabilities.get, ("avx512_bf16", "amx_bf16")))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_tensors"}

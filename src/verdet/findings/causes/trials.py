@@ -46,8 +46,8 @@ def _deep_inside(examined: Examined, kind: int) -> np.ndarray:
     sound = values.argsort()[: max(len(values) - 2 * np.count_nonzero(values > depths[-1]), len(values) // 2)]
     subjects = examined.trials.subjects
     owners = None if subjects is None else subjects.sides[-1][own[sound]]
-    weights = None if owners is None or kind else 1 / np.bincount(owners)[owners]
-    centre, shoulder = np.quantile(values[sound], [0.5, 0.8], weights=weights, method="inverted_cdf")
+    weights = np.ones(len(sound)) if owners is None or kind else 1 / np.bincount(owners)[owners]
+    centre, shoulder = values[sound[(weights.cumsum() / weights.sum()).searchsorted([0.5, 0.8])]]
     if not centre < shoulder < depths[2]:
         return own[:0]
     expected = len(own) * ndtr(-(depths - centre) * 0.8416 / (shoulder - centre))
