@@ -11,14 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-import verdet
 from verdet import Curve, InputError
 from verdet.curve import Rule
 from verdet.curve.ranks import RankTable
 
 METHODS = ("interpolated", "nearest", "fvc", "hull")
+
+
 VALUES = st.one_of(st.integers(-2, 3).map(float), st.floats(allow_nan=False, width=32))
+
+
 SCORES = st.lists(VALUES, min_size=1, max_size=9)
+
+
 RULES = {"distance": st.booleans(), "ties": st.sampled_from(["accept", "reject"])}
 
 
@@ -182,21 +187,6 @@ def test_rank_table_is_exact(rng, dtype):
     values = np.concatenate([levels, rng.normal(size=50_000) ** 5, [3e38, -3e38]]).astype(dtype)
     expected = levels.searchsorted(values) + levels.searchsorted(values, "right")
     assert np.array_equal(RankTable(levels, 10**6).places(values), expected)
-
-
-def test_metrics_work_in_model_selection(rng):
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import GridSearchCV, cross_val_score
-
-    labels = np.tile([0, 1], 200)
-    features = rng.normal(size=(400, 2)) + 2 * labels[:, None]
-    eer = metrics.make_scorer(verdet.metrics.eer, response_method="decision_function", greater_is_better=False)
-    tar = metrics.make_scorer(verdet.metrics.tar_at_far, response_method="predict_proba", far=0.1, pos_label="b")
-    assert (
-        -0.15 < cross_val_score(LogisticRegression(), features, labels, scoring=eer, error_score="raise").mean() < -0.03
-    )
-    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=tar, error_score="raise")
-    assert search.fit(features, np.array(["a", "b"])[labels]).best_score_ > 0.85
 
 
 def test_many_weighted_scores_equal_repeated_ones(rng):

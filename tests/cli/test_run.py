@@ -15,6 +15,8 @@ import verdet
 from verdet.cli.commands import COMMANDS, parser
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
+
+
 COMMAND = [sys.executable, "-m", "verdet"]
 
 

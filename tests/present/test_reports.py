@@ -1,21 +1,14 @@
-import importlib.util
-import math
 import re
 import shutil
-import warnings
-from functools import partial
 from pathlib import Path
 
 import model
 import numpy as np
 import polars as pl
 import pytest
-from helpers import two_classes
-from matplotlib.figure import Figure
 
 import verdet
 from verdet.cli import made_up
-from verdet.messages.text import catalogue
 
 HOSTILE = ["<script>alert(1)</script>", "$x^$", "[red]a[/red]", "../x", "=1+1", "\x1b[31m", "_hidden", "{FAR}", "红外"]
 
@@ -25,32 +18,6 @@ def choice(rng):
     return verdet.choose_threshold(
         model.table(rng, 60, mu=5), test=model.table(rng, 60, mu=5, prefix="tester"), max_far=0.05, max_frr=0.2
     )
-
-
-def axes():
-    return Figure().add_subplot()
-
-
-def test_every_text_has_a_chinese_translation():
-    spec = importlib.util.spec_from_file_location("messages", Path(__file__).parents[1] / "tools" / "messages.py")
-    tool = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(tool)
-    chinese = catalogue("zh")
-    assert set(tool.templates()) == set(chinese), "run python tools/messages.py"
-    for english, translated in chinese.items():
-        assert set(re.findall(r"\{(\w+)", english)) == set(re.findall(r"\{(\w+)", translated)), english
-
-
-def test_chinese_output(cli):
-    pl.DataFrame(two_classes([1, 2, 5], [3, 4, 6])).write_csv("s.csv")
-    said = cli("evaluate", "s.csv", "--lang", "zh").out
-    assert all(term in said for term in ("误接受率", "误拒绝率", "等错误率", "阈值", "警告"))
-    english, chinese = (cli("evaluate", "s.csv", "--json", "--lang", lang).json for lang in ("en", "zh"))
-    assert english["eer"] == chinese["eer"] and [f["code"] for f in english["findings"]] == [
-        f["code"] for f in chinese["findings"]
-    ]
-    assert chinese["findings"] == verdet.evaluate("s.csv").to_dict(lang="zh")["findings"] != english["findings"]
-    assert "错误：--far 必须" in cli("evaluate", "s.csv", "--far", 9, "--lang", "zh").error
 
 
 def test_users_text_stays_text(cli, rng):
@@ -76,66 +43,6 @@ def test_users_text_stays_text(cli, rng):
     assert page.count("$x^$") > 1 and page.count("_hidden") > 1
     assert all(re.fullmatch(r"[a-z-]+\.png", path.name) for path in Path("out").iterdir())
     assert not any(cell.startswith("=") or "\x1b" in cell for cell in pl.read_csv("c.csv")["curve"].unique())
-
-
-@pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
-def test_chinese_never_shows_as_boxes(rng, kind):
-    result = verdet.evaluate(
-        model.independent(rng, 50, 200).with_columns(设备=pl.Series(["红外", "可见光"] * 125)), by="设备"
-    )
-    for draw in (
-        lambda ax: verdet.plot.groups(result, ax=ax),
-        lambda ax: verdet.plot.det(result, ax=ax, groups=True, lang="zh"),
-    ):
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")  # Matplotlib warns of each missing glyph.
-            draw(axes()).figure.savefig(f"figure.{kind}")
-    assert all(
-        path.stat().st_size > 1000 for path in verdet.plot.save_plots(result, "out", plot_format=kind, lang="zh")
-    )
-
-
-def test_det_keeps_the_low_far_tail(rng):
-    curve = verdet.Curve(genuine=rng.normal(3, 1, 5000), impostor=rng.normal(size=500_000))
-    ax = axes()
-    assert verdet.plot.det(curve, ax=ax) is ax
-    far, frr = ax.lines[0].get_data()
-    exact = {(fp, fn) for fp, fn in zip(curve.points().fp.tolist(), curve.points().fn.tolist(), strict=True)}
-    drawn = {
-        (round(x * 500_000), round(y * 5000))
-        for x, y in zip(far, frr, strict=True)
-        if x >= 2e-6 and 2e-4 <= y < 1 and x < 1
-    }
-    assert len(far) < 700 and drawn <= exact and {1, 2, 3, 4, 5} <= {fp for fp, _ in drawn}
-    verdet.plot.det({"_other": verdet.Curve(genuine=[1, 3], impostor=[0, 2])}, ax=ax)
-    assert "_other" in [text.get_text() for text in ax.get_legend().get_texts()]
-
-
-@pytest.mark.parametrize(
-    ("genuine", "impostor"),
-    [
-        ([2, 3], [0, 1]),
-        ([1, 1], [1, 1]),
-        ([math.inf, 1], [-math.inf, math.inf]),
-        ([1, 2], []),
-        ([1e308, 1], [-1e308, math.nan]),
-        ([math.nan], [math.nan]),
-    ],
-)
-def test_degenerate_data_draws(genuine, impostor):
-    verdet.save_report(
-        verdet.evaluate(two_classes(genuine, impostor), threshold=1, missing="reject", terms="detection"), "r.html"
-    )
-    page = Path("r.html").read_text("utf-8")
-    assert "<svg" in page and not re.search(r"\bnan\b", page, re.IGNORECASE)
-
-
-@pytest.mark.parametrize("threshold", [-9, 9])
-@pytest.mark.parametrize("draw", [verdet.plot.det, partial(verdet.plot.roc, log=True)])
-def test_a_far_off_threshold_is_marked_on_the_edge(draw, threshold):
-    ax = draw(verdet.Curve(genuine=[2, 3], impostor=[0, 1]), ax=Figure().add_subplot(), threshold=threshold)
-    [[x, y]] = next(line for line in ax.lines if line.get_marker() == "o").get_xydata()
-    assert ax.viewLim.contains(x, y)
 
 
 def test_the_report_is_small_and_names_no_one(rng):

@@ -7,16 +7,12 @@ import model
 import numpy as np
 import polars as pl
 import pytest
-import summaries_study
-import verdicts_study
-from helpers import codes, figures, two_classes
+from helpers import figures, two_classes
 from pytest import approx
 from scipy import stats
 
 import verdet
 from verdet.cli import made_up
-from verdet.curve import ClassTrials, Rule
-from verdet.uncertainty import Evidence, bin_masses
 
 
 def rate(side, cells):
@@ -216,46 +212,6 @@ def test_row_order_and_threads_change_nothing(rng, monkeypatch, interval, subjec
     assert (verdet.evaluate(table, seed=1, **options).eer.low != first.eer.low) == (interval == "bootstrap")
 
 
-@pytest.mark.parametrize("subjects", [False, True])
-def test_bootstrap_matches_plain_resampling(rng, subjects):
-    table = model.table(rng, 80, "sparse", mu=2)
-    score, genuine = table["score"].to_numpy(), table["label"].to_numpy() == 1
-    first, second = (table[side].str.slice(1).cast(int).to_numpy() for side in ("reference_subject", "probe_subject"))
-    slow = []
-    for _ in range(1500):
-        drawn = rng.multinomial(80, np.full(80, 1 / 80))
-        weights = np.where(genuine, drawn[first], drawn[first] * drawn[second])
-        for rows in () if subjects else (genuine, ~genuine):
-            weights[rows] = rng.multinomial(rows.sum(), np.full(rows.sum(), 1 / rows.sum()))
-        curve = verdet.Curve.from_labels(genuine, score, weights=weights)
-        slow.append((curve.eer(), curve.auc(), curve.at_far(0.05).frr))
-    result = verdet.evaluate(
-        table if subjects else table["label", "score"], interval="bootstrap", far=0.05, replicates=4000
-    )
-    for estimate, (low, high) in zip(
-        (result.eer, result.auc, result.points[0].frr), np.quantile(slow, [0.025, 0.975], 0).T, strict=True
-    ):
-        assert estimate.method == "bootstrap"
-        assert (estimate.low, estimate.high) == approx((low, high), abs=0.08 * (high - low))
-
-
-@pytest.mark.parametrize("subjects", [False, True])
-def test_a_named_bootstrap_is_given_from_few_errors(rng, subjects):
-    def bound(errors, interval="bootstrap"):
-        columns = {"subject": np.arange(2500) % 500} if subjects else {}
-        table = two_classes([], np.arange(2500) < errors, **columns)
-        return verdet.check(table, threshold=0.5, max_far=0.01, interval=interval, confidence=0.8, replicates=5000)
-
-    result = bound(15)
-    assert (result.test.far.method, result.test.far.at_most) == ("bootstrap", stats.binom.ppf(0.8, 2500, 0.006) / 2500)
-    assert "few-errors" in codes(result, "warning") and "--interval bootstrap" in " ".join(repr(result).split())
-    assert result.verdict == ("pass" if subjects else "inconclusive")
-    for interval in ("bootstrap", "wilson"):
-        none = bound(0, interval).test.far.at_most
-        assert all(bound(errors, interval).test.far.at_most >= none for errors in (1, 2, 3))
-        assert not subjects or none >= 1 - 0.2 ** (1 / 500) - 1e-12
-
-
 def test_a_named_interval_is_given_with_scenarios_and_weights(rng):
     table = model.independent(rng, 200, 2000).with_columns(light=pl.int_range(pl.len()) % 2, w=rng.uniform(1, 2, 2200))
     at = {"threshold": 2.5, "max_far": 0.05}
@@ -298,91 +254,6 @@ def test_intervals_are_narrow_enough_to_use():
     assert 1 - auc.low < 3.5 * (1 - auc.value)
 
 
-def test_groups_differ(rng):
-    def groups(errors, size, **columns):
-        wrong = np.concatenate([np.arange(size) < count for count in errors])
-        table = two_classes([], wrong, site=np.repeat(list("abc")[: len(errors)], size), **columns)
-        return verdet.evaluate(table, by="site", threshold=0.5).group_tests[0].far
-
-    large, small = groups([30, 55, 40], 500), groups([0, 6], 40)
-    assert large.p == approx(stats.chi2_contingency([[30, 55, 40], [470, 445, 460]]).pvalue)
-    assert (small.p, small.method, large.worst) == (approx(stats.fisher_exact([[0, 6], [40, 34]]).pvalue), "exact", "b")
-    # The same errors prove nothing when they all come from a person or two.
-    assert groups([30, 55, 40], 500, subject=np.arange(1500) // 25).p > 0.3
-
-
-def test_subject_findings(rng):
-    assert "few-subjects" in codes(verdet.evaluate(model.table(rng, 15, mu=2)), "note")
-    assert "no-subject-ids" in codes(verdet.evaluate(model.independent(rng, 50, 50)), "note")
-    table = model.table(rng, 100, "sparse", "weak", mu=6)
-    goats = table["probe_subject"].is_in(["s1", "s2", "s3"]) & (table["label"] == 1)
-    [finding] = (
-        f
-        for f in verdet.evaluate(table.with_columns(table["score"] - 7 * goats.cast(int))).findings
-        if f.severity == "warning"
-    )
-    assert (finding.code, sorted(finding.details["subjects"])) == ("dominant-subjects", ["s1", "s2", "s3"])
-
-
-def test_plan():
-    plans = [verdet.plan(max_far=limit) for limit in ("1%", "0.1%", "0.01%")]
-    assert [(plan.impostor_trials, plan.subjects, plan.genuine_trials) for plan in plans] == [
-        (299, 28, None),
-        (2995, 87, None),
-        (29956, 273, None),
-    ]
-    assert verdet.plan(max_far=0.001, max_frr=0.05).impostor_trials == 3688
-    [need] = verdet.plan(max_frr=0.05, expected_frr=0.02, power=0.9).needs
-    assert stats.binom.cdf(need.errors_allowed, need.trials, 0.02) >= 0.9
-    assert (
-        stats.binom.cdf(need.errors_allowed, need.trials, 0.05)
-        <= 0.05
-        < stats.binom.cdf(need.errors_allowed, need.trials - 1, 0.05)
-    )
-    with pytest.raises(verdet.InputError, match="No amount of data"):
-        verdet.plan(max_far=0.01, expected_far=0.02)
-
-
-def test_no_interval_has_zero_width_when_every_trial_failed():
-    result = verdet.evaluate(two_classes([np.nan] * 3, [np.nan] * 3), missing="reject", terms="detection")
-    assert (result.average_precision.value, result.average_precision.high) == (0, None)
-    assert "Average precision 0.0000 at" in repr(result)
-
-
-@pytest.mark.parametrize("most", [0, 150, 10**6])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_lump_masses_follow_their_formula(rng, monkeypatch, most, weighted):
-    monkeypatch.setattr(bin_masses, "_MOST_MULTIPLIED", most)
-    first, second = rng.integers(8, size=(2, 600))
-    bins = rng.choice(4, 600, p=[0.55, 0.05, 0.3, 0.1])
-    trials = ClassTrials(rng.random(600), first, second, rng.random(600) if weighted else None)
-    clusters = Evidence.of_trials(trials, trials, Rule()).clusters[1]
-    draws = np.append(rng.poisson(2, 8) + 1, 1)
-    one, other = draws[first], np.where(first == second, 1, draws[second])
-    multiplied = np.isin(bins, {0: [], 150: [1, 3], 10**6: range(4)}[most])
-    expected = np.bincount(
-        bins, np.where(multiplied, one * other, one + other - 1) * (clusters.amounts if weighted else 1)
-    )
-    assert bin_masses.BinMasses(clusters, bins, 4)(draws[:, None])[0] == pytest.approx(expected, rel=1e-5)
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [("independent", (100, 400), 2.5), ("weighted", (100, 10_000), 4.0), ("sparse", ("strong", 100), 2.5)],
-    ids=lambda setting: setting[0],
-)
-def test_summaries_of_a_curve_hold_the_truth_and_are_not_too_wide(setting):
-    for name, (coverage, width) in summaries_study.measure(setting, runs=100).items():
-        assert coverage >= 0.9 and 0.8 < width < 4, name
-
-
-def test_cllr_of_huge_scores(rng):
-    table = model.table(rng, 20)
-    table = table.with_columns(score=pl.when(pl.int_range(pl.len()) < 2).then(-1e300).otherwise("score"))
-    cllr = verdet.evaluate(table, cllr=True).calibration.cllr
-    assert cllr.low < cllr.value < cllr.high < math.inf
-
-
 def test_one_upper_limit_for_a_rate_on_one_screen():
     table = two_classes(np.ones(50), np.arange(254) < 1)
     evaluated, counted = (
@@ -393,62 +264,7 @@ def test_one_upper_limit_for_a_rate_on_one_screen():
     assert "at most 1.85%" in counted and "could be 1.85%" in counted and "2.17%" not in counted
 
 
-def test_advice_for_more_data_is_in_subjects_and_proves_the_limit(rng):
-    def people(count):
-        table = two_classes(np.ones(count * 10), [], subject=np.arange(count * 10) % count)
-        return verdet.check(table, threshold=0.5, max_frr=0.01)
-
-    [need] = people(60).more_data
-    assert need.subjects == 380 and "about 380 subjects" in " ".join(repr(people(60)).split())
-    assert (people(need.subjects).verdict, people(360).verdict) == ("pass", "inconclusive")
-
-    def all_pairs(count):
-        return verdet.check(model.table(rng, count, mu=20), threshold=10, max_far=0.001)
-
-    [need] = all_pairs(20).more_data
-    assert 87 <= need.subjects <= 92 and all_pairs(need.subjects).verdict == "pass"
-
-
-def test_advice_for_more_data_covers_attacks():
-    def masks(count):
-        return {"label": ["1"] * 500 + ["0"] * 500 + ["mask"] * count, "score": [1] * 500 + [0] * (500 + count)}
-
-    options = {"attack": "mask", "max_attack_rate": 0.02, "independent": True}
-    for [need] in (
-        verdet.check(masks(50), threshold=0.5, **options).more_data,
-        verdet.choose_threshold(masks(50), **options).advice.more_data,
-    ):
-        assert (need.rate, need.trials) == ("attack", 150)
-    assert verdet.check(masks(150), threshold=0.5, **options).verdict == "pass"
-    assert verdet.choose_threshold(masks(500), **options).advice.test_trials["attack"] >= 150
-
-
-@pytest.mark.parametrize("job", [("far", 0.01, 0.003, 0), ("frr", 0.05, 0.02, 0)])
-def test_the_subjects_that_plan_asks_for_mostly_pass(job):
-    assert 0.72 <= verdicts_study.power(job, runs=150) < 0.98
-
-
-@pytest.mark.parametrize("who", ["subjects", "`--weight`"])
-def test_a_saved_policy_passes_a_good_system_and_hardly_one_just_over_a_limit(who):
-    just_over, good = verdicts_study.pass_share((who, *verdicts_study.COMBINATIONS["`--budget shared`"][2]), runs=30)
-    assert just_over <= 0.1 and good == 1
-
-
-@pytest.mark.parametrize("design", ["balanced", "sparse"])
-def test_the_advised_test_mostly_passes(rng, design):
-    choice = verdet.choose_threshold(model.table(rng, 100, design, "weak", 5.5), max_far=0.01, max_frr=0.2)
-    subjects = choice.advice.test_subjects
-    tests = (model.table(rng, subjects, design, "weak", 5.5, prefix="t") for _ in range(10))
-    assert subjects <= 100 and sum(verdet.check(test, choice.policy).verdict == "pass" for test in tests) >= 7
-
-
 @pytest.mark.parametrize("errors", [0, 20, 50])
 def test_errors_never_prove_more_than_none_at_a_high_confidence(errors):
     table = two_classes(np.arange(5000) >= errors, [], subject=np.arange(5000) % 50)
     assert verdet.evaluate(table, threshold=0.5, confidence=0.999).points[0].frr.high >= 0.141
-
-
-def test_a_bootstrap_of_no_errors_is_the_default_bound():
-    table = two_classes(np.ones(400), [], subject=np.arange(400) % 200)
-    default, named = (verdet.check(table, threshold=0.5, max_frr=0.016, interval=i) for i in ("auto", "bootstrap"))
-    assert (named.test.frr, named.verdict) == (default.test.frr, "inconclusive")

@@ -1,5 +1,3 @@
-"""Outputs: named for what they hold, written whole, and never mixed with those of another run."""
-
 import threading
 from pathlib import Path
 

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import pytest
+from cases.blocks import same_figures
+from helpers import write
+
+import verdet
+from verdet import InputError
+from verdet.embeddings import kernels
+from verdet.streaming import passes, spilled
+
+POINTS = {"far": [0.05, 0.002], "frr": 0.1}
+
+
+@pytest.mark.parametrize("worst_rows", [10**6, 300])
+@pytest.mark.parametrize("options", [{"by": "site"}, {"subject": "probe_subject", "where": "site=x"}])
+def test_shards_equal_memory(sharded, monkeypatch, worst_rows, options):
+    monkeypatch.setattr(passes, "WORST_ROWS", worst_rows)
+    monkeypatch.setattr(spilled, "_PARTITION_BYTES", 100_000)
+    options = {"positive": "ours", **POINTS, **options}
+    expected = verdet.evaluate(sharded, **options)
+    same_figures(verdet.evaluate("shards", **options), expected)
+    result = verdet.evaluate("shards/*.[cp]*", block_size=100, **options)
+    if worst_rows > len(sharded):
+        same_figures(result, expected)
+    assert [(p.threshold, p.fp, p.fn) for p in (*result.points, result.eer.point)] == [
+        (p.threshold, p.fp, p.fn) for p in (*expected.points, expected.eer.point)
+    ]
+
+
+@pytest.mark.parametrize("block_size", [None, 100])
+def test_bad_shards(sharded, block_size):
+    write("shards/9.csv", Path("shards/0.csv").read_text().replace("theirs", "other", 1))
+    with pytest.raises(InputError, match="9.csv, row 302.*'other'"):
+        verdet.read("shards", positive="ours", negative="theirs", block_size=block_size)
+    write("shards/9.csv", "label,score\n1,2\n")
+    with pytest.raises(InputError, match="9.csv has the columns"):
+        verdet.read("shards", positive="ours", block_size=block_size)
+
+
+def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    from verdet import progress
+    from verdet.streaming import running
+
+    monkeypatch.setattr(kernels.Kernel, "side", 8)
+    vectors, samples = people
+    options = {"embeddings": vectors, "samples": samples, "metric": "dot", **POINTS}
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "processes": False,
+        "protocol": "tcp",
+    }
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        ended = []
+
+        def end_a_worker(_, share):
+            if share and share > 0.2 and not ended:
+                ended.append(next(iter(cluster.workers.values())))
+                client.sync(ended[0].close)
+
+        with progress.listening(end_a_worker):
+            result = verdet.evaluate(scheduler=client, **options)
+        assert ended and len(client.nthreads()) == 1
+        same_figures(result, verdet.evaluate(**options))
+        address = cluster.scheduler_address
+        client.close()  # The command has no client of its own making to fall back on.
+        same_figures(
+            verdet.evaluate("shards", positive="ours", scheduler=address), verdet.evaluate(sharded, positive="ours")
+        )
+    monkeypatch.setattr(running, "_CONNECT_SECONDS", 0.3)
+    with pytest.raises(InputError, match="Cannot use the Dask scheduler"):
+        verdet.read("shards", scheduler=address)
+
+
+def test_shards_with_one_class(sharded):
+    result = verdet.evaluate("shards", positive="ours", by="label", block_size=100)
+    assert [(group.trials.genuine > 0, group.trials.impostor > 0) for group in result.groups] == [
+        (True, False),
+        (False, True),
+    ]
