@@ -95,3 +95,10 @@ def euclidean_path(request, monkeypatch):
         "torch-screened": {"device": "cpu", "tail": 0.1},
     }
     return options.get(request.param, {})
+
+
+def test_an_old_pytorch_is_named(people, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.4.1+cu121"))
+    with pytest.raises(InputError, match=r"needs PyTorch 2.9 or later, and this is 2.4.1\+cu121"):
+        verdet.evaluate(embeddings=people[0], samples=people[1], device="cpu")

@@ -1,9 +1,12 @@
 import math
 import re
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import matplotlib as mpl
 import model
 import polars as pl
 import pytest
@@ -75,3 +78,18 @@ def test_a_far_off_threshold_is_marked_on_the_edge(draw, threshold):
     ax = draw(verdet.Curve(genuine=[2, 3], impostor=[0, 1]), ax=Figure().add_subplot(), threshold=threshold)
     [[x, y]] = next(line for line in ax.lines if line.get_marker() == "o").get_xydata()
     assert ax.viewLim.contains(x, y)
+
+
+def test_reports_from_two_threads_leave_the_users_settings_alone(monkeypatch):
+    result = verdet.evaluate({"score": [1, 3, 2, 4], "label": [0, 0, 1, 1]})
+    monkeypatch.setitem(mpl.rcParams, "svg.fonttype", "path")
+    monkeypatch.setitem(mpl.rcParams, "hist.bins", 1)
+    before = dict(mpl.rcParams)
+    with ThreadPoolExecutor(2) as pool:
+        saving = [pool.submit(verdet.save_report, result, f"{number}.html") for number in range(4)]
+        while not all(report.done() for report in saving):
+            mpl.rcParams["hist.bins"] += 1  # The user goes on working.
+            before["hist.bins"] += 1
+            time.sleep(0.01)
+    assert [report.result() for report in saving] == [None] * 4 and dict(mpl.rcParams) == before
+    assert len({Path(f"{number}.html").read_text("utf-8") for number in range(4)}) == 1

@@ -58,6 +58,8 @@ def _steps(story: str) -> Iterator[tuple[Text, str]]:
 
 def tell(folder: str | None, options: Options, run: Callable[[list[str]], int]) -> int:
     """``run`` carries out one command line."""
+    if folder is not None and options.out is not None:
+        raise InputError(Text("Name the folder once: as an argument, or with --out."))
     folder, stories = folder or options.out, list(_FILES) if options.story == "all" else [options.story]
     place = Path(tempfile.mkdtemp(prefix="verdet-demo-") if folder is None else folder)
     check_folder(place)

@@ -18,6 +18,7 @@ from verdet.cli.commands import COMMANDS, DemoOptions, Typed, parser
 from verdet.cli.help import print_help
 from verdet.cli.output import console, deliver
 from verdet.io.sources import drop_prefetched, prefetch
+from verdet.keywords.kinds import Language
 from verdet.messages import InputError, Text, Wording, shell_line
 from verdet.options import Options
 from verdet.progress import command_line
@@ -39,7 +40,7 @@ def _stop(number: int, _: object) -> NoReturn:
     raise _Stopped(number)
 
 
-def _language(arguments: Sequence[str]) -> str:
+def _language(arguments: Sequence[str]) -> Language:
     """Known before the options are parsed, so that their errors are translated too."""
     return "zh" if "--lang=zh" in arguments or ("--lang", "zh") in pairwise(arguments) else "en"
 

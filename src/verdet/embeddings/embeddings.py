@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,7 @@ from verdet.trials.samples import describe_samples, for_rows, load_descriptions
 
 MAX_CLASSES = 300
 _FEW_NUMBERS = 12
+_SEARCHED_AT_ONCE, _PROBES_AT_ONCE = 1 << 25, 512
 _ROLES = {
     "reference": 0,
     "gallery": 0,
@@ -263,7 +265,8 @@ class Embeddings:
                 mates = np.where(np.bincount(self.owners)[mates] > 1, mates, -1)
             return int(rows[0]), Searches.of_matrix(0 - levels if euclidean else levels, self.owners[gallery], mates)
 
-        tasks = np.array_split(probes, -(-len(probes) // max(min(512, (1 << 25) // len(self.owners[gallery])), 1)))
+        at_once = (self.options.block_size or _SEARCHED_AT_ONCE) // len(self.owners[gallery])
+        tasks = np.array_split(probes, math.ceil(len(probes) / np.clip(at_once, 1, _PROBES_AT_ONCE)))
         parts = [part for _, part in sorted(run_tasks(search, tasks), key=lambda done: done[0])]
         return (
             Searches.joined(parts),

@@ -48,12 +48,16 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
 
 def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     """The content decides the format, whatever the file's name."""
-    if data.startswith(b"PAR1"):
-        with naming_faults(name):
-            return Table.of_frame(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with naming_faults(name):
             return read_workbook(data, name, hints)
+    if hints.sheet is not None:
+        raise InputError(
+            Text("{file} is no workbook, so it has no sheets. Name a sheet of one input as FILE#SHEET.", file=name)
+        )
+    if data.startswith(b"PAR1"):
+        with naming_faults(name):
+            return Table.of_frame(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name)
     data = as_utf8(data, name, hints.encoding)
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):

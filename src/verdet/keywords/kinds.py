@@ -82,6 +82,7 @@ TrialsLike: TypeAlias = TableLike | ReadTrials | CurveLike | Sequence[TableLike 
 RateLike: TypeAlias = float | str
 """Such as ``0.001``, ``"0.1%"`` or ``"1/1000"``."""
 Language: TypeAlias = Literal["en", "zh"]
+Terms: TypeAlias = Literal["biometric", "detection"]
 Ties: TypeAlias = Literal["accept", "reject"]
 Missing: TypeAlias = Literal["reject", "drop"]
 EerMethod: TypeAlias = Literal["interpolated", "nearest", "fvc", "hull"]

@@ -27,6 +27,7 @@ from verdet.keywords.kinds import (
     Share,
     Shares,
     Table,
+    Terms,
     Ties,
     Values,
     Whole,
@@ -65,9 +66,12 @@ class Comparisons(Sampled, total=False):
     key_columns: Annotated[Names, "Names A,B,... for a key with no header.", RARE]
     key_by_row: Annotated[Flag, "Join the key by row order.", RARE]
     metadata: Annotated[Table, "File of more columns per sample or subject."]
+    matrix: Annotated[Flag, "The file is a reference-by-probe matrix."]
+
+
+class TwoLists(TypedDict, total=False):
     genuine_scores: Annotated[Scores, "Plain list of genuine scores.", RARE]
     impostor_scores: Annotated[Scores, "Plain list of impostor scores.", RARE]
-    matrix: Annotated[Flag, "The file is a reference-by-probe matrix."]
 
 
 class Independence(TypedDict, total=False):
@@ -83,20 +87,21 @@ class MoreColumns(TypedDict, total=False):
 
     time: Annotated[Column, "Column of the rows' order in time: dates or numbers."]
     attack: Annotated[Values, "Label value of attacks, a third class.", RARE]
-    attack_type: Annotated[Column, "Column that is filled on attacks, with their type.", RARE]
-    weight: Annotated[Column, "Column of sampling weights.", RARE]
     count: Annotated[Column, "Column of how many trials a row stands for.", RARE]
 
 
 class Scored(Comparisons, WhoWasTested, MoreColumns, total=False):
     """How a file of scores becomes trials."""
 
+    attack_type: Annotated[Column, "Column that is filled on attacks, with their type.", RARE]
+    weight: Annotated[Column, "Column of sampling weights.", RARE]
+
 
 class DecisionLog(TypedDict, total=False):
     decision: Annotated[Column, "Column of accept/reject, in a log with no scores.", RARE]
 
 
-class Reading(Scored, DecisionLog, total=False):
+class Reading(Scored, TwoLists, DecisionLog, total=False):
     """How any file becomes trials."""
 
 
@@ -151,7 +156,7 @@ class Stating(Recording, total=False):
     """What every study that states a rate takes."""
 
     confidence: Annotated[Share, "Confidence of every interval (0.95).", Default(0.95)]
-    terms: Annotated[Literal["biometric", "detection"] | None, "biometric|detection: FAR and FRR, or FPR and FNR."]
+    terms: Annotated[Terms | None, "biometric|detection: FAR and FRR, or FPR and FNR."]
 
 
 class Estimating(Stating, total=False):

@@ -47,6 +47,7 @@ from verdet.keywords.shared import (
     Stating,
     Streaming,
     Targets,
+    TwoLists,
     Vectors,
     WhoWasTested,
 )
@@ -69,7 +70,7 @@ class EvaluateOptions(Targets, Reading, Deciding, Reporting, Vectors, total=Fals
     folds: Annotated[Column, "A column of folds, or N consecutive blocks."]
 
 
-class ThresholdOptions(Limits, Scored, Deciding, Reporting, Vectors, total=False):
+class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
     test: Annotated[DataSet, "Independent data, for a verdict."]
     save: Annotated[Output, "Write the policy to this file."]
     test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test"), RARE]

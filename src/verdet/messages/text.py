@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from verdet.keywords.kinds import Language, Terms
 from verdet.messages.keywords import with_keywords
 
 # Placeholders that every template may use: (biometric, detection).
@@ -88,8 +89,8 @@ def catalogue(lang: str) -> dict[str, str]:
 class Wording(NamedTuple):
     """A language and a field's terms."""
 
-    lang: str = "en"
-    terms: str = "biometric"
+    lang: Language = "en"
+    terms: Terms = "biometric"
     keywords: bool = False
     """Whether options are named as Python's keywords."""
 

@@ -19,7 +19,7 @@ from verdet.io.files import POLICY, atomic_path
 from verdet.io.formats import as_series, is_path, load_table
 from verdet.io.sources import cannot_read
 from verdet.io.table import Table
-from verdet.keywords.kinds import FilePath
+from verdet.keywords.kinds import FilePath, Terms
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.policy.attempts import Attempts, Frames
@@ -82,7 +82,7 @@ class Origin(Stored, frozen=True):
     inputs: dict[str, str]
     digest: str | None
     notes: dict[str, str]
-    terms: Literal["biometric", "detection"]
+    terms: Terms
     basis: Literal["bounds", "observed"]
     pick: str
     confidence: Annotated[float, msgspec.Meta(gt=0, lt=1)]

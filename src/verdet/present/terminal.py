@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as Styled
 
+from verdet.keywords.kinds import Language
 from verdet.messages import Finding, Text, Wording
 from verdet.present.document import Answer, Cell, Grid, Line
 from verdet.present.views import blocks_of
@@ -45,7 +46,7 @@ def _print_findings(findings: Sequence[Finding], console: Console, wording: Word
             console.print(Styled(f"  $ {wording(command)}", "bold"), soft_wrap=True)
 
 
-def show(result: Result, console: Console, lang: str | None = None) -> None:
+def show(result: Result, console: Console, lang: Language | None = None) -> None:
     wording, after_table = result.wording(lang), False
     for block in blocks_of(result):
         if isinstance(block, Answer):

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from verdet.keywords.kinds import Language, Terms
 from verdet.policy import Policy
 
 
@@ -49,8 +50,8 @@ class Run(Record, frozen=True):
     libraries: dict[str, str]
     inputs: list[Input]
     columns: dict[str, Any]
-    lang: str
-    terms: str
+    lang: Language
+    terms: Terms
     interval: str
     """The method that the user named, or ``auto``."""
     prevalence: float | None = None

@@ -101,7 +101,7 @@ class Result:
     def input_names(self) -> list[str]:
         return [source.name for source in self.run.inputs]
 
-    def wording(self, lang: str | None = None) -> Wording:
+    def wording(self, lang: Language | None = None) -> Wording:
         return Wording(lang or self.run.lang, self.run.terms)
 
     def _encoded(self, lang: Language | None) -> bytes:

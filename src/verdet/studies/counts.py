@@ -74,6 +74,8 @@ def _counts(call: Call) -> CountsResult:
     tp, fn, fp, tn = options.tp, options.fn, options.fp, options.tn
     if (tp is None) != (fn is None) or (fp is None) != (tn is None) or not (tp or fn or fp or tn):
         raise InputError(Text("Give --tp with --fn, or --fp with --tn, or all four, with one trial at least."))
+    if options.prevalence is not None and not ((tp or fn) and (fp or tn)):
+        raise InputError(Text("--prevalence gives precision, which needs trials of both classes."))
     counted = Counted([number or 0 for number in (tp, fn, fp, tn)], options)
     point = counted.at_threshold(ANY_THRESHOLD)
     findings = [

@@ -157,6 +157,8 @@ def _check_options(options: Options, dev: Any) -> None:
         refuse(options.given().keys() & {"basis", "budget"}, Text("there is no limit to meet."))
     if not options.threshold_by and options.traffic is None and options.impostor_traffic is None:
         refuse(options.given().keys() & {"budget"}, Text("there are no scenarios to share it. Give --threshold-by."))
+    if options.interval == "bootstrap" and options.test is None:
+        raise InputError(Text("The search never bootstraps, so --interval bootstrap needs --test, for the verdict."))
     if options.save is not None:
         check_writable(options.save, POLICY, filter(is_path, (dev, options.test, options.policy)))
 

@@ -13,7 +13,7 @@ from verdet.arrays import Floats, Integers, Mask, select
 from verdet.curve import ClassTrials, Rule
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
-from verdet.keywords.kinds import TableLike
+from verdet.keywords.kinds import TableLike, Terms
 from verdet.keywords.studies import TrialsOptions
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Options
@@ -170,7 +170,7 @@ class Trials:
         if remembered is None and (options.attack or options.attack_type is not None) and not self.has_attacks:
             raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
         named = [*self.positive, *self.negative, roles.label or "", *roles.score]
-        self.terms = "detection" if speaks_of_detection(*named) else "biometric"
+        self.terms: Terms = "detection" if speaks_of_detection(*named) else "biometric"
         if roles.decision:
             self.scores = {roles.decision: read_decisions(table, roles.decision, self.positive)}
         else:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from verdet.curve import Cut
+from verdet.options import Options
 from verdet.uncertainty import binomial
 from verdet.uncertainty.clusters import ClusteredErrors, Clusters
 from verdet.uncertainty.evidence import Evidence
-from verdet.uncertainty.method import Method
 
 ErrorType = Literal["far", "frr"]
 ERROR_TYPES: tuple[ErrorType, ErrorType] = "far", "frr"
@@ -22,6 +22,25 @@ RateAt = Callable[[Cut], float]
 _FORMULAS = {"exact": binomial.clopper_pearson, "wilson": binomial.wilson, "poisson": binomial.poisson}
 LOW, HIGH = 0, 1
 _LEAST_TIED = 5
+
+
+class Method(NamedTuple):
+    name: str = "auto"
+    confidence: float = 0.95
+    replicates: int = 1000
+    seed: int = 0
+
+    @staticmethod
+    def of(options: Options) -> Method:
+        return Method(options.interval, options.confidence, options.replicates, options.seed)
+
+    @property
+    def is_bootstrap(self) -> bool:
+        return self.name == "bootstrap"
+
+    @property
+    def assumes_independence(self) -> bool:
+        return self.name in ("exact", "poisson")
 
 
 def _combined(value: float, end: int, one: float, other: float, both: float) -> float:

@@ -14,10 +14,9 @@ from verdet.curve import Cut
 from verdet.keywords.kinds import EerMethod
 from verdet.messages import InputError, Text
 from verdet.uncertainty import auc, binomial, bootstrap
-from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval
+from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval, Method
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
-from verdet.uncertainty.method import Method
 
 # With fewer errors a bootstrap covers too seldom, and a rate is a rough figure.
 FEW_ERRORS = 30

@@ -18,6 +18,7 @@ import scipy
 
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.io.sources import Source
+from verdet.keywords.kinds import Language, Terms
 from verdet.limits import NeedsMemory
 from verdet.messages import Finding, InputError, Text, Wording
 from verdet.options import Options
@@ -91,7 +92,7 @@ class Call:
 
     def run(self, study: Callable[[Call], Outcome]) -> Outcome:
         """Check the options, and do the study in the call's language."""
-        lang = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
+        lang: Language = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
         with ExitStack() as self._wordings:
             self._wordings.enter_context(Wording(lang).applied())
             try:
@@ -118,7 +119,7 @@ class Call:
             self.settle_terms(options.terms or "detection")
         return study(self)
 
-    def settle_terms(self, terms: str) -> None:
+    def settle_terms(self, terms: Terms) -> None:
         """Use these words, unless some were settled before: the user's come first, then a policy's, then the data's."""
         if not self._has_terms:
             self._has_terms = True

@@ -124,7 +124,7 @@ class Loader:
         from verdet.streaming.spilled import read_shards
 
         shards = Shards(str(source), paths, options, self.remembered)
-        return read_shards(shards) if self.need is None else shards.in_memory(self.need)
+        return shards.in_memory(self.need) if self.need and not options.block_size else read_shards(shards)
 
     def _read_again(self, data: Data, options: Options) -> Data:
         """What ``read`` gave, read again if more options or a policy would change it."""

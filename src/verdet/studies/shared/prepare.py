@@ -57,7 +57,7 @@ def record(call: Call, data: Data) -> None:
     """Note in the run where the data came from and how it was read."""
     call.sources += [source for source in data.sources if source not in call.sources]
     if data.terms == "detection":
-        call.settle_terms(data.terms)
+        call.settle_terms("detection")
     call.columns = call.columns or data.described()
 
 

@@ -115,7 +115,6 @@ def _ids(given: Any) -> pl.Series:
 def _from_embeddings(call: Call, source: Any, reading: Options) -> Probes:
     from verdet.embeddings.embeddings import Embeddings
 
-    refuse(reading.given().keys() & {"block_size"}, Text("a search of embeddings sets its own blocks."))
     sources = sources_of(source, reading)
     if len(sources) > 1:
         raise InputError(Text("1:N search takes the embeddings of one system."))
