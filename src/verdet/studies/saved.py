@@ -48,7 +48,7 @@ class _Heading(msgspec.Struct):
 
 def _as_text(kind: type, value: Any) -> Text:
     if kind is not Text or not isinstance(value, str):
-        raise TypeError(type(value).__name__)
+        raise msgspec.ValidationError(f"Expected `{kind.__name__}`, got `{type(value).__name__}`")
     return Text("{value}", value=value)
 
 
