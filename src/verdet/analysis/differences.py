@@ -81,9 +81,9 @@ def _point_difference(contrast: Contrast, a: Point, b: Point) -> PointDifference
 
 
 def _shipped_difference(contrast: Contrast, a: Measured, b: Measured) -> PointDifference:
-    if len(a.mix.scenarios) == 1:
+    if len(a.traffic.scenarios) == 1:
         return _point_difference(contrast, a.overall, b.overall)
-    # A mix of scenarios is no point on the curve that the bootstrap draws from, so the bounds are combined.
+    # A weighted sum over scenarios is no point on the curve that the bootstrap draws from, so the bounds are combined.
     return _point_difference(contrast, *(replace(at.overall, threshold=None) for at in (a, b)))
 
 
@@ -109,7 +109,7 @@ def _pair(first: Compared, second: Compared, paired: bool, fixed: Policy | float
     if paired and fixed is not None:
         before, after = first.scored.class_rows(fixed), second.scored.class_rows(fixed)
         drift = {kind: _class_drift(before[kind], after[kind], first.scored.rule) for kind in before} or None
-    if first.shipped and second.shipped and (isinstance(fixed, Policy) or len(first.shipped.mix.scenarios) > 1):
+    if first.shipped and second.shipped and (isinstance(fixed, Policy) or len(first.shipped.traffic.scenarios) > 1):
         shipped = _shipped_difference(contrast, first.shipped, second.shipped)
     auc, eer = contrast.auc(a.auc, b.auc), contrast.eer(a.eer, b.eer)
     # One that is shown under its name too is still one comparison.

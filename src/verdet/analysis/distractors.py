@@ -14,7 +14,7 @@ from verdet.uncertainty import Point, Rate
 _MUCH_EASIER = 3
 
 
-class OutsidePoint(Record, frozen=True):
+class DistractorPoint(Record, frozen=True):
     threshold: float
     far: Rate
 
@@ -23,7 +23,7 @@ class Distractors(Record, frozen=True):
     """Their FAR at the native thresholds: each point's, and in ``evaluate`` then the EER's."""
 
     trials: int
-    points: list[OutsidePoint]
+    points: list[DistractorPoint]
 
 
 def measure_distractors(scored: ScoredTrials, points: Sequence[Point], findings: list[Finding]) -> Distractors | None:
@@ -34,9 +34,11 @@ def measure_distractors(scored: ScoredTrials, points: Sequence[Point], findings:
     thresholds = [point.threshold for point in native if point.threshold is not None]
     # They are always streamed, which a bootstrap over subjects cannot be.
     options = scored.options.without("interval") if scored.estimator.method.is_bootstrap else scored.options
-    outside = Streamed(Passes.whole(source, scored.rule, thresholds=thresholds), scored.steps, options)
-    outside.people = None  # That is the number of the native people.
-    rates = exactly(lambda: [outside.estimator.at_threshold(threshold).far for threshold in thresholds], [outside])
+    distractors = Streamed(Passes.whole(source, scored.rule, thresholds=thresholds), scored.steps, options)
+    distractors.people = None  # That is the number of the native people.
+    rates = exactly(
+        lambda: [distractors.estimator.at_threshold(threshold).far for threshold in thresholds], [distractors]
+    )
     if rates and rates[-1].high is not None and rates[-1].high * _MUCH_EASIER < (native[-1].far.value or 0):
         findings.append(
             Finding(
@@ -52,4 +54,4 @@ def measure_distractors(scored: ScoredTrials, points: Sequence[Point], findings:
                 details={"distractors": rates[-1].value, "native": native[-1].far.value},
             )
         )
-    return Distractors(outside.curve.impostor.total, list(map(OutsidePoint, thresholds, rates)))
+    return Distractors(distractors.curve.impostor.total, list(map(DistractorPoint, thresholds, rates)))

@@ -16,7 +16,7 @@ from verdet.policy.policy import Scenarios
 from verdet.uncertainty import Point
 
 
-def _traffic(scored: ScoredTrials, scenarios: Scenarios, keyword: str) -> Mapping[str, float] | None:
+def _shares(scored: ScoredTrials, scenarios: Scenarios, keyword: str) -> Mapping[str, float] | None:
     given, stored = getattr(scored.options, keyword), getattr(scenarios, keyword)
     if (
         given is not None
@@ -45,13 +45,13 @@ class Measured:
     overall: Point
     each: dict[str, Point]
     """The point of each scenario that the thresholds name."""
-    mix: Traffic
+    traffic: Traffic
     thresholds: list[float]
-    """One for each scenario of the mix."""
+    """One for each scenario."""
 
 
-def _measure_scenarios(scored: ScoredTrials, scenarios: Scenarios, mix: Traffic | None) -> Measured:
-    parts = mix.scenarios if mix else _split(scored, scenarios)
+def _measure_scenarios(scored: ScoredTrials, scenarios: Scenarios, traffic: Traffic | None) -> Measured:
+    parts = traffic.scenarios if traffic else _split(scored, scenarios)
     if absent := [name for name in scenarios.thresholds if name not in parts]:
         raise InputError(
             Text(
@@ -61,16 +61,16 @@ def _measure_scenarios(scored: ScoredTrials, scenarios: Scenarios, mix: Traffic 
             )
         )
     parts = {name: parts[name] for name in scenarios.thresholds}
-    mix = Traffic.of(parts, _traffic(scored, scenarios, "traffic"), _traffic(scored, scenarios, "impostor_traffic"))
+    traffic = Traffic.of(parts, _shares(scored, scenarios, "traffic"), _shares(scored, scenarios, "impostor_traffic"))
     each = {name: parts[name].at_threshold(threshold) for name, threshold in scenarios.thresholds.items()}
     thresholds = list(scenarios.thresholds.values())
-    return Measured(mix.overall(thresholds), each, mix, thresholds)
+    return Measured(traffic.overall(thresholds), each, traffic, thresholds)
 
 
-def measure_fixed(scored: ScoredTrials, fixed: float | Scenarios, mix: Traffic | None = None) -> Measured:
-    """``mix`` is the scenarios, if they are at hand."""
+def measure_fixed(scored: ScoredTrials, fixed: float | Scenarios, traffic: Traffic | None = None) -> Measured:
+    """``traffic`` is the scenarios, if they are at hand."""
     if isinstance(fixed, Scenarios):
-        return _measure_scenarios(scored, fixed, mix)
+        return _measure_scenarios(scored, fixed, traffic)
     if not grouping.has_traffic(scored.options, scenarios=bool(scored.options.by)):
         return Measured(scored.at_threshold(fixed), {}, Traffic.single(scored), [fixed])
     traffic = grouping.given_traffic(scored.options, grouping.by_columns(scored))
@@ -92,7 +92,7 @@ def _groups_under(scored: ScoredTrials, scenarios: Scenarios, columns: Sequence[
     groups = []
     for column in (scored.column(column, "by") for column in columns):
         for value, part in scored.by([column], divisible=True).items():
-            mix = Traffic.of(_split(part, scenarios), None, None)
-            point = mix.overall([scenarios.thresholds[scenario] for scenario in mix.scenarios])
+            traffic = Traffic.of(_split(part, scenarios), None, None)
+            point = traffic.overall([scenarios.thresholds[scenario] for scenario in traffic.scenarios])
             groups.append(part.summary(Group, [point], column=column, value=value))
     return groups

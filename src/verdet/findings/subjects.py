@@ -84,11 +84,11 @@ def few_subjects(estimator: Estimator, cut: Cut) -> Iterator[Finding]:
     worth = {}
     for clusters, errors in zip(both, estimator.curve.errors(cut), strict=True):
         if clusters.scores.total and clusters.design.subjects >= 3:
-            spread = clusters.clustered(errors)
-            effect = spread.trials_worth_one
-            upper = estimator.bounds.of_errors(spread, estimator.bounds.two_sided)[1]
-            if effect >= _WIDE_EFFECT and upper > _WIDE * spread.errors / spread.total:
-                worth[clusters] = spread.total / effect
+            clustered = clusters.clustered(errors)
+            effect = clustered.trials_worth_one
+            upper = estimator.bounds.of_errors(clustered, estimator.bounds.two_sided)[1]
+            if effect >= _WIDE_EFFECT and upper > _WIDE * clustered.errors / clustered.total:
+                worth[clusters] = clustered.total / effect
     if worth:
         parts = [
             Text(

@@ -24,7 +24,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
                 risky = (cells.str.contains(f"^({FORMULA})") & ~cells.str.contains(_NUMBER)).fill_null(False)
                 frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name))
             foreign = foreign or (cells.str.len_bytes() != cells.str.len_chars()).any()
-        frame.columns = ["'" * bool(re.match(FORMULA, name)) + name for name in frame.columns]
+        frame.columns = [f"'{name}" if re.match(FORMULA, name) else name for name in frame.columns]
         # Excel needs the mark to read Chinese.
         frame.write_csv(path, include_bom=foreign)
     except pl.exceptions.PolarsError as error:

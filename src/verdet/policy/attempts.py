@@ -115,6 +115,10 @@ class Attempts:
     """One rule applied to frame scores."""
 
     def __init__(self, frames: Frames, scores: Floats, attempt_rule: AttemptRule, rule: Rule) -> None:
+        """Frames past ``max_frames`` are dropped. One with no score is dropped too if gaps are skipped, else is -inf.
+
+        An attempt with fewer than K scored frames has no score.
+        """
         self.frames, self.attempt_rule, self.rule = frames, attempt_rule, rule
         levels = rule.turn(frames.sorted(scores)).astype(np.float64, copy=False)
         usable, counted = ~np.isnan(levels), None
@@ -161,6 +165,7 @@ class Attempts:
         """The frames, and the time since the first, until each attempt is accepted; infinite if it never is."""
         per_frame = thresholds if isinstance(thresholds, float) else thresholds.repeat(self.lengths)
         passing = self.rule.accepts(self.rule.turn(self.running), per_frame).nonzero()[0]
+        # The first passing frame at or after each attempt's start is its own if it comes before the attempt's end.
         first = np.append(passing, len(self.running))[passing.searchsorted(self.edges[:-1])]
         accepted = (first < self.edges[1:]).nonzero()[0]
         rows = first[accepted] if self.kept is None else self.kept[first[accepted]]

@@ -38,17 +38,21 @@ class BinnedScores(ClassScores):
     __slots__ = ("bottoms", "needed", "passes", "wanted")
 
     def __init__(self, passes: Recounting, plan: Counting, tally: Tally) -> None:
-        self.passes, (total, failed) = passes, passes.source.impostors()
+        """Place 2i + 1 counts the scores equal to level i of the grid, and place 2i those in the open gap below it."""
+        self.passes = passes
+        total, failed = passes.source.impostors()
         places, grid = tally.places.copy(), plan.table.levels.astype(np.float64)
-        places[0] += total - failed - places.sum()
-        places[plan.kept] = 0
+        places[0] += total - failed - places.sum()  # What the kernels screened out lies below the whole grid.
+        places[plan.kept] = 0  # These scores come one by one.
         tops, bottoms = np.empty((2, len(places)))
         tops[1::2] = bottoms[1::2] = grid
         tops[::2], bottoms[::2] = (
             np.nextafter(np.append(grid, np.inf), -np.inf),
             np.nextafter(np.append(-np.inf, grid), np.inf),
         )
-        held, (exact, counts) = places.nonzero()[0], tally.kept_scores()
+        # Merge the two sorted lists: the kept scores, and the top of each place that has a count.
+        held = places.nonzero()[0]
+        exact, counts = tally.kept_scores()
         exact = exact.astype(np.float64, copy=False)
         at = exact.searchsorted(tops[held])
         levels = np.insert(exact, at, tops[held])
@@ -56,7 +60,9 @@ class BinnedScores(ClassScores):
         bins = held[bottoms[held] < tops[held]]
         self.bottoms = np.array([bottoms[bins], tops[bins]])
         self.needed: set[tuple[float, float]] = set()
+        """Bins whose scores a figure cannot do without."""
         self.wanted: set[tuple[float, float]] = set()
+        """Bins whose scores would only centre a threshold in its gap."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _without_passes, (ClassScores(self.levels, self.counts), self.bottoms)
@@ -106,6 +112,7 @@ class BinnedClusters(Clusters):
     """Exact among the worst errors. Beyond them, the design effect and pads are interpolated between checkpoints."""
 
     def __init__(self, scores: BinnedScores, plan: Counting, tally: Tally, design: Design) -> None:
+        """The worst trials come with their subjects and the sizes n_c of their cells, so no other row is needed."""
         levels, first, second, sizes = (
             None if parts[0] is None else np.concatenate(parts)
             for parts in zip(*(tally.worst or [(np.zeros(0), np.zeros(0, int), None, np.zeros(0))]), strict=True)

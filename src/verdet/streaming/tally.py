@@ -46,6 +46,7 @@ class Tally:
         self.subject_errors = np.zeros((len(plan.checkpoints), plan.subjects))
 
     def add(self, block: Block, plan: Counting) -> None:
+        """Every score is counted in its place. Only those that may be kept, or be errors, are looked at again."""
         levels = block.levels
         places = np.empty(len(levels), np.intp)
         for at in range(0, len(levels), _STEP):

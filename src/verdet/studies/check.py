@@ -142,7 +142,7 @@ def _measure(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured
     if dev is not None and not dev_is_measured:
         on_dev = measure_fixed(dev, fixed)
         dev_point, dev_each = on_dev.overall, on_dev.each
-    shares = measured.mix.by_class()
+    shares = measured.traffic.by_class()
     scenarios = [
         ScenarioPoints(
             name, point.threshold, dev_each.get(name), point, shares["genuine"][name], shares["impostor"][name]
@@ -154,7 +154,7 @@ def _measure(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured
     findings = [*judgement.findings, *test.findings(test.exact_auc(), [overall])]
     marks = [] if threshold is None else [threshold]
     drawn = [Drawn("test", test, marks), *([] if dev is None else [Drawn("dev", dev, marks)])]
-    drawn += [Drawn(name, measured.mix.scenarios[name], (), True) for name in measured.each]
+    drawn += [Drawn(name, measured.traffic.scenarios[name], (), True) for name in measured.each]
     return Check(
         verdict=judgement.verdict,
         reason=judgement.reason,

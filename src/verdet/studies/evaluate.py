@@ -24,21 +24,16 @@ from verdet.findings import rates, subjects
 from verdet.keywords.kinds import Array, ResultLike, TrialsLike
 from verdet.keywords.studies import EvaluateOptions
 from verdet.messages import Finding, Text
-from verdet.options import Options, Target
+from verdet.options import Target
 from verdet.options.signatures import lists_options
 from verdet.policy import Policy, Steps
 from verdet.results.curves import ThinnedCurve
 from verdet.results.records import Run
 from verdet.results.result import Bulk, Result
 from verdet.studies.shared.call import Call, Drawn
-from verdet.studies.shared.inputs import Data
 from verdet.studies.shared.prepare import load_data, load_policy, prepare, remeasured
-from verdet.trials import IMPOSTOR, Trials
 from verdet.uncertainty import Point
 from verdet.uncertainty.estimates import Eer
-from verdet.uncertainty.sizes import resolved_fars
-
-_ERRORS_TO_FIT = 10
 
 
 class Evaluation(Result, Summary, frozen=True, kw_only=True):
@@ -107,17 +102,11 @@ def _evaluate(call: Call, trials: Any) -> Evaluation:
         scored = remeasured(call, trials, Text("Data"), policy)
     else:
         data, steps = load_data(call, trials, policy)
-        scored = prepare(call, data, steps, policy, _fars_of_interest(data, call.options), call.options.threshold)
+        fars = [target.value for target in call.options.targets if target.kind == "far"]
+        scored = prepare(call, data, steps, policy, fars, call.options.threshold)
     if call.options.targets or call.options.folds is not None:
         scored.require_scores()
     return exactly(lambda: _measure(call, scored, policy), [scored])
-
-
-def _fars_of_interest(data: Data, options: Options) -> list[float]:
-    """With no point asked for, steps are fitted for the lowest default FAR that has enough errors."""
-    if options.targets or not isinstance(data, Trials):
-        return [target.value for target in options.targets if target.kind == "far"]
-    return resolved_fars(data.total(data.kinds == IMPOSTOR) // _ERRORS_TO_FIT)
 
 
 def _subject_findings(scored: ScoredTrials, point: Point) -> Iterator[Finding]:

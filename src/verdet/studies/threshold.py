@@ -208,7 +208,7 @@ def _rule_option(picked: Picked, chosen: bool) -> RuleOption:
     matches = picked.scored.steps.attempts.min_matches
     if picked.status == "infeasible":
         return RuleOption(matches, picked.status, None, None, None, None, False)
-    point = picked.mix.overall(picked.thresholds)
+    point = picked.traffic.overall(picked.thresholds)
     if point.threshold is None:
         return RuleOption(matches, picked.status, None, point, None, None, chosen)
     delay = frames_to_accept(picked.scored, point.threshold)
@@ -219,7 +219,7 @@ def _scenarios(picked: Picked, each: dict[str, Point]) -> list[ScenarioPoints]:
     """``each`` is their dev points, if a threshold was picked."""
     if not (picked.scored.options.threshold_by or picked.search.common):
         return []
-    shares = picked.mix.by_class()
+    shares = picked.traffic.by_class()
     return [
         ScenarioPoints(
             name, each[name].threshold if each else None, each.get(name), None, share, shares["impostor"][name]
@@ -234,17 +234,17 @@ def _measure(call: Call, rules: list[ScoredTrials], lender: Policy | None) -> tu
     options, limits = call.options, call.options.limits
     tried = [pick_thresholds(scored, limits, len(rules)) for scored in rules]
     picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
-    scored, mix, threshold = picked.scored, picked.mix, picked.one_threshold
+    scored, traffic, threshold = picked.scored, picked.traffic, picked.one_threshold
     fixed = None if picked.status == "infeasible" else fixed_thresholds(picked)
     dev, each, groups = None, dict[str, Point](), list[Group]()
     if fixed is not None:
-        refuse_reversed(scored, mix, fixed)
-        measured = measure_fixed(scored, fixed, mix)
+        refuse_reversed(scored, traffic, fixed)
+        measured = measure_fixed(scored, fixed, traffic)
         dev, each, groups = measured.overall, measured.each, groups_at(scored, fixed)
     points = [] if dev is None else [dev]
-    findings = [*scored.findings(scored.exact_auc(), points), *(untried_attacks(mix) if "attack" in limits else ())]
+    findings = [*scored.findings(scored.exact_auc(), points), *(untried_attacks(traffic) if "attack" in limits else ())]
     drawn = [Drawn("dev", scored, [] if threshold is None else [threshold])]
-    drawn += [Drawn(name, part, (), True) for name, part in mix.scenarios.items() if options.threshold_by]
+    drawn += [Drawn(name, part, (), True) for name, part in traffic.scenarios.items() if options.threshold_by]
     choice = Choice(
         status=picked.status,
         rule=scored.rule.symbol,

@@ -22,10 +22,9 @@ def digest_sums(scores: Floats, kinds: Integers, counts: Integers | None = None)
 
     def part(start: int) -> list[Any]:
         rows = slice(start, start + _BLOCK)
-        whole, times = (
-            scores[rows].astype(np.float64) + 0.0,
-            np.uint64(1) if counts is None else counts[rows].astype(np.uint64),
-        )
+        times = np.uint64(1) if counts is None else counts[rows].astype(np.uint64)
+        # The bits are hashed, so -0.0 becomes 0.0 and every NaN the same one. Sums wrap around at 2⁶⁴.
+        whole = scores[rows].astype(np.float64) + 0.0
         whole[np.isnan(whole)] = np.nan
         with np.errstate(over="ignore"):
             rounded = np.rint(whole * 10**DECIMALS) + 0.0

@@ -32,7 +32,7 @@ Status = Literal["found", "unproven", "infeasible"]
 @dataclass
 class Picked:
     scored: ScoredTrials
-    mix: Traffic
+    traffic: Traffic
     search: Search
     status: Status
     levels: list[float]
@@ -46,7 +46,7 @@ class Picked:
     def one_threshold_at(self, level: float) -> list[float]:
         """The same threshold for every scenario."""
         ruler = ruler_of(self.scored, self.search.limits)
-        return [ruler.threshold(ruler.cut_at(level))] * len(self.mix.scenarios)
+        return [ruler.threshold(ruler.cut_at(level))] * len(self.traffic.scenarios)
 
     @property
     def thresholds(self) -> list[float]:
@@ -61,7 +61,7 @@ class Picked:
         """The lowest and the highest single threshold that meet the limits."""
         if self.ends is None or self.scored.options.threshold_by:
             return None
-        return sorted(self.thresholds_at([end] * len(self.mix.scenarios))[0] for end in self.ends)
+        return sorted(self.thresholds_at([end] * len(self.traffic.scenarios))[0] for end in self.ends)
 
     def one_for_all(self) -> Point | None:
         """Where each scenario has its own threshold: the single one that has the same risk."""
@@ -70,7 +70,7 @@ class Picked:
             return None
         proven = self.status == "found" and options.basis == "bounds"
         level = search.one_for_all(search.risk(self.levels, proven), proven)
-        return self.mix.overall(self.one_threshold_at(level))
+        return self.traffic.overall(self.one_threshold_at(level))
 
 
 def _preferred_level(scored: ScoredTrials, options: Options) -> float:
@@ -113,15 +113,17 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
     require_classes(scored, needed)
     if (tail := scored.evidence.tail) is not None and limits.get("far", 1) > tail:
         raise InputError(Text("With --tail, give a --max-far that is no higher than it."))
-    mix = Traffic.single(scored)
+    traffic = Traffic.single(scored)
     if columns:
         scenarios = scored.by(columns)
         for name, part in scenarios.items():
             require_classes(part, needed, name)
-        mix = Traffic.of(scenarios, options.traffic, options.impostor_traffic)
-    search = Search(mix, limits, options.budget == "shared", ways, common=bool(columns) and not options.threshold_by)
+        traffic = Traffic.of(scenarios, options.traffic, options.impostor_traffic)
+    search = Search(
+        traffic, limits, options.budget == "shared", ways, common=bool(columns) and not options.threshold_by
+    )
     if "attack" in limits and "far" not in limits:
-        for name in (name for name, part in mix.scenarios.items() if not part.attacks and not search.common):
+        for name in (name for name, part in traffic.scenarios.items() if not part.attacks and not search.common):
             raise InputError(
                 Text(
                     "Scenario {name:q} has no attacks, so nothing limits its threshold. Add some, or give --max-far "
@@ -132,10 +134,10 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
     if not limits:
         return Picked(
             scored,
-            mix,
+            traffic,
             search,
             "found",
-            [_preferred_level(scored if search.common else part, options) for part in mix.scenarios.values()],
+            [_preferred_level(scored if search.common else part, options) for part in traffic.scenarios.values()],
         )
     tries: list[tuple[bool, Status]] = (
         [(True, "found"), (False, "unproven")] if options.basis == "bounds" else [(False, "found")]
@@ -147,8 +149,8 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
             if search.risk(levels, False) > 1:
                 continue  # Infinite scores are accepted at every threshold.
             ends = (chain.levels(among[0])[0], chain.levels(among[-1])[0]) if status == "found" else None
-            return Picked(scored, mix, search, status, levels, ends)
-    return Picked(scored, mix, search, "infeasible", [])
+            return Picked(scored, traffic, search, status, levels, ends)
+    return Picked(scored, traffic, search, "infeasible", [])
 
 
 def _scenario_columns(scored: ScoredTrials) -> list[str]:
@@ -190,16 +192,16 @@ def fixed_thresholds(picked: Picked) -> float | Scenarios:
     options = picked.scored.options
     if not (columns := _scenario_columns(picked.scored)):
         return picked.thresholds[0]
-    names, mix = list(picked.mix.scenarios), picked.mix
-    traffic = dict(zip(names, mix.shares["frr"], strict=True)) if options.traffic is not None else None
-    impostors = dict(zip(names, mix.shares["far"], strict=True)) if options.impostor_traffic is not None else None
+    names, traffic = list(picked.traffic.scenarios), picked.traffic
+    genuine = dict(zip(names, traffic.shares["frr"], strict=True)) if options.traffic is not None else None
+    impostors = dict(zip(names, traffic.shares["far"], strict=True)) if options.impostor_traffic is not None else None
     return Scenarios(
         columns,
         dict(zip(names, picked.thresholds, strict=True)),
         "shared" if picked.search.common else options.budget,
-        traffic,
+        genuine,
         impostors,
-        attack_types(mix) if "attack" in picked.search.limits else UNSET,
+        attack_types(traffic) if "attack" in picked.search.limits else UNSET,
     )
 
 
@@ -213,13 +215,13 @@ def advise(picked: Picked, limits: dict[str, float]) -> Advice:
 
     def alone(error_type: ErrorType, limit: float) -> Point:
         """Where the observed rate just meets one limit."""
-        if len(picked.mix.scenarios) == 1:
+        if len(picked.traffic.scenarios) == 1:
             return picked.scored.at(Target(error_type, limit))
-        search = Search(picked.mix, {error_type: limit}, options.budget == "shared", 1, picked.search.common)
+        search = Search(picked.traffic, {error_type: limit}, options.budget == "shared", 1, picked.search.common)
         chain = search.chain(False)
         if not (among := search.feasible(chain, False)):
             return picked.scored.estimator.unreachable(Text("There is no single threshold."), {error_type: limit})
-        return picked.mix.overall(
+        return picked.traffic.overall(
             picked.thresholds_at(chain.levels(among[0 if error_type == "far" else -1])), {error_type: limit}
         )
 

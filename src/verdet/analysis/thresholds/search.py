@@ -97,13 +97,15 @@ class Chain:
 
 
 class Search:
-    def __init__(self, mix: Traffic, limits: dict[str, float], shared: bool, ways: int, common: bool = False) -> None:
+    def __init__(
+        self, traffic: Traffic, limits: dict[str, float], shared: bool, ways: int, common: bool = False
+    ) -> None:
         """With ``common``, the scenarios share one threshold as well as one budget."""
-        self.common, self.limits, self.shares, count = common, limits, mix.shares, len(mix.scenarios)
-        self.scenarios = [Scenario(scored, limits, ways * count) for scored in mix.scenarios.values()]
+        self.common, self.limits, self.shares, count = common, limits, traffic.shares, len(traffic.scenarios)
+        self.scenarios = [Scenario(scored, limits, ways * count) for scored in traffic.scenarios.values()]
         each = count == 1 or not (shared or common)
         # Where each scenario keeps a limit, the overall rate keeps it too.
-        limited = mix.limited(limits, each=each)
+        limited = traffic.limited(limits, each=each)
         self.limited = [one for one in limited if one.rate == "frr" or (one.scenario is None) != each]
         risks = [one for one in self.limited if one.rate != "frr"]
         self.budgets = [] if each else risks

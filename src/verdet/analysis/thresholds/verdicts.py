@@ -87,17 +87,17 @@ def _judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], n
     if measured.overall.reason is not None:
         raise InputError(Text("The threshold cannot be judged. {reason}", reason=measured.overall.reason))
     for name in measured.each:
-        require_classes(measured.mix.scenarios[name], limits, name)
+        require_classes(measured.traffic.scenarios[name], limits, name)
     if "attack" in limits:
-        _require_attack_types(scored, measured.mix, standard)
-        findings = [*findings, *untried_attacks(measured.mix)]
+        _require_attack_types(scored, measured.traffic, standard)
+        findings = [*findings, *untried_attacks(measured.traffic)]
     each = isinstance(fixed, Scenarios) and fixed.budget == "each"
-    limited = measured.mix.limited(limits, each=each)
+    limited = measured.traffic.limited(limits, each=each)
     requirements = [_requirement(rate, measured) for rate in limited]
     deciding = worst(requirements)
     verdict = deciding.verdict if deciding else None
     if verdict is not None:
-        refuse_reversed(scored, measured.mix, fixed, has_failed=verdict == "fail")
+        refuse_reversed(scored, measured.traffic, fixed, has_failed=verdict == "fail")
     reason: Reason | None = "limit-broken" if verdict == "fail" else "too-little-data"
     if verdict == "pass" or (verdict == "inconclusive" and scored.is_in_doubt):
         reason = doubt_about(scored)
@@ -134,13 +134,15 @@ def _requirement(limited: Limited, measured: Measured) -> Requirement:
     return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
 
 
-def refuse_reversed(scored: ScoredTrials, mix: Traffic, fixed: float | Scenarios, *, has_failed: bool = False) -> None:
+def refuse_reversed(
+    scored: ScoredTrials, traffic: Traffic, fixed: float | Scenarios, *, has_failed: bool = False
+) -> None:
     """In the whole, and in each scenario. The sign is weaker in one scenario, so a failure then stands."""
     # Scenarios with their own thresholds may lie on scales that cannot be pooled.
     if not (isinstance(fixed, Scenarios) and len(set(fixed.thresholds.values())) > 1):
         scored.refuse_reversed(None, has_failed=has_failed)
-    if len(mix.scenarios) > 1 and not has_failed:
-        for name, scenario in mix.scenarios.items():
+    if len(traffic.scenarios) > 1 and not has_failed:
+        for name, scenario in traffic.scenarios.items():
             scenario.refuse_reversed(name, has_failed=False)
 
 
@@ -202,8 +204,8 @@ def _types(attacks: Iterable[str | None]) -> list[str]:
     return [kind or "" for kind in kinds if kind is not None or len(kinds) == 1]
 
 
-def attack_types(mix: Traffic) -> dict[str, list[str]]:
-    return {name: _types(scored.attacks) for name, scored in mix.scenarios.items()}
+def attack_types(traffic: Traffic) -> dict[str, list[str]]:
+    return {name: _types(scored.attacks) for name, scored in traffic.scenarios.items()}
 
 
 def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
@@ -211,7 +213,7 @@ def _absent(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
     return [kind for kind in wanted if plain_label(kind) not in known and (kind or not known)]
 
 
-def _require_attack_types(scored: ScoredTrials, mix: Traffic, standard: Standard) -> None:
+def _require_attack_types(scored: ScoredTrials, traffic: Traffic, standard: Standard) -> None:
     """Each type that the search was held to, in each scenario that had it."""
     policy, fixed, file = standard.policy, standard.fixed, scored.name
     wanted = [kind.value for kind in policy.origin.dev.attack_types or ()] if policy else []
@@ -228,7 +230,7 @@ def _require_attack_types(scored: ScoredTrials, mix: Traffic, standard: Standard
             )
         )
     held: Mapping[str, list[str]] = (fixed.attack_types or {}) if isinstance(fixed, Scenarios) else {}
-    for scenario, present in attack_types(mix).items():
+    for scenario, present in attack_types(traffic).items():
         if absent := _absent(held.get(scenario, []), present):
             raise InputError(
                 Text(
@@ -241,9 +243,9 @@ def _require_attack_types(scored: ScoredTrials, mix: Traffic, standard: Standard
             )
 
 
-def untried_attacks(mix: Traffic) -> Iterator[Finding]:
-    everywhere = _types(mix.attack_parts)
-    for scenario, present in attack_types(mix).items():
+def untried_attacks(traffic: Traffic) -> Iterator[Finding]:
+    everywhere = _types(traffic.attack_parts)
+    for scenario, present in attack_types(traffic).items():
         if absent := _absent(everywhere, present):
             yield Finding(
                 "untried-attacks",

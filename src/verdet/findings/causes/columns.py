@@ -72,10 +72,11 @@ def _sort(table: Table, column: str) -> Categories | Numbers | Text:
     most = min(_MOST_VALUES, max(len(cells) // 20, min(_FEW_NUMBERS, len(cells) // 2)))
     if cells.head(50 * most).n_unique() <= most:
         [codes], names = encode(cells)
-        if len(names) + (codes.min() < 0) < 2:
+        with_blank = [*names, BLANK] if codes.min() < 0 else list(names)
+        if len(with_blank) < 2:
             return Text("constant")
         if len(names) <= most:
-            return Categories(np.where(codes < 0, len(names), codes), [*names, *[BLANK] * bool(codes.min() < 0)])
+            return Categories(np.where(codes < 0, len(names), codes), with_blank)
     spaced = table.take(np.arange(min(len(table), 200))).text(column).str.contains(" ").fill_null(False)
     return Text("free text") if 2 * spaced.sum() > len(spaced) else Text("id-like")
 

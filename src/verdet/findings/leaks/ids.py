@@ -116,8 +116,7 @@ class _Ids:
         return pl.DataFrame(columns)
 
 
-def _pooled(ids: list[pl.Series]) -> pl.Series:
-    """The distinct hashes of both sides' ids."""
+def _distinct_hashes(ids: list[pl.Series]) -> pl.Series:
     return pl.concat([own.hash() for own in ids]).unique()
 
 
@@ -178,7 +177,7 @@ class SharedSamples:
     def refuse_shared_trials(self) -> None:
         for in_folder in (True, False) if any(self.dev.folders + self.test.folders) else (True,):
             ours, theirs = (ids.spelled(in_folder=in_folder) for ids in (self.dev, self.test))
-            dev, test = _pooled(ours), _pooled(theirs)
+            dev, test = _distinct_hashes(ours), _distinct_hashes(theirs)
             common = test.filter(test.is_in(dev.implode()))
             if not (shared := len(common)):
                 continue

@@ -169,7 +169,7 @@ def _parse(
         )
 
     # A cell that is not a plain number is read again as text, to be understood or named in an error.
-    for attempt in [types] * bool(types) + [{}]:
+    for attempt in [types, {}] if types else [{}]:
         with suppress(pl.exceptions.PolarsError):
             return parse(attempt)
     _check_rows(data, name, separator, layout)

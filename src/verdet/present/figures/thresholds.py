@@ -218,7 +218,7 @@ def confusion(
         total = cells[0][1] + cells[1][1]
         for column, (name, count) in enumerate(cells):
             share = count / total if total else None
-            colour = COLOURS[row != column]
+            colour = COLOURS[0] if row == column else COLOURS[1]
             canvas.ax.add_patch(
                 Rectangle(
                     (column, row),

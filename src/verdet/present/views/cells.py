@@ -43,7 +43,8 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     if rate.weighted:
         return Text("{rate:%} weighted", rate=rate.value), below
     # A long total would not fit; it stands in the first line of the output.
-    return f"{percent(rate.value)} ({rate.errors:,}{f'/{rate.total:,}' * (rate.total < 10**7)})", below
+    counts = f"{rate.errors:,}/{rate.total:,}" if rate.total < 10**7 else f"{rate.errors:,}"
+    return f"{percent(rate.value)} ({counts})", below
 
 
 def name_of(error_type: str, rate: Rate) -> Text:

@@ -117,7 +117,7 @@ def view(result: Choice) -> Iterator[Block]:
     if result.rules:
         rows = [
             [
-                f"{r.min_matches}{' *' * r.chosen}",
+                f"{r.min_matches} *" if r.chosen else str(r.min_matches),
                 outcome_name(r.status),
                 number(r.threshold),
                 estimate_cell(r.dev.frr if r.dev else None),

@@ -68,6 +68,11 @@ def as_joined(systems: Any) -> Trials:
     return systems
 
 
+def are_same_pairs(systems: Sequence[Data], options: Options) -> bool:
+    """Streamed embeddings of one sample table make the same pairs, in the same order."""
+    return options.samples is not None and not any(isinstance(one, Trials) or one.left_out for one in systems)
+
+
 def sources_of(source: Any, options: Options) -> list[Any]:
     """What was given, as a list with an entry for each system. Embeddings are sources like any other."""
     if options.embeddings and (source is not None or options.samples is None):

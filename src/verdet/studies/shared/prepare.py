@@ -26,11 +26,13 @@ from verdet.streaming.passes import Passes
 from verdet.streaming.source import StreamedSource
 from verdet.studies.shared.call import Call
 from verdet.studies.shared.inputs import Data, Loader, frame_columns
-from verdet.trials import Trials
+from verdet.trials import IMPOSTOR, Trials
 from verdet.trials.trials import not_independent
+from verdet.uncertainty.sizes import resolved_fars
 
 # These name the files of one data set, so a study's second one does not take them over.
 _OF_ONE_SET = ("embeddings", "distractors", "genuine_scores", "impostor_scores")
+_ERRORS_TO_FIT = 10
 
 
 def load_policy(call: Call, policy: Any) -> Policy | None:
@@ -150,7 +152,7 @@ def _streamed(
     return Streamed(Passes.whole(source, steps.rule, fars, thresholds), steps, call.options, source.given.independent)
 
 
-def _in_memory(call: Call, trials: Trials, steps: Options, policy: Policy | None, far: float | None) -> InMemory:
+def _in_memory(call: Call, trials: Trials, steps: Options, policy: Policy | None, fars: Sequence[float]) -> InMemory:
     if call.study == "compare" or call.options.interval == "bootstrap" or Steps.need_fitting(steps):
         trials = trials.for_seeded_draws()
     if trials.roles.decision is not None:
@@ -160,7 +162,10 @@ def _in_memory(call: Call, trials: Trials, steps: Options, policy: Policy | None
         return log
     if policy is not None:
         return replayed(trials, policy.steps, policy.match_scores(trials), call.options)
-    return InMemory(trials, *fit_steps(trials, steps, far), call.options)
+    if call.study == "evaluate" and not call.options.targets and Steps.need_fitting(steps):
+        # With no point asked for, steps are fitted for the lowest default FAR that has enough errors.
+        fars = resolved_fars(trials.total(trials.kinds == IMPOSTOR) // _ERRORS_TO_FIT)
+    return InMemory(trials, *fit_steps(trials, steps, min(fars, default=None)), call.options)
 
 
 def _first_step(steps: Options, policy: Policy | None) -> Text | None:
@@ -196,7 +201,7 @@ def prepare(
         )
     scored: ScoredTrials
     if isinstance(data, Trials):
-        scored = _in_memory(call, data, steps, policy, min(fars, default=None))
+        scored = _in_memory(call, data, steps, policy, fars)
     elif step is not None or steps.distance_for:
         raise needs_memory(step or flag("distance_for"))
     elif policy is not None:

@@ -12,7 +12,7 @@ from verdet.policy import Policy, Steps
 from verdet.policy.cross_fitting import require_among_scores
 from verdet.results.result import Result
 from verdet.studies.shared.call import Call
-from verdet.studies.shared.inputs import Data, as_joined, names_of, sources_of
+from verdet.studies.shared.inputs import Data, are_same_pairs, as_joined, names_of, sources_of
 from verdet.studies.shared.prepare import loader, prepare, record, remeasured, step_options
 from verdet.trials import Trials
 
@@ -73,8 +73,7 @@ def load_systems(call: Call, given: Any, policy: Policy | None, *, for_verdicts:
     alone: dict[str, Data]
     if isinstance(loaded, list):
         alone = dict(zip(sources, loaded, strict=True))
-        # Embeddings of one sample table make the same pairs, in the same order.
-        paired = options.samples is not None and not any(isinstance(one, Trials) or one.left_out for one in loaded)
+        paired = are_same_pairs(loaded, options)
     else:
         alone, paired = {name: loaded.with_scores({name: scores}) for name, scores in loaded.scores.items()}, True
     for data in loaded if isinstance(loaded, list) else [loaded]:

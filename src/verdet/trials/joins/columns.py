@@ -59,7 +59,9 @@ def _ways(scores: Table, ours: list[str], key: Table, theirs: list[str]) -> list
     numbered = [column for column in scores.columns if column in counters and column in key.columns]
     ours, theirs = ([column for column in side if column not in numbered] for side in (ours, theirs))
     size = min(len(ours), len(theirs), 2)
-    sizes = [2, 1] if size == 2 and max(len(ours), len(theirs)) > 2 else [size] * bool(size)
+    sizes = [size] if size else []
+    if size == 2 and max(len(ours), len(theirs)) > 2:
+        sizes.append(1)
     ways = [(list(a), list(b)) for n in sizes for a in combinations(ours, n) for b in permutations(theirs, n)]
     ways.sort(key=lambda way: (-len(way[0]), way[0] != way[1]))
     shared = [column for column in ours if column in theirs]

@@ -30,6 +30,7 @@ def _draw(generator: np.random.Generator, size: int, count: int) -> Integers:
 
 
 def genuine_pairs(space: PairSpace, count: int, cap: int | None, generator: np.random.Generator) -> Integers:
+    """A uniform draw from each subject's pairs down to the cap, and then ``count`` of all those."""
     if cap is None:
         return space.pairs(np.sort(_draw(generator, space.size, count)))
     sizes, starts = np.diff(space.group_edges), space.group_edges[:-1]
