@@ -1,6 +1,7 @@
 """Results are plain values, whatever made them."""
 
 import copy
+import io
 import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor
@@ -11,12 +12,13 @@ import model
 import numpy as np
 import polars as pl
 import pytest
-from helpers import figures, write
+from helpers import codes, figures, write
 from matplotlib.figure import Figure
 
 import verdet
 from verdet import InputError
 from verdet.cli import made_up
+from verdet.present.series import series_of
 
 LIMITS = {"max_far": 0.1, "max_frr": 0.3}
 
@@ -157,6 +159,78 @@ def test_a_curve_or_a_result_stands_for_its_trials():
     assert verdet.compare(first, again).differences[0].auc.value == 0
     with pytest.raises(InputError, match="Give it the trials"):
         verdet.check(first, threshold=2, **LIMITS)
+
+
+def test_a_curve_gets_nothing_that_needs_what_it_has_lost():
+    table = people().select("label", "score", "other")
+    one, other = (verdet.Curve.from_labels(table["label"], table[name]) for name in ("score", "other"))
+    tied = verdet.Curve.from_labels([1] * 20 + [0] * 200, [1] * 20 + [0] * 200, weights=[1] * 219 + [600])
+    calibrated = verdet.choose_threshold(people(1, "t").drop("other"), calibrate=True, **LIMITS)
+    for study, message in (
+        (lambda: verdet.compare(one, other, key_by_row=True), "no rows to join"),
+        (lambda: verdet.evaluate(one, folds=3), "sorted its scores"),
+        (lambda: verdet.check(tied, threshold=0.5, max_far=0.05, independent=True), "each trial's own"),
+        (lambda: verdet.check(one, calibrated, independent=True), "before or after"),
+    ):
+        with pytest.raises(InputError, match=message):
+            study()
+
+
+@pytest.mark.parametrize("who", [{}, {"independent": True}])
+def test_a_curve_passes_only_on_the_users_word_whatever_the_policy_knew(who):
+    dev = people(1, "t").select("label", "score", *([] if who else ["reference_subject", "probe_subject"]))
+    choice, curve = verdet.choose_threshold(dev, **LIMITS, **who), verdet.evaluate(people().drop("other")).curve
+    assert verdet.check(curve, choice).reason == "independence-unknown"
+    assert verdet.check(curve, choice, independent=True).verdict == "pass"
+
+
+def test_a_result_that_is_measured_again_keeps_its_settings_steps_and_findings():
+    table = people().drop("other").with_columns(pl.when(pl.int_range(pl.len()) % 9 > 0).then("score"))
+    settings = {"prevalence": 0.01, "eer_method": "hull", "confidence": 0.8, "missing": "drop", "calibrate": True}
+    first = verdet.evaluate(table, far=0.05, **settings)
+    again = verdet.evaluate(first, far=0.05)
+    for name in ("points", "eer", "average_precision", "steps"):
+        assert getattr(again, name) == getattr(first, name)
+    assert "missing-scores" in codes(again)
+    assert verdet.evaluate(first, confidence=0.95).eer.high > first.eer.high
+
+
+def test_results_are_equal_whenever_they_were_made():
+    result = verdet.choose_threshold(people().drop("other"), **LIMITS)
+    later = result.to_json().replace(result.run.time, "2031-01-01T00:00:00+00:00")
+    assert verdet.load_result(write("later.json", later)) == result
+    with pytest.raises(InputError, match="lang="):
+        result.to_dict("fr")
+
+
+def test_steps_that_were_given_with_the_test_data_are_not_ignored():
+    gated = verdet.read(people(1, "t"), score="score", quality="other", min_quality=0)
+    with pytest.raises(InputError, match="contradicts the policy"):
+        verdet.choose_threshold(people().drop("other"), test=gated, **LIMITS)
+
+
+def test_a_plot_of_streamed_trials_marks_the_exact_point(rng):
+    subject = np.arange(500).repeat(5)
+    embeddings = rng.normal(size=(500, 16))[subject] + 0.5 * rng.normal(size=(2500, 16))
+    result = verdet.evaluate(embeddings=embeddings, samples={"subject": subject})
+    for threshold in (-0.3, 0.05, 0.8):
+        [series] = series_of(result, threshold=threshold)
+        marked, exact = series.curve.counts(series.curve.marked), result.curve.at_threshold(threshold)
+        assert (marked.fp, marked.fn) == (exact.fp, exact.fn)
+
+
+def test_folds_of_all_pairs_share_no_subject_and_a_pipe_is_read_once(rng, cli, monkeypatch):
+    subject = np.arange(40).repeat(3)
+    np.save("v.npy", embeddings := rng.normal(size=(40, 8))[subject] + rng.normal(size=(120, 8)))
+    samples = pl.DataFrame({"subject": [f"{n:02}" for n in subject], "half": subject % 2})
+    monkeypatch.setattr("verdet.embeddings.all_pairs.PAIRS_IN_MEMORY", 100)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(samples.write_csv().encode())))
+    folds = cli("evaluate", "--embeddings", "v.npy", "--samples", "-", "--folds", 2, "--json").json["folds"]
+    by_column = verdet.evaluate(embeddings=embeddings, samples=samples, folds="half").folds
+    even = verdet.evaluate(embeddings=embeddings, samples=samples, where="half=0", threshold=folds["thresholds"][0])
+    accuracy = (even.points[0].tp + even.points[0].tn) / (60 * 59 / 2)
+    assert folds["accuracy"]["values"] == by_column.accuracy.values
+    assert by_column.accuracy.values[0] == pytest.approx(accuracy)
 
 
 @pytest.mark.parametrize("study", [verdet.evaluate, verdet.compare])

@@ -145,7 +145,7 @@ def test_every_figure_in_blocks_is_its_value_in_memory(people, monkeypatch, seed
     summaries = [(name,) for name in ("auc", "average_precision", "ks", "cllr", "min_cllr")]
     for name, *arguments in (*summaries, ("partial_auc", rate), ("min_dcf", rate), ("eer", "nearest"), ("eer", "fvc")):
         assert getattr(binned, name)(*arguments) == close(getattr(exact, name)(*arguments))
-    with pytest.raises(InputError, match="fit in memory"):
+    with pytest.raises(InputError, match="counted in blocks"):
         binned.points()
 
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from verdet.analysis.scored.base import ScoredTrials
-from verdet.analysis.scored.in_memory import in_memory
+from verdet.analysis.scored.in_memory import InMemory, in_memory
 from verdet.arrays import Integers
-from verdet.curve import Curve
+from verdet.curve import Counts, Curve
 from verdet.messages import InputError, Text
 from verdet.options import Target
-from verdet.options.values import check_integer, flag
+from verdet.options.values import check_integer, flag, refuse
 from verdet.results.records import Record
 
 MAX_FOLDS = 100
@@ -53,20 +53,45 @@ def _most_accurate(curve: Curve) -> float:
     return curve.threshold(curve.finite(curve.cut_at(np.append(curve.staircase.levels, np.inf)[errors.argmin()])))
 
 
+def _fold_codes(scored: InMemory, folds: str | int) -> tuple[list[Integers], list[str]]:
+    """The fold of each trial, and the folds' names. Among all pairs, each side of a trial has its own fold."""
+    trials, table = scored.trials, scored.trials.table
+    are_all_pairs = trials.vector_digest is not None
+    if str(folds).isdecimal() and str(folds) not in table.columns:
+        count = check_integer(int(folds), "folds", 2, min(MAX_FOLDS, max(len(trials), 2)))
+        names = [str(number + 1) for number in range(count)]
+        if are_all_pairs and trials.subjects is not None:
+            return [side % count for side in trials.subjects.sides], names
+        refuse(["folds"] if trials.is_curve else [], Text("a Curve has sorted its scores."))
+        return [np.repeat(np.arange(count), [len(part) for part in np.array_split(trials.kinds, count)])], names
+    column = scored.column(str(folds), "folds")
+    if are_all_pairs and f"probe_{column}" in table.columns:
+        sides, values = table.ids(f"reference_{column}", f"probe_{column}")
+        names = values.to_list()
+    else:
+        codes, names = table.groups([column])
+        sides = [codes]
+    check_integer(len(names), "folds", 2, MAX_FOLDS)
+    return sides, names
+
+
+def _over_points(far: float, points: Sequence[Counts]) -> FoldPoint:
+    tars, fars = [point.tar or 0.0 for point in points], [point.far or 0.0 for point in points]
+    return FoldPoint({"far": far}, _over(tars), _over(fars), [point.threshold for point in points])
+
+
 def cross_validate(measured: ScoredTrials, folds: str | int, targets: Sequence[Target]) -> Folds:
     scored, fars = in_memory(measured, flag("folds")), [target.value for target in targets if target.kind == "far"]
-    trials, rule = scored.trials, scored.rule
-    codes: Integers
-    if str(folds).isdecimal() and str(folds) not in trials.table.columns:
-        count = check_integer(int(folds), "folds", 2, min(MAX_FOLDS, max(len(trials), 2)))
-        codes = np.repeat(np.arange(count), [len(part) for part in np.array_split(trials.kinds, count)])
-        names = [str(number + 1) for number in range(count)]
-    else:
-        codes, names = trials.table.groups([scored.column(str(folds), "folds")])
-        check_integer(len(names), "folds", 2, MAX_FOLDS)
-    accuracies, thresholds, points = [], [], []
+    sides, names = _fold_codes(scored, folds)
+    accuracies, thresholds = [], []
+    points: dict[float, list[Counts]] = {far: [] for far in fars}
     for code, name in enumerate(names):
-        own, others = (Curve.of_trials(*trials.classes(rule, rows), rule) for rows in (codes == code, codes != code))
+        inside, outside = (
+            np.logical_and.reduce([(side == code) == wanted for side in sides]) for wanted in (True, False)
+        )
+        own, others = (
+            Curve.of_trials(*scored.trials.classes(scored.rule, rows), scored.rule) for rows in (inside, outside)
+        )
         if not (own.has_both and others.has_both):
             raise InputError(
                 Text(
@@ -77,11 +102,6 @@ def cross_validate(measured: ScoredTrials, folds: str | int, targets: Sequence[T
         thresholds.append(_most_accurate(others))
         cut = own.cut_at_threshold(thresholds[-1])
         accuracies.append(1 - own.prevalence * own.frr(cut) - (1 - own.prevalence) * own.far(cut))
-        chosen = [others.threshold(others.finite(others.cut_at_far(far) or (0, 0))) for far in fars]
-        points.append([(1 - own.frr(at), own.far(at), t) for t in chosen for at in [own.cut_at_threshold(t)]])
-    by_target = (zip(*column, strict=True) for column in zip(*points, strict=True))
-    summaries = [
-        FoldPoint({"far": far}, _over(tars), _over(rates), list(ts))
-        for far, (tars, rates, ts) in zip(fars, by_target, strict=True)
-    ]
-    return Folds(names, _over(accuracies), thresholds, summaries)
+        for far, found in points.items():
+            found.append(own.at_threshold(others.threshold(others.finite(others.cut_at_far(far) or (0, 0)))))
+    return Folds(names, _over(accuracies), thresholds, [_over_points(far, points[far]) for far in fars])

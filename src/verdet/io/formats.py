@@ -20,6 +20,7 @@ from verdet.io.text.delimited import read_delimited
 from verdet.io.text.json_rows import read_json
 from verdet.io.workbooks import read_workbook, split_sheet
 from verdet.messages import InputError, Text
+from verdet.options.values import refuse
 from verdet.parallel import in_threads
 
 _DIGEST_ROWS = 1 << 18
@@ -38,7 +39,8 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
         data, source = load_bytes(path)
         table = parse_table(data, str(given) if sheet else source.name, replace(hints, sheet=sheet or hints.sheet))
     else:
-        table = Table.of_frame(_frame(given, name), name)
+        _refuse_sheet(name, hints)
+        table = _with_own_names(_frame(given, name), name, hints)
         frame = table.frame
         source = Source(name, lambda: _frame_digest(frame))
     if not len(table) and not allow_empty:
@@ -46,23 +48,32 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
     return replace(table, sources=(source,))
 
 
+def _refuse_sheet(name: str, hints: Hints) -> None:
+    if hints.sheet is not None:
+        raise InputError(
+            Text("{file} is no workbook, so it has no sheets. Name a sheet of one input as FILE#SHEET.", file=name)
+        )
+
+
+def _with_own_names(frame: pl.DataFrame, name: str, hints: Hints) -> Table:
+    refuse([] if hints.columns is None else [hints.columns_option], Text("{file} names its own columns.", file=name))
+    return Table.of_frame(frame, name)
+
+
 def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     """The content decides the format, whatever the file's name."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with naming_faults(name):
             return read_workbook(data, name, hints)
-    if hints.sheet is not None:
-        raise InputError(
-            Text("{file} is no workbook, so it has no sheets. Name a sheet of one input as FILE#SHEET.", file=name)
-        )
+    _refuse_sheet(name, hints)
     if data.startswith(b"PAR1"):
         with naming_faults(name):
-            return Table.of_frame(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name)
+            return _with_own_names(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name, hints)
     data = as_utf8(data, name, hints.encoding)
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
         with naming_faults(name):
-            return Table.of_frame(_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name)
+            return _with_own_names(_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name, hints)
     return read_delimited(data, name, hints)
 
 

@@ -9,10 +9,10 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -81,12 +81,35 @@ def load_bytes(path: FilePath) -> tuple[bytes, Source]:
     return _load(path) if started is None else started.result()
 
 
+_piped: ContextVar[dict[str, bytes] | None] = ContextVar("piped", default=None)
+
+
+@contextmanager
+def keeping_pipes() -> Iterator[None]:
+    """A study may start again, and a pipe can be read only once."""
+    token = _piped.set({})
+    try:
+        yield
+    finally:
+        _piped.reset(token)
+
+
+def _stored(path: FilePath) -> bytes:
+    if path != "-" and Path(path).is_file():
+        return Path(path).read_bytes()
+    piped = _piped.get()
+    piped = {} if piped is None else piped
+    if str(path) not in piped:
+        piped[str(path)] = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    return piped[str(path)]
+
+
 def _load(path: FilePath) -> tuple[bytes, Source]:
     name = "<stdin>" if path == "-" else str(path)
     if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError(Text("Nothing is piped to standard input. Give a file name in place of '-'."))
     try:
-        stored = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        stored = _stored(path)
     except (OSError, ValueError) as error:
         raise cannot_read(name, error) from None
     source = Source(name, lambda: hashlib.sha256(stored).hexdigest(), in_background=len(stored) > _WORTH_A_THREAD)

@@ -6,7 +6,18 @@ A declaration is ``name: Annotated[Type, "help", ...]``, where the marks after t
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeAlias, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    Protocol,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    get_args,
+    get_origin,
+)
 
 KindName = Literal[
     "text", "flag", "choice", "rate", "share", "limit", "number", "whole", "shares", "pairs", "costs", "file", "files"
@@ -99,9 +110,9 @@ Rates = Annotated[RateLike | Sequence[RateLike] | Array | None, Kind("rate", rep
 Rate = Annotated[RateLike | None, Kind("rate")]
 Share = Annotated[RateLike | None, Kind("share")]
 Limit = Annotated[RateLike | None, Kind("limit")]
-Number = Annotated[float | None, Kind("number")]
+Number = Annotated[SupportsFloat | None, Kind("number")]
 Numbers = Annotated[float | Sequence[float] | Array | None, Kind("number", repeats=True)]
-Whole = Annotated[int | None, Kind("whole")]
+Whole = Annotated[SupportsIndex | None, Kind("whole")]
 Wholes = Annotated[int | Sequence[int] | None, Kind("whole", repeats=True)]
 Shares = Annotated[str | Mapping[Any, RateLike] | None, Kind("shares")]
 Notes = Annotated[str | Sequence[str] | Mapping[str, object] | None, Kind("pairs", repeats=True)]

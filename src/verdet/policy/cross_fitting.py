@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from verdet.arrays import Floats, Mask
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.policy.fitting import FOLDS, DevData, Fitting
-from verdet.policy.step import Score
+from verdet.policy.step import Score, Step
 from verdet.policy.steps import Steps
 from verdet.trials import Trials
 
@@ -30,13 +31,22 @@ def _no_steps(trials: Trials, options: Options) -> Steps:
     return Steps([Score(name, options.distance or name in marked) for name in names], options.ties or "accept")
 
 
+def _as_stored(step: Step, fitting: Fitting) -> Step:
+    """As its policy file will give it back. JSON has no NaN, so a fit that failed shows here."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(step, enc_hook=lambda value: value.item()), type=type(step))
+    except msgspec.ValidationError:
+        raise fitting.too_few() from None
+
+
 def _fit(bare: Steps, dev: DevData, rows: Mask, whole: Steps | None) -> tuple[Steps, Floats]:
     """The steps fitted on these rows, each on what the one before gives; and the score of every row."""
     scores: list[Floats] = [own.astype(np.float64, copy=False) for own in dev.trials.scores.values()]
     steps, rules = bare, bare.score_rules
     with np.errstate(invalid="ignore", over="ignore"):
         for place, kind in Steps.asked_for(dev.options).items():
-            step = kind.fit(Fitting(dev, rows, scores, rules), getattr(whole, place, None))
+            fitting = Fitting(dev, rows, scores, rules)
+            step = _as_stored(kind.fit(fitting, getattr(whole, place, None)), fitting)
             steps = replace(steps, **{place: step})
             scores, rules = step.apply(scores, rules, dev.inputs), step.rules_after(rules)
     return steps, scores[0]

@@ -159,6 +159,12 @@ class Policy(Stored, frozen=True, dict=True):
         Returns
         -------
         Policy
+
+        Examples
+        --------
+        >>> Policy.load("absent.json")
+        Traceback (most recent call last):
+        verdet.messages.finding.InputError: Cannot read absent.json: ...
         """
         try:
             with Path(path).open("rb") as file:
@@ -190,7 +196,7 @@ class Policy(Stored, frozen=True, dict=True):
             )
         raise InputError(
             Text(
-                "{file} is not a policy, or is damaged ({cause}). Save it again with verdet threshold.",
+                "{file} is not a policy, or is damaged ({cause}). Save it again with verdet threshold --save.",
                 file=path,
                 cause=fault,
             )

@@ -53,8 +53,23 @@ class Stream:
     def push(self, score: Any, /, **columns: Any) -> bool:
         """Take one frame, and say whether to open.
 
-        ``score`` is a number, ``None`` for a frame with none, or a list for fused scores. Give the other
-        columns that the policy reads by name, or as ``quality`` and ``scenario``.
+        Parameters
+        ----------
+        score : float, None or list
+            ``None`` for a frame with no score, and a list for fused scores.
+        **columns
+            The other columns that the policy reads: by name, or as ``quality`` and ``scenario``.
+
+        Returns
+        -------
+        bool
+            Whether the attempt is accepted by now.
+
+        Examples
+        --------
+        >>> import verdet
+        >>> verdet.choose_threshold({"score": [0.9, 0.3], "label": [1, 0]}, pick="eer").policy.stream().push(0.1)
+        False
         """
         if self.accepted or self.frames >= self._most:
             return self.accepted

@@ -47,7 +47,9 @@ def _band_frame(series: Series, points: int) -> pl.DataFrame:
         cuts = estimator.evidence.spaced_cuts(max(points, _LEAST_POINTS))
         counts, bounds = list(map(estimator.curve.counts, cuts)), estimator.band(cuts)
     columns = {name: [getattr(point, name) for point in counts] for name in _COUNTS} | bounds
-    return pl.DataFrame(columns, {name: pl.Int64 if len(name) == 2 else pl.Float64 for name in columns})
+    return pl.DataFrame(
+        columns, {name: pl.Int64 if name in ("tp", "fn", "fp", "tn") else pl.Float64 for name in columns}
+    )
 
 
 def band_frame(result: Result, points: int) -> pl.DataFrame:

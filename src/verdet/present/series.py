@@ -52,13 +52,14 @@ class Series:
         return Series(self.name, finer, self.estimator)
 
     def marked_at(self, threshold: float) -> Series:
-        if self.estimator is not None:
-            return self.with_points(len(self.curve.threshold), [threshold])
-        if (place := self.curve.place_of(threshold)) is None:
+        if (place := self.curve.place_of(threshold)) is not None:
+            return Series(self.name, self.curve.marked_at(place, threshold), self.estimator)
+        if self.estimator is None:
             raise InputError(
                 Text("This result, opened from JSON, has no point for the threshold {value}.", value=number(threshold))
             )
-        return Series(self.name, self.curve.marked_at(place, threshold), None)
+        point = self.estimator.evidence.exact_point(threshold)
+        return Series(self.name, self.curve.with_marked(point), self.estimator)
 
     @property
     def threshold(self) -> float | None:
@@ -136,8 +137,8 @@ def series_of(
                 series.name = Text("{name}: {reason}", name=label, reason=series.name)
     else:
         raise InputError(Text("This result has no groups. Give --by.") if groups else Text("This result has no curve."))
-    found = found if threshold is None else [series.marked_at(threshold) for series in found]
-    return found if len(found) > _CROWD else [series.with_points(_POINTS) for series in found]
+    found = found if len(found) > _CROWD else [series.with_points(_POINTS) for series in found]
+    return found if threshold is None else [series.marked_at(threshold) for series in found]
 
 
 def wording_of(source: object, lang: Language | None) -> Wording:

@@ -61,6 +61,18 @@ class ThinnedCurve(Record, frozen=True):
     def marked_at(self, place: int, threshold: float) -> ThinnedCurve:
         return replace(self, marked=place, threshold=[*self.threshold[:place], threshold, *self.threshold[place + 1 :]])
 
+    def with_marked(self, point: Counts) -> ThinnedCurve:
+        """With one more point, of which only its own threshold is known."""
+        place = int(self.turned.turn(np.array(self.threshold)).searchsorted(self.turned.turn(point.threshold)))
+        own = {name: getattr(point, name) for name in ("threshold", "fn", "fp", "far", "frr")}
+        lists = {
+            name: [*values[:place], value, *values[place:]]
+            for name, value in (own | {"gap_end": point.threshold}).items()
+            if (values := getattr(self, name)) is not None
+        }
+        at_eer = self.at_eer if self.at_eer is None or self.at_eer < place else self.at_eer + 1
+        return replace(self, marked=place, at_eer=at_eer, **lists)
+
     def counts(self, place: int) -> Counts:
         fn, fp = self.fn[place], self.fp[place]
         far, frr = (None if rates is None else rates[place] for rates in (self.far, self.frr))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import msgspec
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from verdet.curve import Curve
 from verdet.keywords.kinds import Language
 from verdet.messages import Finding, InputError, Text, Wording
+from verdet.options.values import check_choice
 from verdet.results.curves import ThinnedCurve
 from verdet.results.records import Run
 from verdet.uncertainty import Estimator, Point
@@ -102,6 +103,7 @@ class Result:
         return [source.name for source in self.run.inputs]
 
     def wording(self, lang: Language | None = None) -> Wording:
+        check_choice(lang or "en", "lang", get_args(Language))
         return Wording(lang or self.run.lang, self.run.terms)
 
     def _encoded(self, lang: Language | None) -> bytes:
@@ -209,8 +211,16 @@ class Result:
 
         return result_fragment(self)
 
+    def _timeless(self) -> dict[str, Any]:
+        document = self.to_dict()
+        del document["run"]["time"]
+        if "policy" in document["run"]:
+            del document["run"]["policy"]["origin"]["time"]
+        return document
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Result) and self.to_dict() == other.to_dict()
+        """The same JSON, whenever it was made."""
+        return isinstance(other, Result) and self._timeless() == other._timeless()
 
     def __ne__(self, other: object) -> bool:
         return not self == other

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from verdet.arrays import Floats, Integers, cumulative
-from verdet.curve import ClassScores, ClassTrials, Curve
+from verdet.curve import ClassScores, ClassTrials, Counts, Curve
 from verdet.messages import InputError, Text
 from verdet.streaming.source import StreamedSource
 from verdet.streaming.tally import Counting, Tally
@@ -73,7 +73,7 @@ class BinnedScores(ClassScores):
         bins = tops.searchsorted(above)
         return below, np.where(tops[bins] == above, bottoms[bins], above)
 
-    def _bins(self, low: float, high: float) -> list[tuple[float, float]]:
+    def bins(self, low: float, high: float) -> list[tuple[float, float]]:
         bottoms, tops = self.bottoms
         rows = slice(tops.searchsorted(low), bottoms.searchsorted(high, "right"))
         return [] if low == -math.inf else list(zip(bottoms[rows].tolist(), tops[rows].tolist(), strict=True))
@@ -92,10 +92,10 @@ class BinnedScores(ClassScores):
         return min(self.items[0], *self.passes.sampled_curve.impostor.items[:1], math.inf)
 
     def require(self, low: float, high: float) -> None:
-        self.needed.update(self._bins(low, high))
+        self.needed.update(self.bins(low, high))
 
     def empty_stretch(self, low: float, high: float) -> tuple[float, float]:
-        self.wanted.update(self._bins(low, high))
+        self.wanted.update(self.bins(low, high))
         bottoms, tops = self.bottoms
         row = int(tops.searchsorted(high))
         return low, float(bottoms[row]) if row < len(tops) and tops[row] == high else high
@@ -140,7 +140,7 @@ class BinnedClusters(Clusters):
         return checkpoints
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self)
+        return vars(self)  # Unlike other clusters, these cannot work their design out again.
 
     def is_cheap(self, errors: int) -> bool:
         return not self.checkpoints or errors <= self.checkpoints[-1].errors
@@ -194,6 +194,10 @@ class BinnedEvidence(Evidence):
         if not hasattr(self, "source"):
             raise InputError(Text("The trials were counted in blocks, and their exact curve is not pickled."))
         return self.binned.passes.exact_curve(self)
+
+    def exact_point(self, threshold: float) -> Counts:
+        level = self.curve.rule.turn(threshold)
+        return (self.exact_curve if self.binned.bins(level, level) else self.curve).at_threshold(threshold)
 
     def __getstate__(self) -> dict[str, Any]:
         """What bands and figures need. The trials stay behind."""

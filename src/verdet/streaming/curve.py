@@ -8,8 +8,7 @@ from typing import Any, NoReturn
 from verdet.arrays import Floats
 from verdet.curve import Counts, Curve
 from verdet.keywords.kinds import EerMethod, RateLike
-from verdet.limits import needs_memory
-from verdet.messages import Text
+from verdet.messages import InputError, Text
 
 
 class StreamedCurve(Curve):
@@ -37,16 +36,25 @@ class StreamedCurve(Curve):
         return self._exactly(lambda curve: curve.eer(method))
 
     def points(self) -> NoReturn:
-        raise needs_memory("points()")
+        raise _only_in_memory("points()")
 
     def at_thresholds(self, thresholds: Floats) -> NoReturn:
-        raise needs_memory("at_thresholds()")
+        raise _only_in_memory("at_thresholds()")
 
     def scored_only(self) -> NoReturn:
-        raise needs_memory("scored_only()")
+        raise _only_in_memory("scored_only()")
 
     def classes(self) -> NoReturn:
-        raise needs_memory(Text("A study of a curve"))
+        raise _only_in_memory(Text("A study or a plot of it"))
 
     def __reduce__(self) -> NoReturn:
-        raise needs_memory(Text("Pickling a curve"))
+        raise _only_in_memory(Text("Pickling it"))
+
+
+def _only_in_memory(what: str) -> InputError:
+    return InputError(
+        Text(
+            "This curve was counted in blocks. {what} needs every score: use its result, or raise --block-size.",
+            what=what,
+        )
+    )

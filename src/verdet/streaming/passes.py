@@ -24,6 +24,7 @@ from verdet.uncertainty.sizes import resolved_fars
 
 WORST_ROWS = 400_000
 _PILOT_LEVELS = 500
+_ENOUGH_SAMPLED = 100
 _BAND = 0.1
 _STANDARD_ERRORS = 6
 _MOST_IN_BAND = 10_000_000
@@ -154,7 +155,9 @@ class Passes:
     def _band(self, far: float) -> Stretch:
         """Levels that surely lie on either side of this FAR. With k sampled errors, its relative error is 1 / √k."""
         slack = 1 + _BAND + _STANDARD_ERRORS / math.sqrt(max(far * len(self._pilot), 1))
-        return self._level_at(far * slack), self._level_at(far / slack) if far * len(self._pilot) > 100 else math.inf
+        return self._level_at(far * slack), self._level_at(far / slack) if far * len(
+            self._pilot
+        ) > _ENOUGH_SAMPLED else math.inf
 
     @cached_property
     def _lowest(self) -> float:

@@ -132,7 +132,9 @@ class Shards:
     def _records(self, chunk: Trials) -> Any:
         roles = chunk.roles
         uses = {"attack": chunk.has_attacks, "weight": roles.weight, "count": roles.count, "decision": roles.decision}
-        uses |= {"fuse": len(chunk.scores) > 1, "time": roles.time}
+        uses["time"] = roles.time
+        if len(chunk.scores) > 1:
+            raise needs_memory(Text("More than one score"))
         if unstreamed := [keyword for keyword, is_used in uses.items() if is_used]:
             raise needs_memory(flag(unstreamed[0]))
         if (chunk.subjects is None) != (self.first.subjects is None):

@@ -68,6 +68,7 @@ class StreamedSource(ABC):
     distractors: StreamedSource | None = None
     scheduler: Any = None
     tail: float | None = None
+    is_curve = False
     has_sample_ids = False
     samples_per_trial = 1
     has_one_owner = False

@@ -63,6 +63,7 @@ class Check(PlainResult, frozen=True):
     """Leaks that could not be ruled out: ``same-data``, ``shared-trials`` or ``shared-subjects``."""
     more_data: list[MoreData] | None = None
     groups: list[Group] | None = None
+    steps: Steps | None = None
     attempts: AttemptSummary | None = None
     distractors: Distractors | None = None
 
@@ -169,6 +170,7 @@ def _measure(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured
         not_checked=judgement.not_checked,
         more_data=data_to_settle_verdict(judgement) or None,
         groups=groups_at(test, fixed) or None,
+        steps=test.steps_taken,
         attempts=summarize_attempts(test, [policy or measured.thresholds[0]]),
         distractors=measure_distractors(test, [overall], findings),
         **call.common(findings, drawn),

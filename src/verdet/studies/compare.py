@@ -198,7 +198,9 @@ def _measure(call: Call, systems: Systems, policy: Policy | None, standard: Stan
     targets, threshold = _targets(options, each), policy.threshold if policy else next(iter(options.threshold), None)
     fixed, compared = policy.fixed if policy else threshold, []
     for name, scored in each.items():
-        shipped = judgements[name].measured if judgements else None if fixed is None else measure_fixed(scored, fixed)
+        shipped = judgements[name].measured if judgements else None
+        if shipped is None and fixed is not None:
+            shipped = measure_fixed(scored, fixed)
         compared.append(Compared(scored, _summary(name, scored, targets), shipped))
     findings = [*_findings(compared, paired), *(finding for one in judgements.values() for finding in one.findings)]
     deciding = worst(judgements.values())

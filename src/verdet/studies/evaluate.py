@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from msgspec.structs import asdict, replace
 
@@ -32,8 +32,10 @@ from verdet.results.records import Run
 from verdet.results.result import Bulk, Result
 from verdet.studies.shared.call import Call, Drawn
 from verdet.studies.shared.prepare import load_data, load_policy, prepare, remeasured
-from verdet.uncertainty import Point
+from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.estimates import Eer
+
+Measure = TypeVar("Measure", bound=Estimate)
 
 
 class Evaluation(Result, Summary, frozen=True, kw_only=True):
@@ -99,7 +101,7 @@ def _evaluate(call: Call, trials: Any) -> Evaluation:
     policy = load_policy(call, call.options.policy)
     asked_metrics(call.options)  # Refuse an unknown one before the long read.
     if isinstance(trials, Result):
-        scored = remeasured(call, trials, Text("Data"), policy)
+        scored = remeasured(call, trials, Text("Data"))
     else:
         data, steps = load_data(call, trials, policy)
         fars = [target.value for target in call.options.targets if target.kind == "far"]
@@ -121,7 +123,18 @@ def _with_traffic(point: Point, traffic: Traffic | None) -> Point:
     if traffic is None or point.threshold is None:
         return point
     overall = traffic.overall([point.threshold] * len(traffic.scenarios))
+    if point.target is not None and "far" in point.target:
+        overall = replace(overall, frr=_spanning(overall.frr, point.frr), tar=_spanning(overall.tar, point.tar))
+    elif point.target is not None:
+        overall = replace(overall, far=_spanning(overall.far, point.far))
     return replace(point, far=overall.far, frr=overall.frr, tar=overall.tar)
+
+
+def _spanning(at_threshold: Measure, at_target: Estimate) -> Measure:
+    """The threshold of a target is itself estimated, which the interval at the target allows for."""
+    if at_threshold.low is None or at_threshold.high is None or at_target.low is None or at_target.high is None:
+        return at_threshold
+    return replace(at_threshold, low=min(at_threshold.low, at_target.low), high=max(at_threshold.high, at_target.high))
 
 
 def _targets(scored: ScoredTrials, policy: Policy | None, attack_eer: Eer | None) -> list[Target]:
@@ -175,7 +188,7 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
         groups=grouping.measure_groups(split, points, at_eer),
         group_tests=grouping.compare_groups(scored, split, [*points, at_eer]) or None,
         traffic=traffic.by_class() if traffic else None,
-        steps=scored.steps if scored.steps.present else None,
+        steps=scored.steps_taken,
         attempts=summarize_attempts(scored, thresholds),
         fusion=summarize_fusion(scored, targets),
         attack_eer=attack_eer,

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from verdet.curve import ClassScores, Curve
+from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.trials.trials import Trials
 
 
 def _rows(scores: ClassScores, curve: Curve, label: int) -> pl.DataFrame:
-    """A row for each level, after one for the failed trials. Tied trials share their mean weight."""
+    """A row for each level, after one for the failed trials."""
     counts, masses = (np.diff(np.asarray(sums), prepend=0) for sums in (scores.counts, scores.masses))
     columns = {
         "score": np.append(np.nan, curve.rule.turn(scores.levels)),
@@ -22,8 +23,13 @@ def _rows(scores: ClassScores, curve: Curve, label: int) -> pl.DataFrame:
 def trials_of_curve(curve: Curve) -> Trials:
     genuine, impostor = curve.classes()
     frame = pl.concat([_rows(genuine, curve, 1), _rows(impostor, curve, 0)])
-    if (frame["weight"] != 1).any():  # One that was read with weights had a row for each trial.
-        frame = frame[np.arange(len(frame)).repeat(frame["count"])].with_columns(count=1)
+    if (frame["weight"] != 1).any() and (frame["count"] > 1).any():
+        raise InputError(
+            Text(
+                "A Curve sums the weights of tied scores, and the intervals need each trial's own. Give the study a "
+                "table, and --weight."
+            )
+        )
     amounts = {name: name for name in ("count", "weight") if (frame[name] != 1).any()}
     options = Options(
         distance=curve.rule.distance,
@@ -32,5 +38,5 @@ def trials_of_curve(curve: Curve) -> Trials:
         **amounts,
     )
     trials = Trials.read(frame.select("score", "label", *amounts), options)
-    trials.has_columns = False
+    trials.has_columns, trials.is_curve = False, True
     return trials

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from msgspec import Struct, structs
@@ -74,6 +74,11 @@ class Remembered:
         """For pairs of embeddings, whose columns verdet made itself: only what stands for no score still applies."""
         stored = structs.replace(self.stored, has_columns=False, columns={}, subject_pattern=None)
         return Remembered([], None, [], [], [], stored)
+
+    def without_ids(self) -> Remembered:
+        """For scores that cannot have any. They then get no pass, unless the user says who was tested."""
+        columns = {role: name for role, name in self.stored.columns.items() if role in ("attack_type", "weight")}
+        return replace(self, stored=structs.replace(self.stored, columns=columns, subject_pattern=None))
 
     def with_missing(self, options: Options) -> Options:
         stored = self.stored

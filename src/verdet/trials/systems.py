@@ -34,6 +34,8 @@ def trial_columns(trials: Trials) -> list[str]:
 
 def shared_rows(first: Trials, other: Trials, by_row: bool, extra: Sequence[str] = ()) -> Integers | None:
     """For each trial of ``first`` its row in ``other``, or -1; ``None`` if no ids tell."""
+    if by_row and (first.is_curve or other.is_curve):
+        raise InputError(Text("A Curve has sorted its scores, so it has no rows to join. Give the study a table."))
     if by_row:
         require_equal_rows(first.table, other.table)
         return np.arange(len(first))

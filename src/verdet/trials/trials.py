@@ -125,6 +125,8 @@ class Trials:
     periods: Subjects | None = None
     """Blocks of time, where the intervals must allow for them as well as for the subjects."""
     infers_subjects = True
+    is_curve = False
+    """Whether the rows are a ``Curve``'s sorted scores, which have lost their order, ids and any steps."""
     vector_digest: str | None = None
     """With embeddings, their digest, which does not depend on how the pairs were scored."""
     metric: Literal["cosine", "dot", "euclidean"] | None = None
@@ -345,10 +347,11 @@ class Trials:
         kept = self.options.without(*_APPLIED_TO_THE_TABLE)
         if remembered is not None and not self.has_columns:
             remembered = replace(remembered, scores=[]) if self.metric is None else remembered.without_columns()
+            remembered = remembered.without_ids() if self.is_curve else remembered
             remembered = remembered if self.options.key is not None else replace(remembered, label=None)
         again = Trials.read(self.table, kept.replace(**more.given()), remembered)
         again.subject_pattern = again.subject_pattern or self.subject_pattern
-        for name in ("has_columns", "metric", "sample_subjects"):
+        for name in ("has_columns", "is_curve", "metric", "sample_subjects"):
             setattr(again, name, getattr(self, name))
         again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
         return again

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from verdet.arrays import Floats, Integers
-from verdet.curve import ClassTrials, Curve, Cut, Rule
+from verdet.curve import ClassTrials, Counts, Curve, Cut, Rule
 from verdet.curve.ranks import RankTable
 from verdet.uncertainty.clusters import Clusters
 from verdet.uncertainty.people import Crowd
@@ -53,6 +53,9 @@ class Evidence:
     def exact_curve(self) -> Curve:
         """The curve as users may ask it anything."""
         return self.curve
+
+    def exact_point(self, threshold: float) -> Counts:
+        return self.curve.at_threshold(threshold)
 
     def subject_codes(self, own: Integers) -> Integers:
         """The codes that these subjects came with."""

@@ -79,6 +79,11 @@ class ScoredTrials(ABC):
         return self.steps.rule
 
     @property
+    def steps_taken(self) -> Steps | None:
+        """Those that the scores went through, if there were any."""
+        return self.steps if self.steps.present else None
+
+    @property
     def curve(self) -> Curve:
         return self.evidence.curve
 

@@ -24,7 +24,8 @@ from verdet.uncertainty.estimates import UNDEFINED, Eer
 
 # Decisions are read as the scores 1 and 0, so any threshold between them gives the decisions back.
 ANY_THRESHOLD = 0.5
-_OF_WHO_WAS_TESTED = ("no-subject-ids", "inferred-subjects", "stated-people", "time-blocks", "time-order")
+# The findings that another look at a curve makes anew, or that are about other points.
+_OF_THE_CURVE = ("reversed-scores", "few-errors", "target-too-small", "coarse-scores", "not-calibrated", "few-subjects")
 
 
 class Decided(ScoredTrials):
@@ -120,8 +121,15 @@ class Remeasured(ScoredTrials):
 
     def __init__(self, result: Result, name: str, options: Options) -> None:
         self._evidence, self._result = result.estimators()[0].evidence, result
-        if self._evidence.is_binned or result.run.study == "compare":
+        if result.run.study == "compare":
             raise InputError(Text("This result does not hold the trials of one system. Give the study their files."))
+        if self._evidence.is_binned or getattr(result, "traffic", None):
+            raise InputError(
+                Text(
+                    "A result that was counted in blocks, or weighted by traffic, cannot be measured again. Give "
+                    "the study its files."
+                )
+            )
         rule = self._evidence.curve.rule
         self.steps = Steps([Score("score", rule.distance)], rule.ties)
         self.name, self.options = name, options
@@ -130,8 +138,13 @@ class Remeasured(ScoredTrials):
     def evidence(self) -> Evidence:
         return self._evidence
 
+    @property
+    def steps_taken(self) -> Steps | None:
+        policy = self._result.run.policy
+        return policy.steps if policy and policy.steps.present else getattr(self._result, "steps", None)
+
     def subject_count(self) -> int | None:
         return self._result.curves[0].trials.subjects
 
     def data_findings(self) -> Iterator[Finding]:
-        return (finding for finding in self._result.findings if finding.code in _OF_WHO_WAS_TESTED)
+        return (finding for finding in self._result.findings if finding.code not in _OF_THE_CURVE)

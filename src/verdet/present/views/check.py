@@ -184,6 +184,7 @@ def unchecked_lines(not_checked: Sequence[Leak] | None, *, takes_dev: bool = Tru
 def view(result: Check) -> Iterator[Block]:
     yield parts.trial_line(Text("Test data"), result.trials)
     yield parts.reading_line(result, result.rule)
+    yield from parts.step_lines(result.steps)
     yield verdict_answer(result.verdict, result.reason, rates_sentence(result.test), result.run.interval)
     yield from doubt_lines(result, result.reason)
     yield from requirement_lines(result.requirements)

@@ -17,7 +17,7 @@ import polars as pl
 import scipy
 
 from verdet.analysis.scored.base import ScoredTrials
-from verdet.io.sources import Source
+from verdet.io.sources import Source, keeping_pipes
 from verdet.keywords.kinds import Language, Terms
 from verdet.limits import NeedsMemory
 from verdet.messages import Finding, InputError, Text, Wording
@@ -93,7 +93,7 @@ class Call:
     def run(self, study: Callable[[Call], Outcome]) -> Outcome:
         """Check the options, and do the study in the call's language."""
         lang: Language = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
-        with ExitStack() as self._wordings:
+        with ExitStack() as self._wordings, keeping_pipes():
             self._wordings.enter_context(Wording(lang).applied())
             try:
                 return self._attempt(study)
@@ -103,7 +103,7 @@ class Call:
 
     def _attempt(self, study: Callable[[Call], Outcome]) -> Outcome:
         self.options = options = Options.parse(self._group, self._keywords)
-        # compare bootstraps its differences whatever the interval.
+        # compare bootstraps whatever the interval. A loop over the intervals may give each the same replicates.
         if "replicates" in options.given() and "interval" not in self.given and self.study != "compare":
             raise InputError(
                 Text(

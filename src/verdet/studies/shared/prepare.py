@@ -10,6 +10,7 @@ from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.in_memory import InMemory, replayed
 from verdet.analysis.scored.streamed import Streamed
 from verdet.analysis.scored.tableless import DecisionLog, Remeasured
+from verdet.analysis.summary import Summary
 from verdet.io.formats import is_path
 from verdet.io.sources import Source
 from verdet.io.spelling import plain_name
@@ -104,6 +105,8 @@ def load_other(call: Call, role: str, policy: Policy | None, **changes: Any) -> 
     changes = dict.fromkeys(_OF_ONE_SET) | changes | {name: file for name, file in own.items() if file is not None}
     data = loader(call, policy, **changes).load(getattr(call.options, role))
     record(call, data)
+    if policy is not None:
+        _refuse_contradictions(data.given.given(Deciding), policy.steps)
     return data
 
 
@@ -120,6 +123,9 @@ def load_dev(call: Call, policy: Policy | None, steps: Options, **changes: Any) 
         if error.code != "absent-column" or not named:
             raise
         data = load_other(call, "dev", policy, **changes)
+    if policy is None:
+        other_steps = [key for key, value in data.given.given(Deciding).items() if getattr(steps, key) != value]
+        refuse(other_steps, Text("the dev data goes through the same steps as the test data."))
     return prepare(call, data, steps, policy)
 
 
@@ -133,12 +139,21 @@ def _refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
             raise contradiction(keyword, "" if value is True else value, stored.get(keyword))
 
 
-def remeasured(call: Call, result: Result, name: str, policy: Policy | None) -> ScoredTrials:
-    """The trials that a result holds, to ask them something else."""
-    unusable = [*call.options.given(Reading, Deciding, Vectors), *(["policy"] if policy else [])]
+def remeasured(call: Call, result: Result, name: str) -> ScoredTrials:
+    """The trials that a result holds, to ask them something else. Its settings stay, unless others are given."""
+    unusable = [*call.options.given(Reading, Deciding, Vectors), *call.options.given().keys() & {"policy", "folds"}]
     refuse(unusable, Text("a result's trials are already read and scored."))
     call.settle_terms(result.run.terms)
-    call.columns = call.columns or result.run.columns
+    if not call.columns:
+        call.columns, run = result.run.columns, result.run
+        earlier = {
+            "confidence": run.confidence,
+            "interval": run.interval,
+            "prevalence": run.prevalence,
+            "seed": run.seed,
+        }
+        earlier["eer_method"] = result.eer.definition if isinstance(result, Summary) else None
+        call.options = call.options.replace(**{key: value for key, value in earlier.items() if key not in call.given})
     return Remeasured(result, name, call.options)
 
 
@@ -199,6 +214,10 @@ def prepare(
                 option=step,
             )
         )
+    if step is not None and policy is not None and data.is_curve:
+        raise InputError(
+            Text("A Curve may hold scores from before or after the policy's steps. Give the study a table.")
+        )
     scored: ScoredTrials
     if isinstance(data, Trials):
         scored = _in_memory(call, data, steps, policy, fars)
@@ -210,7 +229,9 @@ def prepare(
         scored = _streamed(
             call, data, Steps([Score("score", steps.distance)], steps.ties or "accept"), fars, thresholds
         )
-    return scored.presumed_independent() if policy and policy.remembered.stored.independent else scored
+    # A curve cannot show that ids recur, which would overrule the policy's word.
+    is_like_dev = policy is not None and policy.remembered.stored.independent and not data.is_curve
+    return scored.presumed_independent() if is_like_dev else scored
 
 
 def replayed_from(call: Call, data: Data, steps: Steps) -> ScoredTrials:

@@ -45,11 +45,11 @@ def _check_count(count: int) -> None:
         )
 
 
-def _of_results(call: Call, sources: dict[str, Any], policy: Policy | None, for_verdicts: bool) -> Systems:
+def _of_results(call: Call, sources: dict[str, Any], for_verdicts: bool) -> Systems:
     _check_count(len(sources))
     if for_verdicts or not all(isinstance(source, Result) for source in sources.values()):
         raise InputError(Text("Results are compared with other results alone, and get no verdict. Give the trials."))
-    return Systems({name: remeasured(call, result, name, policy) for name, result in sources.items()}, False, Options())
+    return Systems({name: remeasured(call, result, name) for name, result in sources.items()}, False, Options())
 
 
 def _refuse_unfair_verdicts(loaded: Trials | list[Data], steps: Options) -> None:
@@ -68,7 +68,7 @@ def load_systems(call: Call, given: Any, policy: Policy | None, *, for_verdicts:
     """Each system alone, and with ``--fuse`` their fusion as one more."""
     sources, options = _named_sources(given, call.options), call.options
     if any(isinstance(source, Result) for source in sources.values()):
-        return _of_results(call, sources, policy, for_verdicts)
+        return _of_results(call, sources, for_verdicts)
     loaded = loader(call, policy).systems(list(sources.values()), list(sources))
     alone: dict[str, Data]
     if isinstance(loaded, list):
