@@ -33,6 +33,14 @@ def evaluate(path, by=None, positive=1, **reading):
     return [_figures(part["label"] == positive, part["score"]) for part in parts]
 
 
+def pixels(path, key):
+    from sklearn.metrics import auc, average_precision_score, roc_curve
+
+    labels, scores = np.load(key).ravel(), np.load(path).ravel()
+    fpr, tpr, _ = roc_curve(labels, scores)
+    return auc(fpr, tpr), average_precision_score(labels, scores), fpr[tpr.searchsorted(0.95)]
+
+
 def threshold(path):
     from sklearn.metrics import roc_curve
 

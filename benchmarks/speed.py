@@ -103,6 +103,23 @@ def commands():
         )
 
 
+def pixels():
+    """400 maps of 500 × 500. Half have a defect, and each has a level of its own."""
+
+    def masks():
+        sides = np.random.default_rng(0).integers(20, 180, 400) * (np.arange(400) % 2)
+        return np.maximum.outer(np.arange(500), np.arange(500)) < sides[:, None, None]
+
+    def maps():
+        rng = np.random.default_rng(1)
+        noise = rng.standard_normal((400, 500, 500), np.float32) + rng.normal(0, 0.3, (400, 1, 1)).astype(np.float32)
+        return noise + np.float32(2.5) * masks()
+
+    scores, key = cached("maps.npy", maps), cached("masks.npy", masks)
+    ours = command("evaluate", scores, "--key", key, "--tpr", 0.95, "--show", "ap")
+    row("AUC, AP and FPR at 95% TPR of 100M pixels", ours, "scikit-learn", script(scores, 1, "pixels", key=str(key)))
+
+
 def bootstrap():
     import score_analysis
 
@@ -350,4 +367,4 @@ def _cmc_peers(matrix):
 
 
 if __name__ == "__main__":
-    run_sections([curve, commands, bootstrap, thresholds, figures, diagnosis, video, fields])
+    run_sections([curve, commands, pixels, bootstrap, thresholds, figures, diagnosis, video, fields])

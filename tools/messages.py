@@ -25,7 +25,7 @@ def help_texts():
 
 def templates():
     """Every English text that has words of its own, sorted so that moving code does not move them."""
-    found = [word for pair in TERMS.values() for word in pair] + [", ", *help_texts()]
+    found = [word for pair in TERMS.values() for word in pair if word[0] != "-"] + [", ", *help_texts()]
     for path in sorted(PACKAGE.rglob("*.py")):
         calls = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call))
         texts = (call.args[0] for call in calls if getattr(call.func, "id", None) == "Text" and call.args)

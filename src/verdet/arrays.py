@@ -49,6 +49,24 @@ def as_scores(values: Any, *, flat: bool = True) -> Floats:
     return scores
 
 
+def refuse_two_columns(shape: tuple[int, ...]) -> None:
+    if len(shape) == 2 and shape[1] == 2:
+        raise InputError(
+            Text(
+                "An array of the shape {shape} likely holds the probabilities of two classes. Give that of the "
+                "positive class alone, as in scores[:, 1]. If it is a table, name its columns with --columns.",
+                shape=shape,
+            )
+        )
+
+
+def flat_scores(values: Any) -> Floats:
+    """Scores of any shape, such as a batch of pixel maps, as one list."""
+    scores = as_scores(values, flat=False)
+    refuse_two_columns(scores.squeeze().shape)
+    return scores.ravel()
+
+
 def select(values: NDArray[Any], mask: Mask) -> NDArray[Any]:
     """``values[mask]``, by whichever of NumPy's ways is faster for so long and so dense a mask."""
     if len(mask) < WORTH_THREADS:

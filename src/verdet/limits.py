@@ -13,22 +13,20 @@ GROUPS = 10_000
 GROUPS_IN_BLOCKS = 500
 EXPANDED_BYTES = 256 << 20
 EXPANSION = 100
+# Parquet stores a value that recurs only once, so ordinary data shrinks far more.
+PARQUET_ALLOWANCE = 8
 EMPTY_CELLS = 1_000_000
 _ASK_FOR_STREAMING = ("block_size", "tail", "device", "scheduler")
 
 
-def most_expanded(packed_bytes: int) -> int:
-    return max(EXPANDED_BYTES, EXPANSION * packed_bytes)
-
-
-def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
-    if expanded_bytes > most_expanded(packed_bytes):
+def check_expansion(name: str, packed_bytes: int, expanded_bytes: int, allowance: int = 1) -> None:
+    if expanded_bytes > (most := allowance * max(EXPANDED_BYTES, EXPANSION * packed_bytes)):
         raise InputError(
             Text(
                 "{file} expands to over {limit:n} MB, the limit for a compressed file of its size. If it is sound, "
                 "unpack it to a plain table first.",
                 file=name,
-                limit=most_expanded(packed_bytes) >> 20,
+                limit=most >> 20,
             )
         )
 

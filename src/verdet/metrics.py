@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.arrays import Floats, as_array, as_scores
+from verdet.arrays import Floats, as_array, flat_scores
 from verdet.curve import Curve
 from verdet.curve.labels import positive_mask
 from verdet.keywords.kinds import ArrayLike, EerMethod, Missing, RateLike, Ties
@@ -130,8 +130,8 @@ class Accumulator:
         self._scores: list[Floats] = []
 
     def update(self, y_true: ArrayLike, y_score: ArrayLike) -> None:
-        """Add a batch: lists, arrays or tensors. It is copied, so its buffers may be reused."""
-        scores, labels = as_scores(y_score).copy(), as_array(y_true).flatten()
+        """Add a batch: lists, arrays or tensors, of any shape. It is copied, so its buffers may be reused."""
+        scores, labels = flat_scores(y_score).copy(), as_array(y_true).flatten()
         if self._pos_label is None or len(labels) != len(scores):
             positive_mask(labels, len(scores), None)
         self._labels.append(labels)

@@ -9,8 +9,6 @@ from verdet.messages import Text
 Listener = Callable[[Text, float | None], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
-command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
-"""What was typed, where the work was started from a shell."""
 
 
 def report(stage: Text, share: float | None = None) -> None:

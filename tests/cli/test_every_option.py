@@ -50,6 +50,7 @@ def write_set(name, prefix, seed):
             ("mask" if n % 2 else "photo") if is_one else None for is_one, n in zip(trick, reference, strict=True)
         ],
         "truth": np.where(same, "good", np.where(trick, "mask", "bad")),
+        "three": np.where(same, "ours", np.where(trick, "x", "y")),
         "kind": np.where(same & (probe % 7 > 0), "ours", "theirs"),
     }
     full = table.with_columns(**{key: pl.Series(values) for key, values in (subjects | extra).items()})
@@ -68,6 +69,13 @@ def write_set(name, prefix, seed):
         "key": key,
         "alone": table.select("score"),
         "log": full.select("label", "reference_subject", "probe_subject", opened=(pl.col("score") > 2).cast(int)),
+        "sure": full.select(
+            "reference", "probe", "label", score=(pl.col("score") - 2).abs().tanh() / 2 + 0.5
+        ).with_columns(said=(full["score"] > 2).cast(int)),
+        "weighed": full.rename({"w": "weight"}),
+        "named": full.select(
+            "reference_subject", "probe_subject", "reference", "probe", "score", name=pl.col("kind") + "_1"
+        ),
         "genuine": table.filter(same).select("score"),
         "impostor": table.filter(~same).select("score"),
         "matrix": full.pivot("probe", index="reference", values="score"),
@@ -76,6 +84,7 @@ def write_set(name, prefix, seed):
         .sort("sample"),
     }
     layouts["nameless"] = layouts["people"].rename({"sample": "u", "subject": "us"}).with_columns(v=pl.col("u") + "x")
+    layouts["twice"] = layouts["people"].with_columns(subject_id="subject")
     layouts["facts"] = layouts["people"].select("sample", site="light")
     for layout, frame in layouts.items():
         frame.write_csv(f"{name}-{layout}.csv")
@@ -137,6 +146,13 @@ USES = {
     "label": Use("kind", "--positive ours"),
     "positive": Use("ours", "--label kind"),
     "negative": Use("theirs", "--label kind"),
+    "others": Use("negative", "--label three --positive ours"),
+    "label_pattern": Use("'(.*)_'", "--label name --positive ours", "@-named.csv"),
+    "ignore": Use("weight", "", "@-weighed.csv"),
+    "score_of": Use("said", "", "@-sure.csv"),
+    "decision_positive": Use("0", "--decision opened", "@-log.csv"),
+    "lower_is_positive": Use("", "--score gap"),
+    "max_fnr": Use("0.4"),
     "missing": Use("drop", "", "@-holes.csv"),
     "missing_value": Use("-99", "--missing reject", "@-marked.csv"),
     "reference": Use("u", "--probe v", "@-hidden.csv"),
@@ -251,7 +267,10 @@ OWN_USES = {
     **{("check", step): USES[step]._replace(beside=f"{USES[step].beside} --dev o-full.csv") for step in FITTED},
     **{("compare", dev): USES[dev]._replace(beside=f"{USES[dev].beside} --max-far 0.3") for dev in OF_DEV_DATA},
     **{("compare", step): USES[step]._replace(data="a-full.csv") for step in ("fuse", "distance_for")},
-    **{("counts", name): USES[name]._replace(beside="--tp 90 --fn 5") for name in ("max_frr", "min_tpr", "prevalence")},
+    **{
+        ("counts", name): USES[name]._replace(beside="--tp 90 --fn 5")
+        for name in ("max_frr", "max_fnr", "min_tpr", "prevalence")
+    },
     **{
         ("split", role): USES[role]._replace(beside=f"{USES[role].beside} --subject-pattern '(.*)/'")
         for role in ("reference", "probe")
@@ -265,6 +284,9 @@ OWN_USES = {
     ("identify", "independent"): Use("", "--where step=0"),
     ("counts", "independent"): Use("", "--max-far 0.4"),
     ("split", "independent"): Use("", "", "@-bare.csv"),
+    ("pairs", "ignore"): Use("subject_id", "", "@-twice.csv"),
+    ("split", "ignore"): Use("subject_id", "", "@-twice.csv"),
+    ("compare", "score_of"): Use("said", "", "a-sure.csv o-sure.csv"),
     ("pairs", "out"): Use("written/other.csv"),
     ("pairs", "overwrite"): Use("", "--out taken.csv"),
     ("pairs", "subject"): Use("us", "--sample u", "@-nameless.csv"),
@@ -308,7 +330,18 @@ IDLE_ON_A_CLEAN_FILE = {
 # split writes each row as it is. These only help it to find the header, the columns and the rows of a key.
 ONLY_DESCRIBE_THE_FILE = {
     ("split", name)
-    for name in ("score", "label", "positive", "negative", "missing", "missing_value", "attack", "decision")
+    for name in (
+        "score",
+        "label",
+        "positive",
+        "negative",
+        "missing",
+        "others",
+        "missing_value",
+        "attack",
+        "decision",
+        "decision_positive",
+    )
 }
 ONLY_RECORDED = {"seed", "note", "lang", "terms"}
 STUDIES = [name for name in COMMANDS if name != "demo"]

@@ -64,7 +64,7 @@ def test_json_document(cli, scores):
         ("evaluate scores.csv --threshold nan", "finite"),
         ("evaluate scores.csv --ties maybe", "accept"),
         ("evaluate scores.csv --replicates 1000000000", "100,000"),
-        ("evaluate scores.csv --nonsense", "Unknown option"),
+        ("evaluate scores.csv --nonsense", "There is no option"),
         ("evaluate absent.csv --report no/folder/r.html", "Cannot write"),
         ("evaluate scores.csv --report ./scores.csv", "is an input"),
         ("evaluate scores.csv --curve a --report a", "same name"),
@@ -185,3 +185,13 @@ def test_demo(cli):
         text in ran.text for text in ("$ verdet check", "PASS.", "score-shift", "per attempt")
     )
     assert "already holds" in cli("demo", "here").error
+
+
+def test_a_file_alone_is_evaluated_and_only_a_near_miss_is_offered(cli, dev):
+    dev.write_csv("s.csv")
+    assert cli("s.csv").out == cli("evaluate", "s.csv").out != ""
+    assert "Did you mean 'evaluate'" in cli("evalute", "s.csv").error
+    assert "Did you mean '--threshold'" in cli("s.csv", "--treshold", 1).error
+    assert "Did you mean 'score'" in cli("s.csv", "--score", "scor").error
+    for line in ("banana", "s.csv --colour red", "s.csv --by site"):
+        assert cli(*line.split()).status == 2 and "Did you mean" not in cli(*line.split()).error

@@ -66,8 +66,8 @@ def test_vector_files(people):
     np.save("pickled.npy", np.array([{}], object))
     pl.DataFrame({"vector": [[1.0], [1.0, 2.0]]}).write_parquet("mixed.parquet")
     bad = {
-        "pickled.npy": "Pickles",
-        write("v.pkl", pickle.dumps(vectors)): "Pickles",
+        "pickled.npy": "is a pickle",
+        write("v.pkl", pickle.dumps(vectors)): "is a pickle",
         "mixed.parquet": "mixed dimensions",
         "absent.npy": "Cannot read",
     }

@@ -182,7 +182,7 @@ def test_limits(monkeypatch):
 
 def test_parquet_that_expands_too_far(monkeypatch):
     monkeypatch.setattr(limits, "EXPANDED_BYTES", 1 << 20)
-    pl.DataFrame({"vector": np.zeros((1000, 512), np.float32)}).write_parquet("v.parquet")
+    pl.DataFrame({"vector": np.zeros((10_000, 512), np.float32)}).write_parquet("v.parquet")
     for options in ({"source": "v.parquet"}, {"embeddings": "v.parquet", "samples": {"subject": [1]}}):
         with pytest.raises(InputError, match="expands"):
             verdet.read(**options)

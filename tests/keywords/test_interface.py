@@ -58,7 +58,7 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(cli):
     with pytest.raises(verdet.InputError, match="^max_far= must be"):
         verdet.plan(max_far="--x")
     assert cli("plan", "--max-far", "x").error.startswith("Error: --max-far must be")
-    with pytest.raises(verdet.InputError, match="'fars' does not apply here. Did you mean far=?"):
+    with pytest.raises(verdet.InputError, match="'fars' does not apply here. Did you mean 'far'?"):
         verdet.evaluate("s.csv", fars=0.01)
     with pytest.raises(verdet.InputError, match="'--max-far'"):  # A user's own text stays as it is.
         verdet.evaluate({"score": [1, 2], "label": [0, 1]}, by="--max-far")

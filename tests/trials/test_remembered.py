@@ -39,7 +39,7 @@ def test_a_policy_remembers_markers(dev, test, marker):
         assert policy.decide(marker) is policy.decide(np.float32(marker)) is False
         for kind in (np.float32, np.float64):
             assert policy.decide(np.array([marker, 3], kind)).tolist() == [False, True]
-        unaware = verdet.read(failing)
+        unaware = verdet.read(failing, missing_value="none")
         assert check(unaware, policy).verdict == "fail" and not policy.decide(unaware)[:100].any()
     with pytest.raises(InputError, match="contradicts"):
         check(failing, policy, missing="drop")
@@ -83,7 +83,7 @@ def test_a_policy_remembers_the_subjects_of_embeddings(rng):
 @pytest.mark.parametrize(
     ("column", "other", "option"),
     [
-        ("similarity", "distance", "score"),
+        ("similarity", "probability", "score"),
         ("similarity", "score", "score"),
         ("score (old)", "score (new)", "score"),
         ("truth", "label", "label"),

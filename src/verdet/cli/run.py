@@ -11,17 +11,18 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NoReturn
 
-from cyclopts import CycloptsError
+from cyclopts import CycloptsError, UnknownOptionError
 
 import verdet
 from verdet.cli.commands import COMMANDS, DemoOptions, Typed, parser
 from verdet.cli.help import print_help
 from verdet.cli.output import console, deliver
 from verdet.io.sources import drop_prefetched, prefetch
-from verdet.keywords.kinds import Language
-from verdet.messages import InputError, Text, Wording, shell_line
+from verdet.keywords.kinds import Language, declared
+from verdet.messages import InputError, Text, Wording
+from verdet.messages.calls import ShellCall, calling
 from verdet.options import Options
-from verdet.progress import command_line
+from verdet.options.values import did_you_mean
 
 BAD_INPUT = 2
 INTERRUPTED = 128 + signal.SIGINT
@@ -48,7 +49,7 @@ def _language(arguments: Sequence[str]) -> Language:
 def _complain(message: Text) -> int:
     # As a plain string, the message keeps the terms that it was raised with.
     with suppress(OSError):
-        print(Text("Error: {message}", message=str.__str__(message)), file=sys.stderr)
+        print(Text("Error: {message}", message="") + message, file=sys.stderr)
     return BAD_INPUT
 
 
@@ -56,10 +57,16 @@ def run(arguments: Sequence[str]) -> int:
     """One command line, as ``verdet`` would run it. Returns the exit status."""
     with Wording(_language(arguments)).applied():
         try:
-            status = _dispatch(arguments)
+            status = _dispatch(_with_command(arguments))
             sys.stdout.flush()
         except InputError as error:
             return _complain(error.text)
+        except UnknownOptionError as error:
+            typed = (error.token.keyword or error.token.value).partition("=")[0]
+            hint = did_you_mean(typed, [argument.name for argument in error.argument_collection])
+            return _complain(
+                Text("There is no option {typed:q} here.{hint} See verdet --help.", typed=typed, hint=hint)
+            )
         except CycloptsError as error:
             error.verbose = False
             return _complain(Text("{cause} See verdet --help.", cause=" ".join(str(error).split())))
@@ -82,6 +89,22 @@ def run(arguments: Sequence[str]) -> int:
     return status
 
 
+def _with_command(arguments: Sequence[str]) -> Sequence[str]:
+    """``verdet FILE`` evaluates it. A bare word that names no file is more likely a mistyped command."""
+    first = arguments[0] if arguments else "--help"
+    if first in COMMANDS or (first.startswith("-") and first != "-"):
+        return arguments
+    if not first.isalpha() or os.path.exists(first):  # noqa: PTH110 (it never raises)
+        return ["evaluate", *arguments]
+    raise InputError(
+        Text(
+            "{word:q} is neither a command nor a file.{hint} See verdet --help.",
+            word=first,
+            hint=did_you_mean(first, COMMANDS),
+        )
+    )
+
+
 def _dispatch(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
     if not arguments or {"--help", "-h"} & set(arguments):
@@ -90,20 +113,19 @@ def _dispatch(arguments: Sequence[str]) -> int:
     typed = parser([name] if name else COMMANDS)(list(arguments), exit_on_error=False, print_error=False)
     if not isinstance(typed, Typed):
         return 0  # Cyclopts has answered by itself, as for --version.
-    token = command_line.set(shell_line(["verdet", *arguments]))
-    try:
-        return _carry_out(typed)
-    finally:
-        drop_prefetched()
-        command_line.reset(token)
-
-
-def _carry_out(typed: Typed) -> int:
-    """Studies are imported only now, while the first file is being read."""
     if typed.name == "demo":
         from verdet.cli.demo import tell
 
         return tell(next(iter(typed.inputs), None), Options.parse(DemoOptions, typed.options), run)
+    try:
+        with calling(ShellCall(arguments, declared(COMMANDS[typed.name].takes))):
+            return _carry_out(typed)
+    finally:
+        drop_prefetched()
+
+
+def _carry_out(typed: Typed) -> int:
+    """Studies are imported only now, while the first file is being read."""
     files = typed.inputs[0] if typed.inputs else None
     if isinstance(files, list) and "samples" not in typed.options:
         prefetch(files[0])

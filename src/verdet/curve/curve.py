@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from verdet.arrays import Floats, Integers, as_array, as_scores, select, sort_in_place
+from verdet.arrays import Floats, Integers, as_array, as_scores, flat_scores, select, sort_in_place
 from verdet.curve import measures
 from verdet.curve.cuts import Counts, Cuts
 from verdet.curve.labels import as_weights, positive_mask
@@ -116,10 +116,10 @@ class Curve(Cuts):
         Parameters
         ----------
         y_true : array-like
-            1/0, 1/-1, booleans, or any two values.
+            1/0, 1/-1, booleans, or any values with ``positive``.
         y_score : array-like
         positive : optional
-            The label of the genuine class, where it is not plain.
+            The label of the genuine class, where it is not plain. All other labels are then impostors.
         weights : array-like, optional
         distance, ties, missing
             As for ``Curve``.
@@ -133,7 +133,7 @@ class Curve(Cuts):
         >>> Curve.from_labels([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.1]).auc()
         0.75
         """
-        scores = as_scores(y_score)
+        scores = flat_scores(y_score)
         genuine = positive_mask(as_array(y_true), len(scores), positive)
         curve = cls.__new__(cls)
         rule = curve.rule = Rule.of(distance, ties)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verdet.arrays import Floats, Mask, as_scores
+from verdet.arrays import Floats, Mask, flat_scores
 from verdet.messages import InputError, Text
 
 
@@ -16,8 +16,12 @@ def _check_length(given: int, scores: int) -> None:
         )
 
 
+def _has_none(labels: NDArray[Any]) -> bool:
+    return labels.dtype == object and None in set(labels)
+
+
 def positive_mask(labels: NDArray[Any], scores: int, positive: Any) -> Mask:
-    """Which trials are genuine. There may be two label values at most."""
+    """Which trials are genuine. With ``positive``, that is one class against all the others."""
     labels = labels.ravel()
     _check_length(len(labels), scores)
     if labels.dtype == bool and positive is None:
@@ -28,22 +32,24 @@ def positive_mask(labels: NDArray[Any], scores: int, positive: Any) -> Mask:
         if not others:
             return genuine
         other = labels[genuine.argmin()]
-        named = other in (0, -1) if positive is None else others < len(labels) or other in (0, 1, -1)
-        if named and np.count_nonzero(labels == other) == others:
+        if other in ((0, -1) if positive is None else (0, 1, -1)) and np.count_nonzero(labels == other) == others:
+            return genuine
+        # A missing label, which differs from itself, is of no class.
+        if positive is not None and others < len(labels) and not (labels != labels).any() and not _has_none(labels):
             return genuine
     except TypeError:  # pandas' NA refuses to be compared.
         pass
     raise InputError(
         Text(
-            "The labels hold {values:list}. They must be 1/0, 1/-1 or booleans, or two values of which positive= (in "
-            "verdet.metrics, pos_label=) names one.",
+            "The labels hold {values:list}. They must be 1/0, 1/-1 or booleans, or else positive= (in verdet.metrics, "
+            "pos_label=) must name one of them. None may be missing.",
             values=sorted(set(map(str, labels.tolist()))),
         )
     )
 
 
 def as_weights(weights: Any, scores: int) -> Floats:
-    values = as_scores(weights).astype(np.float64, copy=False)
+    values = flat_scores(weights).astype(np.float64, copy=False)
     _check_length(len(values), scores)
     if len(values) and not (values.min() >= 0 and values.max() < np.inf):
         raise InputError(Text("Weights must be finite numbers, none of them negative."))

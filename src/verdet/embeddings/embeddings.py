@@ -31,6 +31,7 @@ from verdet.trials.joins.columns import id_columns
 from verdet.trials.joins.keys import load_key
 from verdet.trials.remembered import Remembered, StoredReading
 from verdet.trials.samples import describe_samples, for_rows, load_descriptions
+from verdet.trials.trials import Generated
 
 MAX_CLASSES = 300
 _FEW_NUMBERS = 12
@@ -46,7 +47,7 @@ _ROLES = {
     "test": 1,
     "测试": 1,
 }
-_OF_A_KEY = ("key", "key_columns", "positive", "negative", "label")
+_OF_A_KEY = ("key", "key_columns", "positive", "negative", "others", "label")
 _APPLY = {*declared(Sampled), "missing", "independent", "people", *_OF_A_KEY}
 
 
@@ -222,7 +223,7 @@ class Embeddings:
         roles = ["reference_subject", "probe_subject"] if self.subject_column else []
         roles += ["reference", "probe"] if self.id_column else []
         given |= {role: role for role in roles} | self.options.given(Deciding)
-        trials = Trials.read(table, Options(score=("score",), where=self.pair_conditions, **given))
+        trials = Generated.read(table, Options(score=("score",), where=self.pair_conditions, **given))
         trials.has_columns, trials.metric = False, self.options.metric
         trials.subject_pattern = self.options.subject_pattern
         trials.sample_subjects = self.stored_reading().sample_subjects

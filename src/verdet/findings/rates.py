@@ -20,7 +20,7 @@ def reversed_scores(curve: Curve, auc: float | None, other_label: str | None) ->
     if auc is None or auc >= 0.5:
         return
     sizes = {"g": curve.genuine.total, "i": curve.impostor.total}
-    direction = Text("leave out --distance") if curve.rule.distance else Text("give --distance")
+    direction = Text("leave out {distance}") if curve.rule.distance else Text("give {distance}")
     swap = Text("--positive {label:q}", label=other_label) if other_label is not None else Text("--positive")
     yield Finding(
         "reversed-scores",

@@ -1,9 +1,10 @@
 """Findings about the rows that were read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from verdet.io.sources import Source
 from verdet.messages import Finding, Text
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 
@@ -117,11 +118,27 @@ def similar_ids(trials: Trials) -> Iterator[Finding]:
         )
 
 
+def guessed_encodings(sources: Iterable[Source]) -> Iterator[Finding]:
+    for source in sources:
+        if source.guess is not None:
+            encoding = source.guess.encoding
+            message = Text("{file} is not UTF-8, and was read as {encoding}.", file=source.name, encoding=encoding)
+            advice = Text("That is a guess. If some text looks garbled, give --encoding.")
+            yield Finding("guessed-encoding", "note", message, advice, details={"encoding": encoding})
+
+
+def other_subsets(left_out: Mapping[str, int]) -> Iterator[Finding]:
+    if rows := left_out.get("other_subsets"):
+        message = Text("Used the subset 'eval', as the official figures do, and left out {n:row|rows}.", n=rows)
+        yield Finding("official-subset", "note", message, Text("For another, give --where subset=NAME."), "subset")
+
+
 def row_findings(trials: Trials, *, frames: bool) -> Iterator[Finding]:
     unscored = trials.unscored()
     kept = [trials.total(unscored & (trials.kinds == kind)) if unscored.any() else 0 for kind in (GENUINE, IMPOSTOR)]
     yield from missing_scores(trials.left_out, *kept)
     yield from self_comparisons(trials.left_out)
+    yield from other_subsets(trials.left_out)
     yield from contradicted_labels(trials)
     yield from similar_ids(trials)
     if not frames:

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from verdet.arrays import Floats
-from verdet.io.spelling import MISSING_WORDS
+from verdet.io.spelling import MISSING_WORDS, PRINTED
 from verdet.messages import Text
 
 _GROUPED_BY_COMMA = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _GROUPED_BY_POINT = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 
+YEAR_MONTH = r"^(\d{4})[-/年M](\d\d?)月?$"
 _CLOCKS = (" %H:%M:%S%.f", " %I:%M:%S%.f %p", " %H:%M", " %I:%M %p", "", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z")
 _DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%m-%Y", "%m-%d-%Y")
 
@@ -29,6 +30,11 @@ def _first(mask: pl.Series) -> int:
     return int(mask.arg_true()[0])
 
 
+def without_printing(cells: pl.Series) -> pl.Series:
+    """0.55 for tensor([0.55]) and its like."""
+    return cells.str.replace(PRINTED, "${1}") if cells.str.contains_any([")", "]"]).any() else cells
+
+
 def parse_numbers(cells: pl.Series, markers: tuple[str, ...] = ()) -> pl.Series:
     """Text as float64; null for an empty cell, a word such as NA, or one of the ``markers``."""
     if _is_plain(cells.head(1000)):
@@ -38,7 +44,8 @@ def parse_numbers(cells: pl.Series, markers: tuple[str, ...] = ()) -> pl.Series:
         odd = cells.filter(numbers.is_null() & cells.is_not_null())
         if _is_missing(odd, markers).all():
             return numbers
-    text = cells.set(_is_missing(cells, markers), None).str.strip_chars()
+    text = without_printing(cells.str.strip_chars())
+    text = text.set(_is_missing(text, markers), None)
     text = text.str.replace("−", "-", literal=True)
     if text.str.contains(",", literal=True).any():
         text = _without_commas(text)
@@ -131,7 +138,8 @@ def parse_times(cells: pl.Series) -> pl.Series:
         text = "1970-01-01 " + text
     if not text.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d \d\d:").all():
         text = (
-            text.str.replace(r"^(\d+)[-/.年](\d+)[-/.月](\d+)日?[T\s]*", "${1}-${2}-${3} ")
+            text.str.replace(YEAR_MONTH, "${1}-${2}-01")
+            .str.replace(r"^(\d+)[-/.年](\d+)[-/.月](\d+)日?[T\s]*", "${1}-${2}-${3} ")
             .str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
             .str.replace(r"^(\d{4})(\d\d)(\d\d)[T_ ](\d\d)(\d\d)(\d\d)$", "${1}-${2}-${3} ${4}:${5}:${6}")
             .str.strip_chars()

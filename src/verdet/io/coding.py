@@ -15,6 +15,7 @@ from verdet.parallel import block_by_block, in_threads
 Hashes = NDArray[np.uint64]
 # pandas writes the id 7 as 7.0 once its column has a gap.
 WHOLE_FLOAT = r"^(-?\d+)\.0$"
+MOST_EXACT = 2**53
 _SAMPLE = 500_000
 # What a spreadsheet makes of a long id.
 _SCIENTIFIC, _ROUNDED = r"\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)", r"\d{15}000"
@@ -28,10 +29,18 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         values = values.fill_nan(None)
         whole = values.cast(pl.Int64, strict=False)
-        values = whole if (whole.cast(values.dtype).eq_missing(values)).all() else values
+        # Past 2⁵³ a float has lost an id's last digits, and its exponent shows that.
+        is_exact = whole.cast(values.dtype).eq_missing(values).all() and not (values.abs() > MOST_EXACT).any()
+        values = whole if is_exact else values
     if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.Series(values.name, [None if v is None else str(v) for v in values.to_list()], pl.String)
     return values.cast(pl.String)
+
+
+def in_one_form(text: pl.Series) -> pl.Series:
+    """Text in Unicode's NFKC, in which ids and group names are compared."""
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFKC")
 
 
 def hashed(values: pl.Series) -> Hashes:
@@ -114,7 +123,7 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
 
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
     """Each value's place among the sorted names, where spellings such as " 7" and "7.0" are one; -1 for a blank."""
-    values = (values.fill_null("") if values.has_nulls() else values).str.strip_chars()
+    values = in_one_form(values.fill_null("") if values.has_nulls() else values).str.strip_chars()
     if values.str.ends_with(".0").any():
         values = values.str.replace(WHOLE_FLOAT, "${1}")
     order = values.arg_sort()
@@ -158,6 +167,12 @@ def rows_by_code(codes: Integers, count: int) -> list[Integers]:
 def loosely(ids: pl.Series) -> pl.Series:
     """Ids without what a spreadsheet or pandas may change: letter case, and the zeros before a number."""
     return ids.str.to_lowercase().str.replace(r"^0+(\d+)$", "${1}")
+
+
+def may_hold_false_ids(ids: pl.Series) -> bool:
+    """A quick look at many ids. A spreadsheet rounds all long ones alike, so the first show that."""
+    is_short = ids.str.len_bytes() <= max(map(len, NO_ID_WORDS))
+    return bool(ids.head(1000).str.contains(_MAY_BE_FALSE).any() or ids.filter(is_short).is_in(NO_ID_WORDS).any())
 
 
 def false_id(names: pl.Series) -> tuple[int, Text] | None:

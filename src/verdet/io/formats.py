@@ -1,6 +1,7 @@
 """Any supported file or in-memory frame, as a ``Table``."""
 
 import hashlib
+import numbers
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,43 +10,77 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from verdet import limits
 from verdet.arrays import as_array
 from verdet.io.coding import as_text
-from verdet.io.header import Hints, distinct_names
+from verdet.io.header import HEAD_ROWS, Hints, distinct_names
+from verdet.io.ndarrays import UNNAMED, array_table, as_series, holds_arrays, read_arrays, refuse_pickle
 from verdet.io.sources import Source, as_utf8, cannot_read, load_bytes
+from verdet.io.spelling import plain_label
 from verdet.io.table import ROW, Table
 from verdet.io.text.delimited import read_delimited
 from verdet.io.text.json_rows import read_json
 from verdet.io.workbooks import read_workbook, split_sheet
 from verdet.messages import InputError, Text
+from verdet.options.cells import is_list_of_rows
 from verdet.options.values import refuse
 from verdet.parallel import in_threads
 
 _DIGEST_ROWS = 1 << 18
+_START_BYTES = 4096
 
 
 def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
+def is_array(given: Any) -> bool:
+    """Whether this is an array, a series, a tensor or a list of values, and no table."""
+    if isinstance(given, list | tuple):
+        return bool(given) and (isinstance(given[0], numbers.Number) or is_list_of_rows(given))
+    return hasattr(given, "shape") and not hasattr(given, "columns")
+
+
+def in_memory(table: Table) -> Table:
+    """With the record of a table that came from no file."""
+    frame = table.frame
+    return replace(table, sources=(Source(table.name, lambda: _frame_digest(frame)),))
+
+
+def own_array(values: Any) -> NDArray[Any]:
+    """A copy, so that the caller may go on to change theirs."""
+    if (
+        hasattr(values, "isna")
+        or isinstance(values, pl.Series)
+        or (isinstance(values, list | tuple) and not is_list_of_rows(values))
+    ):
+        return as_series(values).to_numpy()
+    return np.array(as_array(values))
+
+
 def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bool = False) -> Table:
-    """A path, ``-``, a pandas, Polars or Arrow table, or a mapping of columns."""
+    """A path, ``-``, a pandas, Polars or Arrow table, a mapping of columns, or one array."""
     if isinstance(given, Table):
         return given
     if is_path(given):
         path, sheet = split_sheet(given)
         data, source = load_bytes(path)
-        table = parse_table(data, str(given) if sheet else source.name, replace(hints, sheet=sheet or hints.sheet))
+        table = parse_table(
+            data, source, str(given) if sheet else source.name, replace(hints, sheet=sheet or hints.sheet)
+        )
+        table = replace(table, sources=(source,))
     else:
         _refuse_sheet(name, hints)
-        table = _with_own_names(_frame(given, name), name, hints)
-        frame = table.frame
-        source = Source(name, lambda: _frame_digest(frame))
+        if is_array(given):
+            with naming_faults(name):
+                table = in_memory(array_table({UNNAMED: own_array(given)}, name, hints))
+        else:
+            table = in_memory(_with_own_names(_frame(given, name), name, hints))
     if not len(table) and not allow_empty:
         raise InputError(Text("{file} has no rows of data.", file=table.name))
-    return replace(table, sources=(source,))
+    return table
 
 
 def _refuse_sheet(name: str, hints: Hints) -> None:
@@ -60,8 +95,12 @@ def _with_own_names(frame: pl.DataFrame, name: str, hints: Hints) -> Table:
     return Table.of_frame(frame, name)
 
 
-def parse_table(data: bytes, name: str, hints: Hints) -> Table:
+def parse_table(data: bytes, source: Source, name: str, hints: Hints) -> Table:
     """The content decides the format, whatever the file's name."""
+    refuse_pickle(data[:_START_BYTES], name)
+    if holds_arrays(data[:_START_BYTES]):
+        with naming_faults(name):
+            return read_arrays(data, name, hints)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         with naming_faults(name):
             return read_workbook(data, name, hints)
@@ -69,7 +108,17 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
     if data.startswith(b"PAR1"):
         with naming_faults(name):
             return _with_own_names(checked_parquet(pl.scan_parquet(data), name, len(data)).collect(), name, hints)
-    data = as_utf8(data, name, hints.encoding)
+    text, source.guess = as_utf8(data, name, hints.encoding)
+    table = _parse_text(text, name, hints)
+    if source.guess is not None:
+        head = table.frame.head(HEAD_ROWS).select(pl.col(pl.String))
+        cells = {cell for column in head[:, :HEAD_ROWS] for cell in column if cell}
+        source.guess.confirm_by(filter(hints.knows, table.header or ()))
+        source.guess.confirm_by(cell for cell in cells if plain_label(cell) in hints.value_words)
+    return table
+
+
+def _parse_text(data: bytes, name: str, hints: Hints) -> Table:
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
         with naming_faults(name):
@@ -80,7 +129,7 @@ def parse_table(data: bytes, name: str, hints: Hints) -> Table:
 def checked_parquet(scan: pl.LazyFrame, name: str, size: int) -> pl.LazyFrame:
     """Its first rows show what the whole would expand to."""
     head, rows = scan.head(16).collect(), scan.select(pl.len()).collect().item()
-    limits.check_expansion(name, size, int(head.estimated_size() * rows / max(len(head), 1)))
+    limits.check_expansion(name, size, int(head.estimated_size() * rows / max(len(head), 1)), limits.PARQUET_ALLOWANCE)
     return scan
 
 
@@ -108,23 +157,6 @@ def _frame(given: Any, name: str) -> pl.DataFrame:
         columns = list(given.items())
         names = distinct_names([str(key) for key, _ in columns])
         return pl.DataFrame([as_series(values).alias(key) for key, (_, values) in zip(names, columns, strict=True)])
-
-
-def as_series(values: Any) -> pl.Series:
-    """One column. pandas goes through NumPy where it can, so that PyArrow is not needed."""
-    if isinstance(values, pl.Series):
-        return values
-    if isinstance(values, list | tuple):
-        # Polars would turn a late 0.7 among integers into 0 if it were not made a float first.
-        kinds = set(map(type, values))
-        kind = pl.Float64 if kinds <= {bool, int, float, type(None)} and float in kinds else None
-        return pl.Series(values=[None if value != value else value for value in values], dtype=kind, strict=False)
-    if hasattr(values, "isna") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
-        if getattr(values.dtype, "storage", None) == "pyarrow":
-            return pl.Series(values)
-        return pl.Series(values.to_numpy(object, na_value=None).tolist(), strict=False)
-    array = as_array(values)
-    return as_series(array.tolist()) if array.dtype.kind in "OU" else pl.Series(array.copy())
 
 
 def _frame_digest(frame: pl.DataFrame) -> str:

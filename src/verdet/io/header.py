@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from verdet import limits
-from verdet.io.spelling import MISSING_WORDS, is_counter, plain_label, plain_name
+from verdet.io.spelling import MISSING_WORDS, PRINTED, is_counter, plain_label, plain_name
 from verdet.messages import InputError, Text
 from verdet.options.values import flag, split_commas
 
@@ -32,8 +32,10 @@ class Hints:
     columns_option: str = "columns"
     names: frozenset[str] = frozenset()
     """Plainly spelled words that are column names."""
+    mentioned: frozenset[str] = frozenset()
+    """Those of them that the user named."""
     floats: frozenset[str] = frozenset()
-    """Those of them whose columns hold real numbers."""
+    """Those whose columns hold real numbers."""
     signs: frozenset[str] = frozenset()
     """Those whose columns may hold only 0, 1 and -1."""
     value_words: frozenset[str] = frozenset()
@@ -60,7 +62,8 @@ class Layout:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    printed = cell.endswith((")", "]")) and re.match(PRINTED, cell)
+    return bool(_NUMBER.fullmatch(printed[1] if printed else cell))
 
 
 def filled_width(row: Row) -> int:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from verdet import limits
+from verdet.io.guesses import Guess
 from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.parallel import Outcome
@@ -37,6 +38,8 @@ def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
 class Source:
     """One input and its SHA-256. A large file's is worked out in the background, any other when asked for."""
 
+    guess: Guess | None = None
+
     def __init__(self, name: str, digest: Callable[[], str], *, in_background: bool = False) -> None:
         self.name, self._digest = name, _in_background(digest).result if in_background else digest
 
@@ -53,7 +56,7 @@ class Source:
         return self._digest()
 
     def __getstate__(self) -> dict[str, object]:
-        return {"name": self.name, "sha256": self.sha256}
+        return {"name": self.name, "sha256": self.sha256, "guess": self.guess}
 
 
 def cannot_read(name: FilePath, cause: object) -> InputError:
@@ -87,7 +90,7 @@ _piped: ContextVar[dict[str, bytes] | None] = ContextVar("piped", default=None)
 @contextmanager
 def keeping_pipes() -> Iterator[None]:
     """A study may start again, and a pipe can be read only once."""
-    token = _piped.set({})
+    token = _piped.set(_piped.get() or {})
     try:
         yield
     finally:
@@ -117,7 +120,7 @@ def _load(path: FilePath) -> tuple[bytes, Source]:
 
 
 def _open_packed(stored: bytes, name: str) -> Any:
-    """A stream of the content; ``None`` for a file that is not compressed, or is a workbook."""
+    """A stream of the content; ``None`` for a file that is not compressed, or is zipped by its format."""
     for start, library in ((rb"\x1f\x8b", gzip), (rb"\xfd7zXZ", lzma), (rb"BZh\d1AY", bz2)):
         if re.match(start, stored):
             return library.open(io.BytesIO(stored))
@@ -125,7 +128,7 @@ def _open_packed(stored: bytes, name: str) -> Any:
         return None
     archive = zipfile.ZipFile(io.BytesIO(stored))
     members = [member for member in archive.namelist() if not re.search(r"/$|(^|/)\.", member)]
-    if {"[Content_Types].xml", "mimetype"} & set(members):
+    if any(re.fullmatch(r"\[Content_Types]\.xml|mimetype|.*\.npy|.*/data\.pkl", member) for member in members):
         return None
     if len(members) != 1:
         raise InputError(
@@ -149,18 +152,20 @@ def _unpacked(stored: bytes, name: str) -> bytes:
     return content.getvalue()
 
 
-def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
-    """The text, in UTF-8 and with no byte-order mark."""
+def as_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, Guess | None]:
+    """The text, in UTF-8 and with no byte-order mark; and its encoding, where that is only a guess."""
     if encoding is None and data.isascii():
-        return data
+        return data, None
     import charset_normalizer
 
     try:
+        if encoding is not None:
+            return data.decode(encoding).replace("\ufeff", "").encode(), None
         # Left to rank them, the library takes some valid UTF-8 for GBK or Windows-1252.
-        readings = () if encoding else charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
-        text = data.decode(encoding) if encoding else min(readings, key=lambda r: r.encoding != "utf_8", default=None)
-        if text is not None:
-            return str(text).replace("\ufeff", "").encode()
+        readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
+        if (best := min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)) is not None:
+            guess = None if best.encoding.startswith("utf") else Guess(best.encoding)
+            return str(best).replace("\ufeff", "").encode(), guess
     except (LookupError, UnicodeError) as error:
         raise cannot_read(name, error) from None
     raise not_text(name)
@@ -169,8 +174,8 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
 def not_text(name: str) -> InputError:
     return InputError(
         Text(
-            "{file} is not a table that verdet reads (text, Parquet, JSON Lines or xlsx). If it is text, name "
-            "its encoding with --encoding.",
+            "{file} is not a table that verdet reads (text, Parquet, JSON Lines, xlsx, npy, npz or mat). If it is "
+            "text, name its encoding with --encoding.",
             file=name,
         )
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,17 +14,29 @@ import polars as pl
 
 from verdet import limits
 from verdet.arrays import Floats, Integers, as_scores
-from verdet.io.cells import CellError, parse_numbers, parse_times, refuse_thousands_points, without_markers
-from verdet.io.coding import as_text, encode, false_id
+from verdet.io.cells import (
+    CellError,
+    parse_numbers,
+    parse_times,
+    refuse_thousands_points,
+    without_markers,
+    without_printing,
+)
+from verdet.io.coding import MOST_EXACT, as_text, encode, false_id
 from verdet.io.header import Layout
 from verdet.io.sources import Source
-from verdet.io.spelling import is_total, numbers_rows, plain_name, remark
-from verdet.messages import InputError, Text
-from verdet.options.values import flag
+from verdet.io.spelling import is_total, nfkc, numbers_rows, plain_name, remark
+from verdet.messages import InputError, Suggestion, Text
+from verdet.options.values import did_you_mean, flag
 
 ROW = "\x1frow"
 BLANK = "(blank)"
 _FEW_GROUPS = 200
+
+
+def _has_long_ids(cells: pl.Series) -> bool:
+    """Whole numbers that would lose digits beside another shard's floats."""
+    return cells.dtype.is_integer() and bool((cells.cast(pl.Float64).abs() >= MOST_EXACT).any())
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,8 @@ class Table:
     key: tuple[Table, pl.Series] | None = None
     """A key that lent some of the columns, and the row number here of each of its rows."""
     has_decimal_commas: bool = False
+    shape: tuple[int, ...] | None = None
+    """Of the arrays that were flattened into it."""
 
     @staticmethod
     def of_frame(frame: pl.DataFrame, name: str, first_row: int = 1) -> Table:
@@ -85,6 +98,10 @@ class Table:
             frames.append(table.frame.with_columns(pl.col(ROW) + offset))
             offset += table.row_number(len(table) - 1)
         sources = tuple(source for table in tables for source in table.sources)
+        for column in tables[0].columns:
+            parts_of_it = [frame[column] for frame in frames]
+            if len({cells.dtype for cells in parts_of_it}) > 1 and any(map(_has_long_ids, parts_of_it)):
+                frames = [frame.with_columns(as_text(frame[column])) for frame in frames]
         return Table(pl.concat(frames, how="vertical_relaxed"), name, tables[0].header, sources, tuple(parts))
 
     def __len__(self) -> int:
@@ -153,17 +170,24 @@ class Table:
     def find(self, wanted: str | int, keyword: str) -> str:
         found = self.match(wanted)
         if found is None:
-            close = difflib.get_close_matches(str(wanted), self.columns[:1000], 12, 0)
             raise InputError(
                 Text(
-                    "{file} has no column {wanted:q} for {option}. Its columns are {columns:list}.",
+                    "{file} has no column {wanted:q} for {option}.{hint} Its columns are {columns:list}.",
                     file=self.name,
                     wanted=wanted,
                     option=flag(keyword),
-                    columns=self.columns if len(self.columns) <= 12 else close,
+                    hint=did_you_mean(str(wanted), self.columns[:1000]),
+                    columns=self.columns,
                 )
             )
+        self.confirm_encoding([str(wanted)])
         return found
+
+    def confirm_encoding(self, expected: Sequence[str]) -> None:
+        """These words were looked for in the table, and found."""
+        for source in self.sources:
+            if source.guess is not None:
+                source.guess.confirm_by(expected)
 
     def file_of(self, column: str) -> str:
         return self.key[0].name if self.key is not None and column in self.key[0].columns else self.name
@@ -174,10 +198,12 @@ class Table:
     def row_numbers(self, indices: Integers) -> list[int]:
         return self.frame[ROW].gather(indices).to_list()
 
-    def error(self, index: int, column: str, problem: Text, code: str | None = None) -> InputError:
+    def error(
+        self, index: int, column: str, problem: Text, code: str | None = None, suggestions: Sequence[Suggestion] = ()
+    ) -> InputError:
         row = self.row_number(index)
         if self.key is not None and column in self.key[0].columns and row:
-            return self.key[0].error((self.key[1] == row).arg_true()[0], column, problem, code)
+            return self.key[0].error((self.key[1] == row).arg_true()[0], column, problem, code, suggestions)
         before, file = max((part for part in self.parts if part[0] < row), default=(0, self.name))
         return InputError(
             Text(
@@ -188,6 +214,7 @@ class Table:
                 problem=problem,
             ),
             code,
+            suggestions,
         )
 
     @contextmanager
@@ -218,8 +245,7 @@ class Table:
         if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
             return cells.dtype.is_numeric()
         text = (
-            cells.cast(pl.String)
-            .drop_nulls()
+            without_printing(cells.cast(pl.String).drop_nulls())
             .str.replace(",", ".", literal=True)
             .str.strip_chars("%％ ")
             .str.replace("−", "-")
@@ -270,12 +296,23 @@ class Table:
                 )
             )
 
-    def groups(self, columns: Sequence[str], *, any_case: bool = False) -> tuple[Integers, list[str]]:
+    def refuse_guessed_names(self, column: str, expected: Sequence[str] = ()) -> None:
+        for source in self.sources:
+            if source.guess is not None and not source.guess.is_confirmed:
+                names = self.text(column).drop_nulls().unique(maintain_order=True).head(limits.GROUPS).to_list()
+                parts = {nfkc(part) for name in expected for part in (name, *name.split("/"))}
+                source.guess.confirm_by(name for name in names if nfkc(name) in parts)
+                source.guess.refuse_names(source.name, column, names)
+
+    def groups(
+        self, columns: Sequence[str], *, any_case: bool = False, expected: Sequence[str] = ()
+    ) -> tuple[Integers, list[str]]:
         """A code for each row and the name of each code. Several columns are crossed, as ``day/rgb``."""
         crossed: Any = None
         names: list[str] = []
         for column in columns:
             [codes], values = encode(self.frame[column])
+            self.refuse_guessed_names(column, expected)
             if not any_case:
                 self.refuse_two_spellings(column, values)
             labels = values.head(limits.GROUPS + 1).to_list()

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from verdet import limits
 from verdet.arrays import as_array
 from verdet.io.formats import checked_parquet, is_path, naming_faults
+from verdet.io.ndarrays import holds_arrays, named_arrays, refuse_pickle
 from verdet.io.sources import Source
 from verdet.messages import InputError, Text
 
@@ -64,23 +64,16 @@ def _safetensors(path: str) -> NDArray[Any]:
 def _from_file(path: str) -> NDArray[Any]:
     with Path(path).open("rb") as file:
         start = file.read(256)
+    refuse_pickle(start, path)
     if start.startswith(b"PAR1"):
         return _parquet(path)
     if start[8:9] == b"{":
         return _safetensors(path)
-    if not start.startswith((b"\x93NUMPY", b"PK")) or b"'|O'" in start or b"data.pkl" in start:
-        raise InputError(
-            Text(
-                "{file} is not a plain .npy, .npz, .safetensors or .parquet matrix. Pickles can run code, and are "
-                "never loaded.",
-                file=path,
-            )
-        )
     if start.startswith(b"\x93NUMPY"):
         return np.load(path, mmap_mode="r")
-    with np.load(path) as archive:
-        limits.check_archive(path, Path(path).stat().st_size, archive.zip)
-        arrays = {key: archive[key] for key in archive.files}
+    if not holds_arrays(start):
+        raise InputError(Text("{file} is not a .npy, .npz, .mat, .safetensors or .parquet matrix.", file=path))
+    arrays = named_arrays(Path(path).read_bytes(), path)
     return arrays[_only_matrix(path, {key: array.shape for key, array in arrays.items()})]
 
 

@@ -4,7 +4,6 @@ import io
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -21,8 +20,8 @@ from verdet.parallel import in_threads
 
 
 def split_sheet(given: FilePath) -> tuple[FilePath, str | None]:
-    """``book.xlsx#dev`` is a sheet of a workbook, unless a file has that very name."""
-    named = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))#([^/\\]+)", str(given), re.IGNORECASE)
+    """``book.xlsx#dev`` is a sheet of a workbook, and ``x.npz#dev`` an array, unless a file has that very name."""
+    named = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods|npz|mat))#([^/\\]+)", str(given), re.IGNORECASE)
     return (named[1], named[2]) if named and not Path(given).exists() else (given, None)
 
 
@@ -103,11 +102,27 @@ class _Workbook:
                 columns[number] = shown.str.strip_chars().replace("", None)
         return columns
 
-    def merged_down(self, sheet: str) -> Iterator[tuple[int, int, int]]:
-        """The column, first row and last row of each cell that is merged with those below it."""
-        xml = self.archive.read(self.parts[sheet]) if sheet in self.parts else b""
-        for letters, top, bottom in re.findall(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', xml):
-            yield _column_number(letters), int(top), int(bottom)
+    def xml(self, sheet: str) -> bytes:
+        return self.archive.read(self.parts[sheet]) if sheet in self.parts else b""
+
+
+def _with_errors(columns: dict[int, pl.Series], xml: bytes) -> dict[int, pl.Series]:
+    """fastexcel gives #DIV/0! as an empty cell, and a row of those alone would be skipped."""
+    rows: dict[int, list[int]] = {}
+    for letters, row in re.findall(rb'c (?=[^>]*t="e")[^>]*?\br="([A-Z]+)(\d+)"', xml) if b't="e"' in xml else ():
+        rows.setdefault(_column_number(letters), []).append(int(row) - 1)
+    return {n: cells.cast(pl.String).scatter(rows[n], "#N/A") if n in rows else cells for n, cells in columns.items()}
+
+
+def _filled_down(columns: dict[int, pl.Series], xml: bytes, first_row: int) -> dict[int, pl.Series]:
+    """A merged cell holds its value in its first row only."""
+    sources: dict[int, Any] = {}
+    for letters, top, bottom in re.findall(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', xml):
+        if int(top) > first_row and (number := _column_number(letters)) in columns:
+            if number not in sources:
+                sources[number] = np.arange(len(columns[number]))
+            sources[number][int(top) : int(bottom)] = int(top) - 1
+    return columns | {number: columns[number].gather(rows) for number, rows in sources.items()}
 
 
 def _column_number(letters: bytes) -> int:
@@ -118,17 +133,11 @@ def read_workbook(data: bytes, name: str, hints: Hints) -> Table:
     book = _Workbook(data, name)
     sheet = book.choose(hints.sheet)
     columns = book.cells(sheet)
+    xml = book.xml(sheet) if any(cells.has_nulls() for cells in columns.values()) else b""
+    columns = _with_errors(columns, xml)
     head = [[cell or "" for cell in cells.head(HEAD_ROWS)] for cells in columns.values()]
     layout = find_layout([list(row) for row in zip(*head, strict=True)], name, hints)
-    if any(cells.slice(layout.first_row).has_nulls() for cells in columns.values()):
-        # A merged cell holds its value in its first row only.
-        sources: dict[int, Any] = {}
-        for number, top, bottom in book.merged_down(sheet):
-            if top > layout.first_row and number in columns:
-                if number not in sources:
-                    sources[number] = np.arange(len(columns[number]))
-                sources[number][top:bottom] = top - 1
-        columns |= {number: columns[number].gather(rows) for number, rows in sources.items()}
+    columns = _filled_down(columns, xml, layout.first_row)
     body = (_without_midnight(cells.slice(layout.first_row)) for cells in columns.values())
     return Table.of_cells(pl.DataFrame(dict(zip(layout.names, body, strict=True))), name, layout)
 

@@ -20,7 +20,20 @@ from typing import (
 )
 
 KindName = Literal[
-    "text", "flag", "choice", "rate", "share", "limit", "number", "whole", "shares", "pairs", "costs", "file", "files"
+    "text",
+    "column",
+    "flag",
+    "choice",
+    "rate",
+    "share",
+    "limit",
+    "number",
+    "whole",
+    "shares",
+    "pairs",
+    "costs",
+    "file",
+    "files",
 ]
 
 
@@ -93,7 +106,7 @@ TrialsLike: TypeAlias = TableLike | ReadTrials | CurveLike | Sequence[TableLike 
 RateLike: TypeAlias = float | str
 """Such as ``0.001``, ``"0.1%"`` or ``"1/1000"``."""
 Language: TypeAlias = Literal["en", "zh"]
-Terms: TypeAlias = Literal["biometric", "detection"]
+Terms: TypeAlias = Literal["biometric", "detection", "inspection"]
 Ties: TypeAlias = Literal["accept", "reject"]
 Missing: TypeAlias = Literal["reject", "drop"]
 EerMethod: TypeAlias = Literal["interpolated", "nearest", "fvc", "hull"]
@@ -105,6 +118,8 @@ Words = Annotated[str | Sequence[str] | None, Kind("text", repeats=True)]
 Names = Annotated[str | Sequence[str] | None, Kind("text")]
 Column = Annotated[str | int | None, Kind("text")]
 Columns = Annotated[str | int | Sequence[str | int] | None, Kind("text", repeats=True)]
+ColumnOrCells = Annotated[FilePath | int | ArrayLike | None, Kind("column")]
+ColumnsOrCells = Annotated[FilePath | int | ArrayLike | Mapping[str, ArrayLike] | None, Kind("column", repeats=True)]
 Values = Annotated[str | float | Sequence[str | float] | None, Kind("text", repeats=True)]
 Rates = Annotated[RateLike | Sequence[RateLike] | Array | None, Kind("rate", repeats=True)]
 Rate = Annotated[RateLike | None, Kind("rate")]

@@ -6,7 +6,9 @@ from verdet.keywords.kinds import (
     RARE,
     Between,
     Column,
+    ColumnOrCells,
     Columns,
+    ColumnsOrCells,
     Costs,
     Default,
     EerMethod,
@@ -41,9 +43,10 @@ class Sampled(TypedDict, total=False):
     """How any table is read, even one of samples."""
 
     where: Annotated[Words, "Keep rows where COL=VALUE (or !=, <, <=, >, >=)."]
-    subject: Annotated[Column, "Column of the row's one owner."]
+    subject: Annotated[ColumnOrCells, "Column of the row's one owner."]
     subject_pattern: Annotated[Word, "Regex whose first group is a sample id's subject."]
     columns: Annotated[Names, "Names A,B,... for a file with no header."]
+    ignore: Annotated[Columns, "A column that plays no part, whatever its name.", RARE]
     encoding: Annotated[Word, "Text encoding, if it is misjudged.", RARE]
     separator: Annotated[Word, "Field separator: a character, tab or space.", RARE]
     sheet: Annotated[Column, "Sheet of a workbook; or name any as FILE#SHEET.", RARE]
@@ -52,12 +55,16 @@ class Sampled(TypedDict, total=False):
 class Comparisons(Sampled, total=False):
     """Where the scores, labels and ids are."""
 
-    score: Annotated[Columns, "Score column, by header or position from 1."]
-    label: Annotated[Column, "Label column. With none, equal subjects are genuine."]
+    score: Annotated[ColumnsOrCells, "Score column, by header or position from 1."]
+    label: Annotated[ColumnOrCells, "Label column. With none, equal subjects are genuine."]
     positive: Annotated[Values, "Label value of the class of interest."]
     negative: Annotated[Values, "Label value of the other class.", RARE]
+    others: Annotated[
+        Literal["positive", "negative"] | None, "positive|negative: the class of every other label.", RARE
+    ]
+    label_pattern: Annotated[Word, "Regex whose first group is a sample id's label.", RARE]
     missing: Annotated[Missing | None, "reject|drop: what a trial with no score means."]
-    missing_value: Annotated[Values, "A marker, such as -1, that stands for no score.", RARE]
+    missing_value: Annotated[Values, "A marker, such as -1, that stands for no score; or none.", RARE]
     reference: Annotated[Column, "Column of the reference sample's id.", RARE]
     probe: Annotated[Column, "Column of the probe sample's id.", RARE]
     reference_subject: Annotated[Column, "Column of the reference's subject.", RARE]
@@ -90,15 +97,22 @@ class MoreColumns(TypedDict, total=False):
     count: Annotated[Column, "Column of how many trials a row stands for.", RARE]
 
 
-class Scored(Comparisons, WhoWasTested, MoreColumns, total=False):
+class Confidence(TypedDict, total=False):
+    """A step of the policy, which also tells how the table is read."""
+
+    score_of: Annotated[Column, "The score is the confidence in the class that this column predicts.", RARE]
+
+
+class Scored(Comparisons, WhoWasTested, MoreColumns, Confidence, total=False):
     """How a file of scores becomes trials."""
 
     attack_type: Annotated[Column, "Column that is filled on attacks, with their type.", RARE]
-    weight: Annotated[Column, "Column of sampling weights.", RARE]
+    weight: Annotated[ColumnOrCells, "Column of sampling weights.", RARE]
 
 
 class DecisionLog(TypedDict, total=False):
     decision: Annotated[Column, "Column of accept/reject, in a log with no scores.", RARE]
+    decision_positive: Annotated[Values, "The decision that stands for the positive class.", RARE]
 
 
 class Reading(Scored, TwoLists, DecisionLog, total=False):
@@ -107,7 +121,7 @@ class Reading(Scored, TwoLists, DecisionLog, total=False):
 
 class Embedded(TypedDict, total=False):
     embeddings: Annotated[Matrices, "Vectors: .npy, .npz, .safetensors or .parquet."]
-    samples: Annotated[Table, "Table that describes the vectors row by row."]
+    samples: Annotated[Scores, "Table that describes the vectors row by row."]
     metric: Annotated[Literal["cosine", "dot", "euclidean"] | None, "cosine|dot|euclidean.", Default("cosine"), RARE]
     block_size: Annotated[Whole, "Trials held in memory at a time.", RARE]
 
@@ -124,10 +138,11 @@ class Vectors(Streaming, total=False):
 
 class Direction(TypedDict, total=False):
     distance: Annotated[Flag, "Lower scores mean more alike."]
+    lower_is_positive: Annotated[Flag, "As --distance, in detection terms.", RARE]
     ties: Annotated[Ties | None, "accept|reject a score equal to the threshold (accept)."]
 
 
-class Deciding(Direction, total=False):
+class Deciding(Direction, Confidence, total=False):
     """How scores become decisions. Each step of a policy has its options here."""
 
     distance_for: Annotated[Columns, "Of several scores, one that is a distance.", RARE]
@@ -156,7 +171,7 @@ class Stating(Recording, total=False):
     """What every study that states a rate takes."""
 
     confidence: Annotated[Share, "Confidence of every interval (0.95).", Default(0.95)]
-    terms: Annotated[Terms | None, "biometric|detection: FAR and FRR, or FPR and FNR."]
+    terms: Annotated[Terms | None, "biometric|detection|inspection: the rates' names."]
 
 
 class Estimating(Stating, total=False):
@@ -204,6 +219,7 @@ class RateLimits(TypedDict, total=False):
     max_far: Annotated[Limit, "Highest FAR allowed, such as 0.1%."]
     max_frr: Annotated[Limit, "Highest FRR allowed, such as 5%."]
     max_fpr: Annotated[Limit, "As --max-far, in detection terms.", RARE]
+    max_fnr: Annotated[Limit, "As --max-frr, in detection terms.", RARE]
     min_tpr: Annotated[Rate, "Lowest TPR allowed.", RARE]
 
 

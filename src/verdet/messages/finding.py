@@ -1,9 +1,11 @@
 """The two ways of telling a user that something is wrong."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
 
+from verdet.messages.calls import Suggestion, with_commands
 from verdet.messages.text import Text, Wording
 
 
@@ -27,10 +29,10 @@ class InputError(ValueError):
     verdet.messages.finding.InputError: max_far= must be a rate from 0 to 1, ...
     """
 
-    def __init__(self, text: Text, code: str | None = None) -> None:
-        super().__init__(Wording.current()._replace(keywords=True)(text))
-        self.text = text
-        self.code = code
+    def __init__(self, problem: Text, code: str | None = None, suggestions: Sequence[Suggestion] = ()) -> None:
+        self.problem, self.code, self.suggestions = problem, code, suggestions
+        self.text = with_commands(problem, suggestions)
+        super().__init__(Wording.current()._replace(keywords=True)(self.text))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # As from a worker of joblib's. The message stays in the language that it was raised in.

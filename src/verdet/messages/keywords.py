@@ -8,7 +8,7 @@ from verdet.keywords.studies import STUDIES
 
 # An option, and what may be its value: a quotation, a placeholder, a capital, a list with commas, or a word.
 _OPTION = re.compile(r"--([a-z]+(?:-[a-z]+)*)(?: ('[^']*'|\{\w+[^}]*\}|[A-Z](?![A-Za-z])|[a-z]+(?:,[a-z]+)*))?")
-_WORDS_THAT_ARE_VALUES = ("cpu", "comma")
+_WORDS_THAT_ARE_VALUES = ("cpu", "comma", "none")
 
 
 @cache

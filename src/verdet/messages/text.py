@@ -12,27 +12,38 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from verdet.keywords.kinds import Language, Terms
 from verdet.messages.keywords import with_keywords
 
-# Placeholders that every template may use: (biometric, detection).
+# Placeholders that every template may use, in each field's terms.
+_FIELDS = get_args(Terms)
 TERMS = {
-    "genuine": ("genuine", "positive"),
-    "impostor": ("impostor", "negative"),
-    "Genuine": ("Genuine", "Positive"),
-    "Impostor": ("Impostor", "Negative"),
-    "FAR": ("FAR", "FPR"),
-    "FRR": ("FRR", "FNR"),
-    "TAR": ("TAR", "TPR"),
-    "false_accept": ("false accept", "false positive"),
-    "false_reject": ("false reject", "false negative"),
-    "false_accepts": ("false accepts", "false positives"),
-    "false_rejects": ("false rejects", "false negatives"),
-    "accepted": ("accepted", "flagged"),
-    "rejected": ("rejected", "not flagged"),
+    "genuine": ("genuine", "positive", "bad"),
+    "impostor": ("impostor", "negative", "good"),
+    "Genuine": ("Genuine", "Positive", "Bad"),
+    "Impostor": ("Impostor", "Negative", "Good"),
+    "FAR": ("FAR", "FPR", "Overkill rate"),
+    "FRR": ("FRR", "FNR", "Escape rate"),
+    "TAR": ("TAR", "TPR", "Catch rate"),
+    "false_accept": ("false accept", "false positive", "overkill"),
+    "false_reject": ("false reject", "false negative", "escape"),
+    "false_accepts": ("false accepts", "false positives", "overkills"),
+    "false_rejects": ("false rejects", "false negatives", "escapes"),
+    "accepted": ("accepted", "flagged", "stopped"),
+    "rejected": ("rejected", "not flagged", "passed"),
+    "max_far": ("--max-far", "--max-fpr", "--max-fpr"),
+    "max_frr": ("--max-frr", "--max-fnr", "--max-fnr"),
+    "distance": ("--distance", "--lower-is-positive", "--lower-is-positive"),
 }
+# A Chinese trial is a comparison, 比对, counted by 次. A loan or a part is a sample, counted by 个.
+_AS_SAMPLES = (
+    (r"次(独立|\{\w+\})?比对", r"个\1样本"),
+    (r"比对( \{[\w:]+\} )次", r"样本\1个"),
+    ("比对次数", "样本数"),
+    ("比对", "样本"),
+)
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LONGEST_QUOTE = 80
@@ -109,6 +120,9 @@ class Wording(NamedTuple):
 
     def translate(self, template: str) -> str:
         translated = catalogue(self.lang).get(template, template)
+        if self.terms != "biometric" and "比对" in translated:
+            for pattern, replacement in _AS_SAMPLES:
+                translated = re.sub(pattern, replacement, translated)
         return with_keywords(translated) if self.keywords else translated
 
     def __call__(self, text: object) -> str:
@@ -125,7 +139,7 @@ class Text(str):
     """A string that remembers its template and values.
 
     Format specs: ``n`` a count, ``%`` a rate, ``~`` a rough rate, ``q`` a quoted value,
-    ``list`` quoted values, ``join`` bare values, and ``one|many`` a count with its noun.
+    ``list`` quoted values, ``join`` bare values, ``lines`` one below another, and ``one|many`` a count with its noun.
 
     >>> Text("No {false_accept} in {n:try|tries}.", n=2995)
     'No false accept in 2,995 tries.'
@@ -156,8 +170,7 @@ class _Formatter(string.Formatter):
     def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if key in kwargs:
             return kwargs[str(key)]
-        biometric, detection = TERMS[str(key)]
-        return self.wording.translate(detection if self.wording.terms == "detection" else biometric)
+        return self.wording.translate(TERMS[str(key)][_FIELDS.index(self.wording.terms)])
 
     def format_field(self, value: Any, format_spec: str) -> str:
         match format_spec:
@@ -175,6 +188,8 @@ class _Formatter(string.Formatter):
             case "list":
                 items = [self.format_field(item, "q") for item in value[:_LONGEST_LIST]]
                 return ", ".join([*items, "..."] if len(value) > _LONGEST_LIST else items)
+            case "lines":
+                return "\n".join(self.wording(item) for item in value)
             case "join":
                 return self.wording.translate(", ").join(self.wording(item) for item in value)
             case _ if "|" in format_spec:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import cache, partial
@@ -12,6 +11,7 @@ from verdet.keywords.kinds import Option, declared
 from verdet.keywords.studies import EvaluateOptions, ThresholdOptions
 from verdet.messages import InputError, Text
 from verdet.options import values
+from verdet.options.cells import Cells, holds_values, is_list_of_rows
 from verdet.options.costs import Costs
 from verdet.options.values import flag
 
@@ -23,7 +23,7 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "shares": values.parse_shares,
     "costs": Costs.parse,
 }
-_SAME_LIMIT = ("max_far", "max_fpr"), ("max_frr", "min_tpr")
+_SAME_LIMIT = ("max_far", "max_fpr"), ("max_frr", "max_fnr"), ("max_frr", "min_tpr"), ("max_fnr", "min_tpr")
 
 
 class Target(NamedTuple):
@@ -51,6 +51,10 @@ def _parse_one(option: Option, value: Any) -> Any:
 
 
 def _parse(option: Option, value: Any) -> Any:
+    if option.kind.name == "column" and holds_values(value, option.kind.repeats):
+        return (Cells(value),) if option.kind.repeats else Cells(value)
+    if option.keyword == "embeddings" and is_list_of_rows(value):
+        return (value,)
     if option.kind.name == "pairs":
         return values.parse_pairs(values.as_tuple(value), option.keyword)
     if option.kind.repeats:
@@ -74,8 +78,7 @@ def _defaults(group: Any) -> dict[str, Any]:
 
 def _refuse_unknown(keyword: str, known: Mapping[str, Option]) -> None:
     if keyword not in known:
-        close = difflib.get_close_matches(keyword, list(known), 1)
-        hint = Text(" Did you mean {option}?", option=flag(close[0])) if close else ""
+        hint = values.did_you_mean(keyword, known)
         raise InputError(Text("The option {keyword:q} does not apply here.{hint}", keyword=keyword, hint=hint))
 
 
@@ -106,6 +109,8 @@ class Options:
         for keyword in keywords:
             _refuse_unknown(keyword, known)
         parsed = {key: _parse(known[key], value) for key, value in keywords.items() if value is not None}
+        if parsed.pop("lower_is_positive", False):
+            parsed["distance"] = True
         options = Options(group, **parsed)
         for keyword in options._given:
             needs = known[keyword].needs
@@ -152,9 +157,10 @@ class Options:
     @property
     def limits(self) -> dict[str, float]:
         """The limits that were given, under "far", "frr" and "attack"."""
+        frr = self.max_frr if self.max_fnr is None else self.max_fnr
         limits = {
             "far": self.max_far if self.max_fpr is None else self.max_fpr,
-            "frr": self.max_frr if self.min_tpr is None else _complement(self.min_tpr),
+            "frr": frr if self.min_tpr is None else _complement(self.min_tpr),
             "attack": self.max_attack_rate,
         }
         return {name: limit for name, limit in limits.items() if limit is not None}

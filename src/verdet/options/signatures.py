@@ -11,6 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS_LINE = "**options"
 _TYPES = {
     "flag": "bool",
+    "column": "str or array",
     "rate": "rate",
     "share": "rate",
     "limit": "rate",

@@ -1,5 +1,6 @@
 """Turning what people type, or pass in Python, into checked values."""
 
+import difflib
 import math
 import numbers
 import os
@@ -9,10 +10,19 @@ from typing import Any
 
 from verdet.messages import InputError, Text
 
+_NEAR_MISS = 0.78
+
 
 def flag(keyword: str) -> Text:
     """The option's name in a message, which an error in Python turns back into the keyword."""
     return Text("--" + keyword.replace("_", "-"))
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers a near miss, if there is one."""
+    bare = {name.lstrip("-").casefold(): name for name in known}
+    close = difflib.get_close_matches(typed.lstrip("-").casefold(), bare, 1, _NEAR_MISS)
+    return Text(" Did you mean {name:q}?", name=bare[close[0]]) if close else ""
 
 
 def _quotient(value: Any) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from verdet.arrays import Integers, as_array
 from verdet.io.coding import WHOLE_FLOAT
+from verdet.io.spelling import nfkc
 from verdet.io.table import BLANK, Table
 from verdet.messages import InputError, Text
 
@@ -26,10 +27,10 @@ def _unknown(value: str, columns: Sequence[str], known: Mapping[str, Any]) -> In
 
 
 def known_name(name: str, columns: Sequence[str], known: Mapping[str, Any]) -> str:
-    """The policy's spelling of a group's name, which may differ in letter case."""
+    """The policy's spelling of a group's name, which may differ in letter case or Unicode form."""
     if name in known:
         return name
-    alike = [other for other in known if other.casefold() == re.sub(WHOLE_FLOAT, r"\1", name).casefold()]
+    alike = [other for other in known if nfkc(other).casefold() == re.sub(WHOLE_FLOAT, r"\1", nfkc(name)).casefold()]
     if len(alike) != 1:
         raise _unknown(name, columns, known)
     return alike[0]
@@ -58,7 +59,8 @@ class TableInputs:
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         """What ``known`` holds for each row's group, with the rows along the last axis."""
         if (key := tuple(columns)) not in self._groups:
-            self._groups[key] = self.table.groups([self.column(column) for column in columns], any_case=True)
+            found = [self.column(column) for column in columns]
+            self._groups[key] = self.table.groups(found, any_case=True, expected=list(known))
         codes, names = self._groups[key]
         return np.array([known[known_name(name, columns, known)] for name in names], np.float64).T[..., codes]
 

@@ -16,7 +16,8 @@ from verdet.arrays import as_scores
 from verdet.curve.rule import COMPARISONS
 from verdet.io.cells import marked_numbers, without_markers
 from verdet.io.files import POLICY, atomic_path
-from verdet.io.formats import as_series, is_path, load_table
+from verdet.io.formats import is_path, load_table
+from verdet.io.ndarrays import as_series
 from verdet.io.sources import cannot_read
 from verdet.io.table import Table
 from verdet.keywords.kinds import FilePath, Terms

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from msgspec import Struct
 
 from verdet.curve import Rule
@@ -11,6 +12,13 @@ from verdet.messages import Text
 from verdet.options import Options
 from verdet.policy.fitting import Fitting
 from verdet.policy.inputs import Inputs
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Any:
+    """``np.where``, which keeps one trial's score a plain float."""
+    if type(condition) is bool or type(condition) is np.bool_:
+        return then if condition else otherwise
+    return np.where(condition, then, otherwise)
 
 
 class Stored(Struct, frozen=True, forbid_unknown_fields=True):

@@ -14,20 +14,14 @@ from verdet.curve.rule import COMPARISONS
 from verdet.messages import InputError, Text, number
 from verdet.options import Options
 from verdet.options.values import flag
+from verdet.policy.confidence import ScoreOf
 from verdet.policy.fitting import Fitting, short
 from verdet.policy.inputs import Inputs
 from verdet.policy.logical import logical_thresholds
-from verdet.policy.step import Score, Step, Stored
+from verdet.policy.step import Score, Step, Stored, where
 
 LEAST_TO_NORMALIZE = 100
 Count = Annotated[int, Meta(ge=1, le=2**31)]
-
-
-def _where(condition: Any, then: Any, otherwise: Any) -> Any:
-    """``np.where``, which keeps one trial's score a plain float."""
-    if type(condition) is bool or type(condition) is np.bool_:
-        return then if condition else otherwise
-    return np.where(condition, then, otherwise)
 
 
 class Normalize(Step, frozen=True):
@@ -154,9 +148,9 @@ class Logical(Step, frozen=True, tag_field="kind", tag="logical"):
         for score, rule, threshold in zip(scores[1:], rules[1:], self.thresholds, strict=True):
             passes, present, failed = COMPARISONS[rule.symbol](score, threshold), score == score, fused != fused
             if self.method == "and":
-                fused = _where(passes | failed, fused, _where(present, -best, math.nan))
+                fused = where(passes | failed, fused, where(present, -best, math.nan))
             else:
-                fused = _where(passes, best, _where(present & failed, -best, fused))
+                fused = where(passes, best, where(present & failed, -best, fused))
         return [fused]
 
     def describe(self, scores: list[Score], rules: list[Rule]) -> list[Text]:
@@ -234,7 +228,7 @@ class Gate(Step, frozen=True):
                 # In the column's own precision, where a float32 0.7 is at least 0.7.
                 with np.errstate(over="ignore"):
                     least = quality.dtype.type(least)
-            score = _where(quality >= least, score, math.nan)
+            score = where(quality >= least, score, math.nan)
         return [score]
 
     def describe(self, scores: list[Score], rules: list[Rule]) -> list[Text]:
@@ -302,6 +296,7 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
 
     scores: Annotated[list[Score], Meta(min_length=1)]
     ties: Literal["accept", "reject"]
+    score_of: ScoreOf | None = None
     normalize: Normalize | None = None
     fuse: Linear | Logical | None = None
     calibrate: Calibrate | None = None

@@ -96,7 +96,7 @@ class Result:
     @property
     def speaks_of_precision(self) -> bool:
         """Whether precision, F1, AP and KS are shown. They are always worked out."""
-        return self.run.terms == "detection" or self.run.prevalence is not None
+        return self.run.terms != "biometric" or self.run.prevalence is not None
 
     @property
     def input_names(self) -> list[str]:

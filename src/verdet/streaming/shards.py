@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from verdet import progress
+from verdet.io.coding import as_text
 from verdet.io.formats import checked_parquet, load_table, naming_faults
 from verdet.io.header import Hints
 from verdet.io.sources import Source
@@ -21,19 +23,20 @@ from verdet.options import Options
 from verdet.options.values import flag
 from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
+from verdet.trials.classes.labels import label_cells, read_labels
 from verdet.trials.digests import digest_sums
 from verdet.trials.identity import Samples
-from verdet.trials.labels import read_labels
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import Roles, settle_roles
 from verdet.trials.trials import Uninferred
 
 _CHUNK_ROWS = 2_000_000
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # What a study with steps or a bootstrap adds at its peak.
 _STUDY_BYTES_PER_ROW = 150
 
 
-def _tables(paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
+def _tables(root: str, paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
     """Each shard, a Parquet one in slices. All must have the first one's columns."""
     columns: list[str] = []
     for done, path in enumerate(paths):
@@ -41,6 +44,8 @@ def _tables(paths: list[str], hints: Hints, sources: list[Source] | None = None)
         with naming_faults(path), Path(path).open("rb") as file:
             is_parquet = file.read(4) == b"PAR1"
         for table in _slices(path) if is_parquet else [load_table(path, hints, allow_empty=True)]:
+            table = _with_partition(table, path, root)
+            guess = table.sources[0].guess if table.sources else None
             columns = columns or table.columns
             if set(table.columns) != set(columns):
                 raise InputError(
@@ -56,10 +61,20 @@ def _tables(paths: list[str], hints: Hints, sources: list[Source] | None = None)
                 yield replace(
                     table,
                     frame=table.frame.select(pl.nth([table.frame.get_column_index(c) for c in (*columns, ROW)])),
-                    sources=(),
+                    sources=table.sources if guess else (),
                 )
         if sources is not None:
             sources.append(Source.of_file(path))
+            sources[-1].guess = guess
+
+
+def _with_partition(table: Table, path: str, root: str) -> Table:
+    """Hive and Spark keep a column in the names of folders, such as month=2025-01."""
+    named = set(Path(root).parts) if Path(root).is_dir() else set()
+    folders = (part.partition("=") for part in Path(path).parent.parts if "=" in part[1:] and part not in named)
+    values = {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, _, value in folders}
+    added = {name: pl.lit(value, pl.String) for name, value in values.items() if name not in table.columns}
+    return replace(table, frame=table.frame.with_columns(**added)) if added else table
 
 
 def _slices(path: str) -> Iterator[Table]:
@@ -73,6 +88,9 @@ class Shards:
     """Reads the shards chunk by chunk, with one reading of the labels and one numbering of the subjects."""
 
     first: Trials
+    is_distance = False
+    _has_direction = False
+    """Whether a chunk with both classes has shown which way the scores point."""
 
     def __init__(self, name: str, paths: list[str], options: Options, remembered: Remembered | None) -> None:
         self.name, self.paths, self.remembered = name, paths, remembered
@@ -84,13 +102,17 @@ class Shards:
         self.labels: dict[str, list[str]] = {}
         self.digest_sums, self.rows = np.zeros(4, np.uint64), 0
         self._chunk_options = options
+        self._label: dict[str, str | None] = {}
+
+    def _tables(self, sources: list[Source] | None = None) -> Iterator[Table]:
+        return _tables(self.name, self.paths, self.hints, sources)
 
     def name_both_labels(self) -> None:
         """One chunk may hold a single label, so the other must be named for it."""
-        if bool(self.options.positive) != bool(self.options.negative):
+        if bool(self.options.positive) != bool(self.options.negative) and self.options.others is None:
             seen = [
-                table.text(settle_roles(table, self.options).label or ROW).unique()
-                for table in _tables(self.paths, self.hints)
+                as_text(label_cells(table, settle_roles(table, self.options).label or ROW, self.options).unique())
+                for table in self._tables()
             ]
             labels = self._read_labels(pl.concat(seen).unique().drop_nulls())
             self._chunk_options = self.given.replace(**{kind: tuple(values) for kind, values in labels.items()})
@@ -99,7 +121,7 @@ class Shards:
         """All the shards as one table; ``None`` as soon as ``check`` says that those read so far are too many."""
         tables: list[Table] = []
         sources: list[Source] = []
-        for table in _tables(self.paths, self.hints, sources):
+        for table in self._tables(sources):
             tables.append(table)
             if not check(tables):
                 return None
@@ -124,7 +146,7 @@ class Shards:
         labels = read_labels(
             Table.of_frame(values.to_frame("label"), self.name),
             Roles(label="label"),
-            self.options.replace(attack=(), attack_type=None),
+            self.options.without("attack", "attack_type", "label_pattern"),
             None,
         )
         return {"positive": labels.positive, "negative": labels.negative}
@@ -158,10 +180,10 @@ class Shards:
         return records
 
     def chunks(self, *, first_time: bool) -> Iterator[tuple[Trials, Any]]:
-        for table in _tables(self.paths, self.hints, self.sources if first_time else None):
+        for table in self._tables(self.sources if first_time else None):
             try:
                 # Components of the genuine pairs would end at the chunk's edge.
-                chunk = Uninferred.read(table, self._chunk_options, self.remembered)
+                chunk = Uninferred.read(table, self._chunk_options.replace(**self._label), self.remembered)
             except InputError as error:
                 if error.code != "no-rows":
                     raise
@@ -169,6 +191,8 @@ class Shards:
                 continue
             if not hasattr(self, "first"):
                 self.first = chunk.take(np.arange(1))
+                # A later chunk, seen alone, might give the roles to other columns.
+                self._label = {"label": chunk.roles.label} if self.remembered is None else {}
             records = self._records(chunk)
             if first_time:
                 self._note(chunk)
@@ -187,6 +211,8 @@ class Shards:
 
     def _note(self, chunk: Trials) -> None:
         self.digest_sums, self.rows = (self.digest_sums + digest_sums(chunk.score, chunk.kinds), self.rows + len(chunk))
+        if not self._has_direction:
+            self.is_distance, self._has_direction = bool(chunk.distances), bool(chunk.kinds.min() < chunk.kinds.max())
         self.left_out |= {cause: self.left_out.get(cause, 0) + rows for cause, rows in chunk.left_out.items()}
         if chunk.roles.label is not None:
             self.options = self.options.replace(positive=chunk.options.positive, negative=chunk.options.negative)

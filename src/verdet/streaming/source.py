@@ -64,6 +64,9 @@ class StreamedSource(ABC):
     given: Options
     """What the user said of these trials."""
     terms = "biometric"
+    positive_is_bad: bool | None = None
+    is_distance = False
+    """Whether the header and the data both say that lower is positive."""
     metric: Literal["cosine", "dot", "euclidean"] | None = None
     distractors: StreamedSource | None = None
     scheduler: Any = None
@@ -116,6 +119,10 @@ class StreamedSource(ABC):
     @property
     def options(self) -> Options:
         return self.given
+
+    @property
+    def deciding(self) -> Options:
+        return self.given.replace(distance=True) if self.is_distance else self.given
 
     def add_source(self, source: Source) -> None:
         self.sources = (*self.sources, source)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from verdet.keywords.kinds import Array, TrialsLike
+from verdet.io.sources import keeping_pipes
+from verdet.keywords.kinds import Array, TrialsLike, declared
 from verdet.keywords.studies import ReadOptions
+from verdet.messages.calls import PythonCall, calling
 from verdet.options import Options
 from verdet.options.signatures import lists_options
 from verdet.studies.shared.inputs import Data, Loader
@@ -32,4 +34,5 @@ def read(source: TrialsLike | Array | None = None, **options: Unpack[ReadOptions
     >>> read(genuine_scores=[0.9, 0.7], impostor_scores=[0.2])
     <Trials: 2 genuine, 1 impostor; score 'score', label 'label'>
     """
-    return Loader(Options.parse(ReadOptions, options)).load(source)
+    with keeping_pipes(), calling(PythonCall("read", [source], options, declared(ReadOptions))):
+        return Loader(Options.parse(ReadOptions, options)).load(source)

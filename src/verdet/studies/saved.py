@@ -92,7 +92,7 @@ def load_result(path: FilePath) -> Any:
         raise InputError(Text("{file} is over {limit:n} MB, the limit for a result.", file=path, limit=MAX_BYTES >> 20))
     fault: object
     try:
-        text = as_utf8(stored, str(path), None)
+        text, _ = as_utf8(stored, str(path), None)
         heading = msgspec.json.decode(text, type=_Heading)
         if heading.schema_version > SCHEMA_VERSION or heading.run.study not in _RESULTS:
             raise InputError(Text("{file} is a result of another version of verdet. Run its command again.", file=path))

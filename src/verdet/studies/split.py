@@ -12,6 +12,7 @@ import polars as pl
 
 from verdet.io.files import check_folder
 from verdet.io.formats import is_path, load_table
+from verdet.io.header import distinct_names
 from verdet.io.table import ROW, Table
 from verdet.keywords.kinds import ReadTrials, TableLike
 from verdet.keywords.shared import Reading
@@ -25,10 +26,13 @@ from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call
 from verdet.trials import Trials
 from verdet.trials.assembly import assemble, hints_of
+from verdet.trials.classes.labels import label_cells
 from verdet.trials.filters import apply_filters
 from verdet.trials.protocols.set_files import USUAL_SETS, write_sets
 from verdet.trials.protocols.splitting import part
 from verdet.trials.roles import Roles, named_roles, settle_roles
+from verdet.trials.roles.label import find_label
+from verdet.trials.roles.named import with_usual_names
 from verdet.trials.samples import describe_samples, load_descriptions
 
 
@@ -108,17 +112,31 @@ def _load(given: Any, options: Options) -> tuple[Table, Roles, bool]:
         given = load_table(given, hints_of(options))
     if plain and (given.header is not None or not any(map(given.is_numeric, given.columns))):
         roles = named_roles(given, options)
-        if not (roles.score or roles.label or len(roles.samples) == 2 or len(roles.subjects) == 2):
+        named = [*with_usual_names(given, "score", roles.taken), *with_usual_names(given, "label", roles.taken)]
+        if not (roles.score or roles.label or any(named) or len(roles.samples) == 2 or len(roles.subjects) == 2):
             table, ids, subject = describe_samples(given, options, None, needs_subjects=needs_subjects)
             return table, Roles(probe=ids, subject=subject, time=roles.time), False
     table, options = assemble(given, options)
+    if options.label_pattern is not None:
+        labels = label_cells(table, settle_roles(table, options).label or "", options)
+        name = distinct_names([*table.columns, "label"])[-1]
+        table, options = table.with_columns({name: labels}), options.replace(label=name, label_pattern=None)
     roles = named_roles(table, options)
     if table.header is None or any(column.startswith("column_") for column in options.score):
         # With a header added, the columns can no longer be told by their values.
         roles = settle_roles(table, options)
-        names = {old: new for old, new in zip((*roles.score[:1], roles.label), ("score", "label"), strict=False) if old}
-        if not set(names.values()) - set(names) & set(table.columns):
-            table, roles = table.renamed(names), replace(roles, score=("score",), label=roles.label and "label")
+        olds = {
+            "score": next(iter(roles.score), None),
+            "label": roles.label,
+            "reference": roles.reference,
+            "probe": roles.probe,
+        }
+        names = {old: new for new, old in olds.items() if old and old.startswith("column_")}
+        if not set(names.values()) & set(table.columns):
+            renamed: dict[str, Any] = {new: (new,) if new == "score" else new for new in names.values()}
+            table, roles = table.renamed(names), replace(roles, **renamed)
+    else:
+        roles = replace(roles, label=find_label(table, roles, options))
     if not roles.subjects and needs_subjects:
         raise InputError(
             Text(

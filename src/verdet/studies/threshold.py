@@ -152,7 +152,10 @@ def _check_options(options: Options, dev: Any) -> None:
     if not options.limits:
         if options.pick not in ("eer", "cost"):
             raise InputError(
-                Text("Give --max-far, --max-frr or both; or --pick eer or --pick cost, which need no limit.")
+                Text(
+                    "Give --max-far, --max-frr or both (in detection terms, --max-fpr and --max-fnr); or --pick "
+                    "eer or --pick cost, which need no limit."
+                )
             )
         refuse(options.given().keys() & {"basis", "budget"}, Text("there is no limit to meet."))
     if not options.threshold_by and options.traffic is None and options.impostor_traffic is None:

@@ -1,6 +1,6 @@
 """The trial table, and each file layout that becomes one."""
 
-from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR
+from verdet.trials.classes.labels import ATTACK, GENUINE, IMPOSTOR
 from verdet.trials.trials import Trials
 
 __all__ = ["ATTACK", "GENUINE", "IMPOSTOR", "Trials"]

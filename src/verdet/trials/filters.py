@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from verdet.arrays import Mask
-from verdet.io.cells import CellError, parse_numbers, parse_times
+from verdet.io.cells import YEAR_MONTH, CellError, parse_numbers, parse_times
 from verdet.io.coding import encode
+from verdet.io.spelling import nfkc
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 
@@ -25,10 +26,22 @@ def parse_condition(condition: str) -> tuple[str, str, str]:
     return match[1].strip(), match[2], match[3].strip()
 
 
+def _span(value: str) -> tuple[int, int]:
+    """The first and the last microsecond of a time. A year-month is the whole month."""
+    start = parse_times(pl.Series([value]))
+    if not re.fullmatch(YEAR_MONTH, value):
+        return start[0], start[0]
+    return start[0], start.cast(pl.Datetime("us")).dt.offset_by("1mo").dt.epoch("us")[0] - 1
+
+
 def _equal(table: Table, column: str, value: str) -> Mask:
     """The very text, where a cell has it, so that 007 is not 7; else the same number, date or letters."""
     [codes], names = encode(table.frame[column])
+    value = nfkc(value)
     same = names.str.to_lowercase() == value.lower()
+    table.confirm_encoding([value] if same.any() else [])
+    if not same.any() and not value.isascii():
+        table.refuse_guessed_names(column)
     if same.sum() > 1:
         table.refuse_two_spellings(column, names)
         same = names == value
@@ -37,19 +50,19 @@ def _equal(table: Table, column: str, value: str) -> Mask:
             same |= (parse_numbers(names) == parse_numbers(pl.Series([value]))).fill_null(False)
     if value and len(names) and not same.any():
         with suppress(CellError):
-            wanted = parse_times(pl.Series([value]))[0]
+            start, end = _span(value)
             if names.str.contains(_DATE).all():
-                return (table.times(column) == wanted).fill_null(False).to_numpy()
-            same = (parse_times(names) == wanted).fill_null(False)
+                return table.times(column).is_between(start, end).fill_null(False).to_numpy()
+            same = parse_times(names).is_between(start, end).fill_null(False)
     return np.append(same.to_numpy(), value == "")[codes]
 
 
 def _ordered(table: Table, column: str, sign: str, value: str) -> Mask:
     numeric = table.is_numeric(column)
-    try:
-        bound = (parse_numbers if numeric else parse_times)(pl.Series([value]))[0] if value else None
-    except CellError:
-        bound = None
+    bound = None
+    with suppress(CellError):
+        if value:
+            bound = parse_numbers(pl.Series([value]))[0] if numeric else _span(value)[1 if sign in ("<=", ">") else 0]
     if bound is None:
         raise InputError(
             Text(

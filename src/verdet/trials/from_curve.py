@@ -6,7 +6,7 @@ import polars as pl
 from verdet.curve import ClassScores, Curve
 from verdet.messages import InputError, Text
 from verdet.options import Options
-from verdet.trials.trials import Trials
+from verdet.trials.trials import Generated, Trials
 
 
 def _rows(scores: ClassScores, curve: Curve, label: int) -> pl.DataFrame:
@@ -37,6 +37,6 @@ def trials_of_curve(curve: Curve) -> Trials:
         missing="reject" if genuine.failed or impostor.failed else None,
         **amounts,
     )
-    trials = Trials.read(frame.select("score", "label", *amounts), options)
+    trials = Generated.read(frame.select("score", "label", *amounts), options)
     trials.has_columns, trials.is_curve = False, True
     return trials

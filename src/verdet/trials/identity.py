@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from verdet.arrays import Integers, Mask, sort_in_place
-from verdet.io.coding import Hashes, encode, hash_codes, recoded
+from verdet.io.coding import Hashes, encode, hash_codes, may_hold_false_ids, recoded
 from verdet.io.table import Table
 from verdet.parallel import block_by_block, in_threads
 from verdet.trials.joins.matching import id_hashes, pair_hashes
@@ -119,7 +119,7 @@ def sample_hashes(table: Table, column: str | None) -> Hashes | None:
     hashes = id_hashes(table, column)
     if (hashes[:100] == hashes[0]).all() and (hashes == hashes[0]).all():
         return None
-    if table.frame[column].has_nulls():
+    if table.frame[column].has_nulls() or may_hold_false_ids(table.text(column)):
         table.ids(column)
     return hashes
 

@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.arrays import Floats, as_scores
+from verdet.arrays import Floats, flat_scores
 from verdet.io.coding import as_text, encode, loosely
 from verdet.io.formats import is_path, load_table
 from verdet.io.header import Hints, is_number
 from verdet.io.spelling import is_total, plain_name
 from verdet.io.table import ROW, Table
-from verdet.messages import InputError, Text
+from verdet.messages import InputError, Suggestion, Text
 from verdet.options import Options
-from verdet.trials.roles import named_roles, score_by_values, unclear
-from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES
+from verdet.trials.roles import named_roles
+from verdet.trials.roles.score import find_score
+from verdet.trials.roles.settling import require_score
+from verdet.trials.vocabulary import LABEL_WORDS, ROLE_NAMES, USUAL_NAMES, speaks_of_distance
+
+_LEAST_SQUARE = 3
 
 
 def score_fix() -> Text:
@@ -27,7 +31,7 @@ def markers(options: Options) -> tuple[str, ...]:
 
 
 def _score_list(given: Any, label: str, options: Options, hints: Hints) -> Table:
-    table = load_table(given if is_path(given) else {"score": as_scores(given)}, hints, label)
+    table = load_table(given if is_path(given) else {"score": flat_scores(given)}, hints, label)
     columns = table.columns
     if len(columns) == 2 and table.header is None and hints.separator is None:
         head = table.frame.head(1000)
@@ -42,15 +46,15 @@ def _score_list(given: Any, label: str, options: Options, hints: Hints) -> Table
                     file=table.name,
                 )
             )
-    roles = replace(named_roles(table, Options(score=options.score)), label=None)
-    column = next(iter(roles.score), None) or (columns[0] if len(columns) == 1 else score_by_values(table, roles))
+    roles = named_roles(table, Options(score=options.score, ignore=options.ignore))
+    column = next(iter(roles.score), None) or (columns[0] if len(columns) == 1 else find_score(table, roles))
     if column is None and table.header is None and not any(map(table.is_numeric, columns)):
         column = columns[-1]
-    if column is None:
-        raise unclear(table, "score")
+    column = column or require_score(table, roles)
     scores = table.numbers(column, markers(options), score_fix())
     frame = pl.DataFrame({"score": scores.astype(np.float64), ROW: table.frame[ROW]})
-    return replace(table, frame=frame.with_columns(label=pl.lit(label, pl.Enum(["genuine", "impostor"]))))
+    frame = frame.with_columns(label=pl.lit(label, pl.Enum(["genuine", "impostor"])))
+    return replace(table, frame=frame, header=[column])
 
 
 def read_lists(options: Options, hints: Hints) -> Table:
@@ -58,10 +62,14 @@ def read_lists(options: Options, hints: Hints) -> Table:
     if all(map(is_path, given.values())) and str(options.genuine_scores) == str(options.impostor_scores):
         raise InputError(Text("The two lists are one file. For two sheets of a workbook, give each as FILE#SHEET."))
     words = [word for word in LABEL_WORDS if len(word) > 1 and not is_number(word)]
-    headers = {word + score for word in words for score in ("", *ROLE_NAMES["score"][0], "similarity", "相似度")}
+    headers = {
+        word + score for word in words for score in ("", *ROLE_NAMES["score"][0], "similarity", "distance", "相似度")
+    }
     hints = replace(hints, names=hints.names | headers)
     parts = [_score_list(scores, label, options, hints) for label, scores in given.items() if scores is not None]
-    return replace(Table.joined(parts, " + ".join(part.name for part in parts)), header=["score", "label"])
+    # The header is kept only for what it says of the direction.
+    name = "distance" if all(speaks_of_distance((part.header or "_")[0]) for part in parts) else "score"
+    return Table.joined(parts, " + ".join(part.name for part in parts)).renamed({"score": name})
 
 
 def _no_edges(table: Table) -> InputError:
@@ -81,6 +89,10 @@ def _has_ids_second(table: Table) -> bool:
     return names or plain_name(second) in USUAL_NAMES
 
 
+def _says_whose(options: Options) -> bool:
+    return options.key is not None or options.metadata is not None or options.subject_pattern is not None
+
+
 def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options: Options) -> None:
     only_down, only_across = (a.filter(~a.is_in(b.implode())) for a, b in ((references, probes), (probes, references)))
     if len(respelled := only_down.filter(loosely(only_down).is_in(loosely(only_across).implode()))):
@@ -92,9 +104,52 @@ def _check_edges(table: Table, references: pl.Series, probes: pl.Series, options
                 file=table.name,
             )
         )
-    described = options.key is not None or options.metadata is not None or options.subject_pattern is not None
-    if not described and len(only_down) == len(references):
+    if not _says_whose(options) and len(only_down) == len(references):
         raise _no_edges(table)
+
+
+def is_square_matrix(given: Any, table: Table) -> bool:
+    """Whether this table has the same ids down its first column and across its first row; or is a square array."""
+    if table.shape is not None:
+        return len(table.columns) == 1 and len(table.shape) == 2 and table.shape[0] == table.shape[1] >= _LEAST_SQUARE
+    width, height = len(table.columns), len(table) + (table.header is not None)
+    if width < _LEAST_SQUARE or abs(width - height) > 1:
+        return False
+    across = list(table.header or (str(cell or "") for cell in table.frame.row(0)[:width]))
+    down = list(table.text(table.columns[0]))[table.header is None :]
+    if hasattr(given, "reset_index") and len(across) == len(down):
+        return set(map(str, given.index)) == set(across)
+    return len(set(down)) == len(down) and set(down) == set(across[1:width])
+
+
+def _refuse_symmetry(table: Table, references: pl.Series, probes: pl.Series, scores: Floats) -> None:
+    ordered = scores[np.ix_(references.arg_sort().to_numpy(), probes.arg_sort().to_numpy())]
+    if np.allclose(ordered, ordered.T, equal_nan=True):
+        problem = Text(
+            "{file} is a symmetric matrix, so its diagonal likely compares each sample with itself. Say whose the "
+            "samples are, with --subject-pattern or --metadata.",
+            file=table.name,
+        )
+        raise InputError(
+            problem, None, [Suggestion(Text("If the diagonal holds the {genuine} trials:"), {"matrix": True})]
+        )
+
+
+def _array_matrix(table: Table, options: Options) -> tuple[Table, pl.Series, pl.Series, Floats]:
+    """Its rows and columns are numbered from 0."""
+    shape, described = table.shape or (), _says_whose(options)
+    if len(shape) != 2 or (shape[0] != shape[1] and not described):
+        raise InputError(
+            Text(
+                "{file} has the shape {shape} and no ids. As a matrix it must be square, with the genuine trials on "
+                "its diagonal. Else give the labels with --key, and leave out --matrix.",
+                file=table.name,
+                shape=shape,
+            )
+        )
+    scores = table.numbers(table.columns[0], markers(options), score_fix()).reshape(shape)
+    references, probes = (pl.Series(np.arange(size)).cast(pl.String) for size in shape)
+    return table.take(np.arange(shape[0])), references, probes, scores
 
 
 def read_matrix(given: Any, options: Options, hints: Hints) -> tuple[Table, pl.Series, pl.Series, Floats]:
@@ -102,6 +157,8 @@ def read_matrix(given: Any, options: Options, hints: Hints) -> tuple[Table, pl.S
     if hasattr(given, "reset_index") and len(given.select_dtypes("number").columns) == len(given.columns):
         given = given.reset_index()
     table = load_table(given, replace(hints, kind="matrix"))
+    if table.shape is not None:
+        return _array_matrix(table, options)
     if len(table.columns) > 2 and (table.frame.to_series().is_null().all() or _has_ids_second(table)):
         table = table.without_row_counters(len(table.columns) - 1)
     header = list(table.header or [""])[: len(table.columns)]
@@ -128,6 +185,8 @@ def read_matrix(given: Any, options: Options, hints: Hints) -> tuple[Table, pl.S
 
 def matrix_as_table(given: Any, options: Options, hints: Hints) -> Table:
     table, references, probes, scores = read_matrix(given, options, hints)
+    if not options.matrix and not _says_whose(options):
+        _refuse_symmetry(table, references, probes, scores)
     ids = pl.Enum(pl.concat([references, probes]).unique().sort())
     column, row = np.divmod(np.arange(scores.size), len(references))
     frame = pl.DataFrame(
@@ -138,4 +197,4 @@ def matrix_as_table(given: Any, options: Options, hints: Hints) -> Table:
             ROW: table.frame[ROW].gather(row),
         }
     )
-    return replace(table, frame=frame, header=frame.columns)
+    return replace(table, frame=frame, header=frame.columns, shape=None)

@@ -14,7 +14,8 @@ from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.options.values import contradiction, flag
-from verdet.trials.labels import usual_positive
+from verdet.trials.classes.labels import usual_positive
+from verdet.trials.roles.unread import NO_MARKER
 
 Role = Literal[
     "reference", "probe", "reference_subject", "probe_subject", "subject", "attack_type", "weight", "count", "time"
@@ -23,7 +24,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 SAMPLE_ROLES, SUBJECT_ROLES = ROLES[:2], ROLES[2:5]
 
 
-class StoredReading(Struct, frozen=True, forbid_unknown_fields=True):
+class StoredReading(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The ``reading`` of a policy file."""
 
     has_columns: bool
@@ -35,6 +36,9 @@ class StoredReading(Struct, frozen=True, forbid_unknown_fields=True):
     independent: bool
     missing: Literal["reject", "drop"] | None
     missing_values: list[str]
+    others: Literal["positive", "negative"] | None = None
+    label_pattern: str | None = None
+    ignored: list[str] = []
 
 
 def absent_column(table: Table, name: str, keyword: str) -> InputError:
@@ -85,7 +89,8 @@ class Remembered:
         if stored.missing and options.missing and stored.missing != options.missing:
             raise contradiction("missing", options.missing, stored.missing)
         markers = tuple(dict.fromkeys((*stored.missing_values, *map(str, options.missing_value))))
-        return options.replace(missing=stored.missing or options.missing, missing_value=markers)
+        ignored = tuple(dict.fromkeys((*stored.ignored, *options.ignore)))
+        return options.replace(missing=stored.missing or options.missing, missing_value=markers, ignore=ignored)
 
     def with_scores(self, table: Table, options: Options) -> Options:
         if options.score or options.decision is not None or not self.scores:
@@ -157,10 +162,21 @@ class Remembered:
         if column is None and options.label is None and has_header and self._expects(self.label, table):
             raise absent_column(table, self.label, "label")
         attack = tuple(dict.fromkeys((*self.attack, *map(str, options.attack))))
-        options = options.replace(label=options.label or column, attack=attack)
+        # Labels that the user names in another column need not be inside ids.
+        pattern = (
+            self.stored.label_pattern if options.label is None or column == table.same_column(self.label) else None
+        )
+        options = options.replace(
+            label=options.label or column, attack=attack, label_pattern=options.label_pattern or pattern
+        )
+        if options.others and options.others != self.stored.others and not (options.positive or options.negative):
+            raise contradiction("others", options.others, self.stored.others)
         if options.positive or options.negative:
             self.refuse_swapped(options.positive, options.negative)
             return options
+        if self.stored.others is not None:
+            named = "negative" if self.stored.others == "positive" else "positive"
+            return options.replace(others=self.stored.others, **{named: tuple(getattr(self, named))})
         known = _words(self.positive, self.negative)
         if usual_positive(known, self.label) == _words(self.positive):
             # The policy reads its labels as anyone would, so other usual words may stand for them.
@@ -192,7 +208,8 @@ class Remembered:
         return (
             all(wanted == used or getattr(given, role) is not None for role, wanted, used in roles)
             and (_names_subjects(given) or stored.subject_pattern in (None, reading.subject_pattern))
-            and set(stored.missing_values) <= set(reading.missing_values)
+            and set(stored.missing_values) - {NO_MARKER} <= set(reading.missing_values)
+            and stored.label_pattern in (None, reading.label_pattern)
             and (None in (stored.missing, reading.missing) or stored.missing == reading.missing)
             and _words(self.attack) <= _words(given.attack)
             and not _words(described.get("positive", ())) & _words(self.negative)

@@ -13,21 +13,24 @@ from verdet.io.header import Hints
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Options
+from verdet.options.values import flag
 from verdet.trials.roles import usual_column
 
 
-def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[pl.Series]:
-    """Each column's subjects: the first group that the pattern finds in its ids."""
+def by_pattern(table: Table, columns: list[str], pattern: str, keyword: str = "subject_pattern") -> list[pl.Series]:
+    """For each column, the first group that the pattern finds in its ids."""
+    option = flag(keyword)
     try:
         compiled = re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise InputError(
-            Text("--subject-pattern {pattern:q} is not valid: {cause}.", pattern=pattern, cause=error)
+            Text("{option} {pattern:q} is not valid: {cause}.", option=option, pattern=pattern, cause=error)
         ) from None
     if not compiled.groups or not columns:
         raise InputError(
             Text(
-                "--subject-pattern needs sample ids (--reference, --probe) and a group in brackets, as in '^([^/]+)/'."
+                "{option} needs sample ids (--reference, --probe) and a group in brackets, as in '^([^/]+)/'.",
+                option=option,
             )
         )
     codes, names = table.ids(*columns)
@@ -40,7 +43,8 @@ def subjects_by_pattern(table: Table, columns: list[str], pattern: str) -> list[
         if unmatched.any() and unmatched[found].any():
             index = int(unmatched[found].argmax())
             problem = Text(
-                "--subject-pattern {pattern:q} finds no subject in {id:q}.",
+                "{option} {pattern:q} finds nothing in {id:q}.",
+                option=option,
                 pattern=pattern,
                 id=names[int(found[index])],
             )
@@ -67,10 +71,18 @@ def describe_samples(
     table: Table, options: Options, sample: str | None, *, needs_subjects: bool = True
 ) -> tuple[Table, str | None, Any]:
     """A sample table with the column of its ids, if it has one, and that of its subjects."""
+    ignored = {table.find(column, "ignore") for column in options.ignore}
     subject = (
-        table.find(options.subject, "subject") if options.subject is not None else usual_column(table, "subject", set())
+        table.find(options.subject, "subject")
+        if options.subject is not None
+        else usual_column(table, "subject", ignored)
     )
-    ids = table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or ""})
+    if subject is None and table.header is None and len(table.columns) == 1 and options.subject_pattern is None:
+        # A plain list, such as a training loop's y, names the subjects if its values recur.
+        subject = table.columns[0] if table.frame[table.columns[0]].n_unique() < len(table) else None
+    ids = (
+        table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or "", *ignored})
+    )
     first = table.without_row_counters(1 + (subject is not None)).columns[0]
     if (
         ids is None
@@ -79,7 +91,7 @@ def describe_samples(
     ):
         ids = first
     if options.subject_pattern is not None:
-        [subjects] = subjects_by_pattern(table, [ids] if ids else [], options.subject_pattern)
+        [subjects] = by_pattern(table, [ids] if ids else [], options.subject_pattern)
         return table.with_columns({"subject": subjects}), ids, "subject"
     if subject is None and needs_subjects:
         raise InputError(

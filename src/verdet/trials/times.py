@@ -16,8 +16,8 @@ from verdet.curve.ranks import reached
 from verdet.io.table import Table
 from verdet.messages import Text
 from verdet.parallel import in_threads
+from verdet.trials.classes.labels import GENUINE
 from verdet.trials.identity import Subjects
-from verdet.trials.labels import GENUINE
 
 LEAST_BLOCKS = 20
 UNRELATED = 0.1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self, Unpack
 
@@ -11,47 +12,33 @@ import polars as pl
 
 from verdet.arrays import Floats, Integers, Mask, select
 from verdet.curve import ClassTrials, Rule
-from verdet.io.sources import Source
+from verdet.io.sources import Source, keeping_pipes
 from verdet.io.table import ROW, Table
-from verdet.keywords.kinds import TableLike, Terms
+from verdet.keywords.kinds import TableLike, Terms, declared
 from verdet.keywords.studies import TrialsOptions
 from verdet.messages import InputError, Text, Wording
+from verdet.messages.calls import PythonCall, calling
 from verdet.options import Options
 from verdet.options.signatures import lists_options
 from verdet.options.values import flag
 from verdet.parallel import in_threads
-from verdet.trials.assembly import assemble
-from verdet.trials.filters import apply_filters
+from verdet.trials.classes.labels import ATTACK, GENUINE, IMPOSTOR
 from verdet.trials.identity import (
     Samples,
     Subjects,
-    given_subjects,
     identify_samples,
     in_order_of_id,
     infer_subjects,
     recurs,
     sample_hashes,
 )
-from verdet.trials.labels import ATTACK, GENUINE, IMPOSTOR, read_decisions, read_labels
-from verdet.trials.layouts import markers, score_fix
+from verdet.trials.layouts import markers
+from verdet.trials.reading import APPLIED_TO_THE_TABLE, MOST_TRIALS, Reader, read_amounts, ways_with_missing_scores
 from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, StoredReading
-from verdet.trials.roles import Roles, settle_roles
+from verdet.trials.roles import Roles
 from verdet.trials.times import read_times
-from verdet.trials.vocabulary import speaks_of_detection
 
-_MOST_TRIALS = 2**40
 _MOST_REPEATS = 100_000_000
-_APPLIED_TO_THE_TABLE = (
-    "key",
-    "key_columns",
-    "key_by_row",
-    "metadata",
-    "subject_pattern",
-    "matrix",
-    "where",
-    "genuine_scores",
-    "impostor_scores",
-)
 
 
 def not_independent(name: str, who: Text) -> InputError:
@@ -74,25 +61,6 @@ def read_otherwise(keywords: list[str]) -> InputError:
     return InputError(
         Text("These trials were not read as the policy reads them. Give their files in place of verdet.read's result.")
     )
-
-
-def read_amounts(table: Table, column: str | None, *, whole: bool) -> Any:
-    if column is None:
-        return None
-    values = table.numbers(column).astype(np.float64, copy=False)
-    bad = ~((values >= 0) & (values < np.inf))
-    if whole:
-        bad |= values != np.floor(values)
-    if bad.any():
-        index = int(bad.argmax())
-        shown = table.text(column)[index] or ""
-        problem = (
-            Text("a count must be a whole number, 0 or more; got {value:q}.", value=shown)
-            if whole
-            else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
-        )
-        raise table.error(index, column, problem)
-    return values.clip(max=2 * _MOST_TRIALS).astype(np.int64) if whole else values
 
 
 class Trials:
@@ -124,7 +92,15 @@ class Trials:
     times: Any = None
     periods: Subjects | None = None
     """Blocks of time, where the intervals must allow for them as well as for the subjects."""
+    terms: Terms
+    positive_is_bad: bool | None
+    """Whether the positive class is the one to keep out; ``None`` if no word says."""
+    distances: frozenset[str] = frozenset()
+    """The scores whose header and data both say that lower is positive."""
+    decisions: Sequence[str] = ()
+    """In a log, the decisions that stand for the positive class."""
     infers_subjects = True
+    doubts = True
     is_curve = False
     """Whether the rows are a ``Curve``'s sorted scores, which have lost their order, ids and any steps."""
     vector_digest: str | None = None
@@ -146,7 +122,8 @@ class Trials:
             A pandas, Polars or Arrow table, a dict of arrays, or a file.
         **options
         """
-        self._read(table, Options.parse(TrialsOptions, options), None)
+        with keeping_pipes(), calling(PythonCall("Trials", [table], options, declared(TrialsOptions))):
+            self._read(table, Options.parse(TrialsOptions, options), None)
 
     @classmethod
     def read(cls, source: Any, options: Options, remembered: Remembered | None = None) -> Self:
@@ -156,34 +133,21 @@ class Trials:
         return trials
 
     def _read(self, frame: Any, options: Options, remembered: Remembered | None) -> None:
-        self.given = options
-        whole, options = assemble(frame, options, remembered)
-        self.options = options
-        self.subject_pattern = options.subject_pattern
-        self.has_columns = frame is not None and not options.matrix
-        self.roles = roles = settle_roles(whole, options)
-        self.table = table = apply_filters(whole, options.where)
-        self.left_out = {"filtered": len(whole) - len(table)}
-        self.subjects = given_subjects(table, roles.subjects)
-        two_sided = self.subjects is not None and self.subjects.second is not None
-        same = self.subjects.first == self.subjects.second if self.subjects and two_sided else None
-        labels = read_labels(table, roles, options, same)
-        self.kinds, self.positive, self.negative = labels.kinds, labels.positive, labels.negative
-        if remembered is None and (options.attack or options.attack_type is not None) and not self.has_attacks:
-            raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
-        named = [*self.positive, *self.negative, roles.label or "", *roles.score]
-        self.terms: Terms = "detection" if speaks_of_detection(*named) else "biometric"
-        if roles.decision:
-            self.scores = {roles.decision: read_decisions(table, roles.decision, self.positive)}
-        else:
-            self.scores = {name: table.numbers(name, markers(options), score_fix()) for name in roles.score}
+        read = Reader(options, remembered, self.doubts).read(frame)
+        self.given, self.options, self.subject_pattern = options, read.options, read.options.subject_pattern
+        self.table, self.roles, self.left_out, self.scores = read.table, read.roles, read.left_out, read.scores
+        self.kinds, self.positive, self.negative = read.labels.kinds, read.labels.positive, read.labels.negative
+        self.terms, self.positive_is_bad = read.terms, read.positive_is_bad
+        self.decisions, self.distances = read.decisions, read.distances
+        self.has_columns = frame is not None and not read.options.matrix
         self._read_amounts()
-        self.samples, self.subjects, selves = identify_samples(table, roles, self.kinds == GENUINE, self.subjects)
+        genuine = self.kinds == GENUINE
+        self.samples, self.subjects, selves = identify_samples(self.table, self.roles, genuine, read.subjects)
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
-        if roles.time is not None:
-            self.times = read_times(self.table, roles.time)
+        if self.roles.time is not None:
+            self.times = read_times(self.table, self.roles.time)
 
     def _read_amounts(self) -> None:
         self.weights = read_amounts(self.table, self.roles.weight, whole=False)
@@ -191,7 +155,7 @@ class Trials:
         self.refuse_too_many(weighted=self.weights is not None)
 
     def refuse_too_many(self, *, weighted: bool) -> None:
-        most = _MOST_REPEATS if weighted else _MOST_TRIALS
+        most = _MOST_REPEATS if weighted else MOST_TRIALS
         if self.counts is not None and self.counts.sum(dtype=np.float64) > most:
             raise InputError(Text("The counts add up to over {limit:n} trials, the limit.", limit=most))
 
@@ -230,7 +194,7 @@ class Trials:
                 i=impostor,
             )
             column = next(name for name, scores in self.scores.items() if np.isnan(scores[index]))
-            return self.table.error(index, column, problem, "missing-scores")
+            return self.table.error(index, column, problem, "missing-scores", ways_with_missing_scores())
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -256,9 +220,10 @@ class Trials:
 
     def described(self) -> dict[str, Any]:
         """Which columns and label values were used, and which columns were not."""
-        roles = {role: column for role, column in vars(self.roles).items() if column}
+        roles = {role: column for role, column in vars(self.roles).items() if column and role != "ignored"}
         labels = {"positive": self.positive, "negative": self.negative} if self.roles.label else {}
-        ignored = [column for column in self.table.columns if column not in self.roles.taken]
+        labels |= {"decision_positive": [*self.decisions]} if self.roles.decision else {}
+        ignored = [column for column in self.table.columns if column not in self.roles.taken - {*self.roles.ignored}]
         return (
             roles
             | {"score": list(self.scores)}
@@ -281,6 +246,9 @@ class Trials:
             options.independent,
             options.missing,
             [*markers(options)],
+            options.others,
+            options.label_pattern,
+            [*self.roles.ignored],
         )
 
     def recurring_id(self) -> Text | None:
@@ -302,6 +270,14 @@ class Trials:
         """``--independent`` must not be contradicted by the file itself."""
         if (who := self.recurring_id()) is not None:
             raise not_independent(self.name, who)
+
+    @property
+    def deciding(self) -> Options:
+        """The options of the steps that were given with these trials, and the direction that their headers show."""
+        found = [name for name in self.scores if name in self.distances]
+        if len(found) == len(self.scores):
+            return self.given.replace(distance=True)
+        return self.given.replace(distance_for=(*self.given.distance_for, *found))
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -344,13 +320,14 @@ class Trials:
         """These rows, read with more options, or as a policy reads them."""
         if not set(self.scores) <= set(self.table.columns):
             raise read_otherwise([*more.given()])
-        kept = self.options.without(*_APPLIED_TO_THE_TABLE)
+        kept = self.options.without(*APPLIED_TO_THE_TABLE, "where")
         if remembered is not None and not self.has_columns:
             remembered = replace(remembered, scores=[]) if self.metric is None else remembered.without_columns()
             remembered = remembered.without_ids() if self.is_curve else remembered
             remembered = remembered if self.options.key is not None else replace(remembered, label=None)
-        again = Trials.read(self.table, kept.replace(**more.given()), remembered)
+        again = (Trials if self.has_columns else Generated).read(self.table, kept.replace(**more.given()), remembered)
         again.subject_pattern = again.subject_pattern or self.subject_pattern
+        again.distances |= self.distances
         for name in ("has_columns", "is_curve", "metric", "sample_subjects"):
             setattr(again, name, getattr(self, name))
         again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
@@ -406,3 +383,9 @@ class Uninferred(Trials):
     """Trials that have subjects only where the file names them."""
 
     infers_subjects = False
+
+
+class Generated(Trials):
+    """Trials of a table that verdet made itself, so that nothing in it is a guess."""
+
+    doubts = False

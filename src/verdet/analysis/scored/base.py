@@ -208,7 +208,7 @@ class ScoredTrials(ABC):
             raise rates.reversal_error(self.name, scenario, auc, self._how_to_turn())
 
     def _how_to_turn(self) -> Text:
-        direction = Text("leave out --distance") if self.rule.distance else Text("give --distance")
+        direction = Text("leave out {distance}") if self.rule.distance else Text("give {distance}")
         return Text(
             "If they point the other way, {direction}; if the labels are swapped, give --positive.", direction=direction
         )

@@ -112,7 +112,7 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
     needed = limits | ({"far": 1.0, "frr": 1.0} if trades_off else {})
     require_classes(scored, needed)
     if (tail := scored.evidence.tail) is not None and limits.get("far", 1) > tail:
-        raise InputError(Text("With --tail, give a --max-far that is no higher than it."))
+        raise InputError(Text("With --tail, give a {max_far} that is no higher than it."))
     traffic = Traffic.single(scored)
     if columns:
         scenarios = scored.by(columns)
@@ -126,7 +126,7 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
         for name in (name for name, part in traffic.scenarios.items() if not part.attacks and not search.common):
             raise InputError(
                 Text(
-                    "Scenario {name:q} has no attacks, so nothing limits its threshold. Add some, or give --max-far "
+                    "Scenario {name:q} has no attacks, so nothing limits its threshold. Add some, or give {max_far} "
                     "too.",
                     name=name,
                 )

@@ -265,4 +265,4 @@ def no_fixed_threshold() -> InputError:
 
 
 def no_limit() -> InputError:
-    return InputError(Text("With no limit there is no verdict: give --max-far, --max-frr or both."))
+    return InputError(Text("With no limit there is no verdict: give {max_far}, {max_frr} or both."))

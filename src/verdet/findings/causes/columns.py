@@ -15,7 +15,7 @@ from verdet.io.coding import encode
 from verdet.io.spelling import is_counter, plain_label
 from verdet.io.table import BLANK, Table
 from verdet.messages import InputError, Text
-from verdet.trials.vocabulary import DECISIONS, LABEL_WORDS
+from verdet.trials.vocabulary import DECISIONS, GRADES, LABEL_WORDS
 
 MAX_COLUMNS = 200
 _MOST_VALUES = 200
@@ -37,7 +37,7 @@ class Categories:
 
     @property
     def holds_labels(self) -> bool:
-        return {plain_label(name) for name in self.names} <= LABEL_WORDS | DECISIONS.positive | DECISIONS.negative
+        return {plain_label(name) for name in self.names} <= (LABEL_WORDS | DECISIONS.words) - GRADES.words
 
 
 @dataclass(frozen=True)

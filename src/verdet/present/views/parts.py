@@ -10,7 +10,7 @@ from verdet.analysis.distractors import Distractors
 from verdet.analysis.fusion import Fusion
 from verdet.analysis.metrics import metric_named
 from verdet.analysis.summary import Group, Summary, System
-from verdet.messages import Text, number, percent
+from verdet.messages import Text, Wording, number, percent
 from verdet.messages.names import rate_name
 from verdet.policy import Steps
 from verdet.present.document import Block, Cell, Grid, Line
@@ -139,6 +139,9 @@ def reading_line(result: Result, rule: str | None) -> Line:
     """Which columns and which positive label were used."""
     columns = result.run.columns
     parts = [Text("Score {names:list}", names=columns.get("score", []))]
+    if "decision" in columns:
+        values = columns.get("decision_positive") or ["-"]
+        parts = [Text("Decision {column:q} ({accepted}: {values:list})", column=columns["decision"], values=values)]
     if "label" in columns:
         parts.append(
             Text(
@@ -185,6 +188,11 @@ def interval_line(result: Result, estimates: Sequence[Estimate]) -> Iterator[Lin
             Text("{confidence:%} intervals: {methods:join}.", confidence=result.run.confidence, methods=methods),
             quiet=True,
         )
+    wording = Wording.current()
+    if wording.terms == "inspection":
+        yield Line(Text("{FRR} = bad ones passed ÷ bad ones. {FAR} = good ones stopped ÷ good ones."), quiet=True)
+    elif wording.terms == "biometric" and wording.lang == "zh":  # Chinese has two usual names for each.
+        yield Line(Text("{FAR} is the false accept rate, and {FRR} the false reject rate."), quiet=True)
 
 
 def step_lines(steps: Steps | None) -> Iterator[Line]:

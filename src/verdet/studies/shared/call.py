@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,20 +18,21 @@ import polars as pl
 import scipy
 
 from verdet.analysis.scored.base import ScoredTrials
+from verdet.findings.rows import guessed_encodings
 from verdet.io.sources import Source, keeping_pipes
-from verdet.keywords.kinds import Language, Terms
+from verdet.keywords.kinds import Language, Terms, declared
 from verdet.limits import NeedsMemory
-from verdet.messages import Finding, InputError, Text, Wording
+from verdet.messages import Finding, InputError, Suggestion, Text, Wording
+from verdet.messages.calls import PythonCall, calling, current_call
 from verdet.options import Options
 from verdet.options.values import flag
 from verdet.parallel import Outcome
-from verdet.progress import command_line
 from verdet.results.curves import POINTS, thinned
 from verdet.results.records import Input, Run
 from verdet.results.result import SCHEMA_VERSION, Bulk
 from verdet.version import VERSION
 
-_DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "min_tpr"}
+_DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "max_fnr", "min_tpr", "lower_is_positive"}
 _CROWD, _POINTS_IN_A_CROWD = 12, 60
 
 
@@ -50,17 +52,6 @@ def _processor() -> str:
             (line.partition(":")[2].strip() for line in file if line.startswith("model name")), platform.machine()
         )
     return platform.processor() or platform.machine()
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list | tuple) and len(value) <= 20:
-        return f"[{', '.join(map(_shown, value))}]"
-    if isinstance(value, os.PathLike):
-        return repr(os.fspath(value))
-    simple = isinstance(value, str | int | float | None) or (
-        isinstance(value, dict) and all(isinstance(v, str | float) for v in value.values())
-    )
-    return repr(value) if simple else f"<{type(value).__name__}>"
 
 
 def _encodable(text: str) -> str:
@@ -86,14 +77,13 @@ class Call:
             key: value for key, value in {**own, **keywords}.items() if value is not None and value is not False
         }
         """As the user wrote them."""
-        arguments = [_shown(given) for given in inputs if given is not None]
-        arguments += [f"{keyword}={_shown(value)}" for keyword, value in self.given.items()]
-        self.command = command_line.get() or f"verdet.{function}({', '.join(arguments)})"
+        self.has_input = any(given is not None for given in inputs)
+        self._typed = current_call.get() or PythonCall(function, inputs, self.given, declared(group))
 
     def run(self, study: Callable[[Call], Outcome]) -> Outcome:
         """Check the options, and do the study in the call's language."""
         lang: Language = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
-        with ExitStack() as self._wordings, keeping_pipes():
+        with ExitStack() as self._wordings, keeping_pipes(), calling(self._typed):
             self._wordings.enter_context(Wording(lang).applied())
             try:
                 return self._attempt(study)
@@ -115,9 +105,31 @@ class Call:
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
         self._has_terms = False
-        if options.terms is not None or _DETECTION_OPTIONS & options.given().keys():
+        if options.terms is not None or _DETECTION_OPTIONS & self.given.keys():
             self.settle_terms(options.terms or "detection")
+        if options.terms == "inspection":
+            self.refuse_unclear_limits()
         return study(self)
+
+    def refuse_unclear_limits(self) -> None:
+        """Where the positive class is the bad one, to "accept" may be to flag a trial or to let it through."""
+        given = {keyword: self.given[keyword] for keyword in ("max_far", "max_frr") if keyword in self.given}
+        meanings = {
+            "max_fpr": Text("good ones that are wrongly flagged"),
+            "max_fnr": Text("bad ones that get through"),
+        }
+        suggestions = []
+        for keywords in permutations(meanings, len(given)) if given else ():
+            limits = dict(zip(keywords, given.values(), strict=True))
+            parts = [Text("at most {limit} of {kind}", limit=own, kind=meanings[key]) for key, own in limits.items()]
+            suggestions.append(Suggestion(Text("For {parts:join}:", parts=parts), dict.fromkeys(given) | limits))
+        if given:
+            problem = Text(
+                "The positive class is the bad one here, so {options:join} could mean either error. Say which, with "
+                "--max-fpr or --max-fnr.",
+                options=list(map(flag, given)),
+            )
+            raise InputError(problem, suggestions=suggestions)
 
     def settle_terms(self, terms: Terms) -> None:
         """Use these words, unless some were settled before: the user's come first, then a policy's, then the data's."""
@@ -131,7 +143,7 @@ class Call:
             study=self.study,
             version=VERSION,
             time=datetime.now(UTC).isoformat(timespec="seconds"),
-            command=_encodable(self.command),
+            command=_encodable(self._typed.written({})),
             seed=options.seed,
             confidence=options.confidence,
             notes={_encodable(key): _encodable(value) for key, value in options.note.items()},
@@ -175,7 +187,7 @@ class Call:
                 )
         return {
             "schema_version": SCHEMA_VERSION,
-            "findings": in_order(findings),
+            "findings": in_order([*findings, *guessed_encodings(self.sources)]),
             "run": self.record(),
             "curves": curves,
             "bulk": Bulk(estimators, tables or {}),

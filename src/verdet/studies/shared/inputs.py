@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,7 +78,8 @@ def sources_of(source: Any, options: Options) -> list[Any]:
     """What was given, as a list with an entry for each system. Embeddings are sources like any other."""
     if options.embeddings and (source is not None or options.samples is None):
         raise InputError(Text("--embeddings needs --samples, and the two take the place of the score file."))
-    return list(options.embeddings or (source if isinstance(source, list | tuple) and source else [source]))
+    are_several = isinstance(source, list | tuple) and source and not isinstance(source[0], numbers.Number)
+    return list(options.embeddings or (source if are_several else [source]))
 
 
 @dataclass(frozen=True)

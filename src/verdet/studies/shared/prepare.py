@@ -28,6 +28,7 @@ from verdet.streaming.source import StreamedSource
 from verdet.studies.shared.call import Call
 from verdet.studies.shared.inputs import Data, Loader, frame_columns
 from verdet.trials import IMPOSTOR, Trials
+from verdet.trials.joins.arrays import as_arrays
 from verdet.trials.trials import not_independent
 from verdet.uncertainty.sizes import resolved_fars
 
@@ -61,6 +62,10 @@ def record(call: Call, data: Data) -> None:
     call.sources += [source for source in data.sources if source not in call.sources]
     if data.terms == "detection":
         call.settle_terms("detection")
+    if data.positive_is_bad:
+        call.refuse_unclear_limits()
+    elif data.positive_is_bad is False and call.options.terms == "inspection":
+        raise InputError(Text("--terms inspection counts the bad ones as positive. Name their label with --positive."))
     call.columns = call.columns or data.described()
 
 
@@ -77,12 +82,14 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     return Loader(options, policy.remembered, call.need, (attempts.attempt, attempts.frame) if attempts else ())
 
 
-def step_options(call: Call, given_at_reading: Options, policy: Policy | None) -> Options:
+def step_options(call: Call, data: Data | None, policy: Policy | None) -> Options:
     """The options of the steps, wherever they were given. A policy has its own steps, so then there are none."""
-    given = given_at_reading.given(Deciding) | call.options.given(Deciding)
+    at_reading = Options() if data is None else data.deciding if policy is None else data.given
+    given = at_reading.given(Deciding) | call.options.given(Deciding)
     if policy is not None:
         _refuse_contradictions(given, policy.steps)
         return Options()
+    given["distance_for"] = tuple(dict.fromkeys((*at_reading.distance_for, *call.options.distance_for)))
     options = Options(seed=call.options.seed, **given)
     Steps.check(options)
     if len(set(options.min_matches)) > 1 and call.study != "threshold":
@@ -93,16 +100,21 @@ def step_options(call: Call, given_at_reading: Options, policy: Policy | None) -
 def load_data(call: Call, source: Any, policy: Policy | None) -> tuple[Data, Options]:
     """A study's main data set, and the options of its steps."""
     if not isinstance(source, Trials | StreamedSource):
-        step_options(call, Options(), policy)  # Refuse bad ones before the long read.
+        step_options(call, None, policy)  # Refuse bad ones before the long read.
     data = loader(call, policy).load(source)
     record(call, data)
-    return data, step_options(call, data.given, policy)
+    return data, step_options(call, data, policy)
 
 
 def load_other(call: Call, role: str, policy: Policy | None, **changes: Any) -> Data:
     """The ``dev`` or ``test`` data beside the main set. It is read like that one, but for its own files."""
+    arrays = as_arrays(call.options, has_table=call.has_input)
     own = {name: getattr(call.options, f"{role}_{name}") for name in ("key", "samples")}
-    changes = dict.fromkeys(_OF_ONE_SET) | changes | {name: file for name, file in own.items() if file is not None}
+    changes = (
+        dict.fromkeys([*_OF_ONE_SET, *arrays])
+        | changes
+        | {name: file for name, file in own.items() if file is not None}
+    )
     data = loader(call, policy, **changes).load(getattr(call.options, role))
     record(call, data)
     if policy is not None:

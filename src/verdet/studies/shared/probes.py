@@ -13,7 +13,7 @@ from verdet.curve import Rule
 from verdet.curve.searches import Searches
 from verdet.findings import rows
 from verdet.io.coding import encode
-from verdet.io.formats import as_series
+from verdet.io.ndarrays import as_series
 from verdet.keywords.shared import Deciding, Direction, Embedded, Reading
 from verdet.limits import needs_memory
 from verdet.messages import Finding, InputError, Text
@@ -70,7 +70,7 @@ def _from_trials(call: Call, source: Any, reading: Options) -> Probes:
     trials = Loader(reading, need=need, kind=Uninferred).load(source).in_memory(need)
     record(call, trials)
     refuse(trials.given.given(Deciding).keys() - trials.given.given(Direction), Text("1:N search has no steps."))
-    rule = _rule(trials.given.replace(**call.options.given(Direction)))
+    rule = _rule(trials.deciding.replace(**call.options.given(Direction)))
     roles, table = trials.roles, trials.table
     gallery = roles.reference_subject or roles.reference
     if (

@@ -79,8 +79,10 @@ def load_systems(call: Call, given: Any, policy: Policy | None, *, for_verdicts:
     for data in loaded if isinstance(loaded, list) else [loaded]:
         record(call, data)
     _check_count(len(alone))
-    each = {name: (data, step_options(call, data.given, policy)) for name, data in alone.items()}
-    together = next(iter(each.values()))[1]
+    each = {name: (data, step_options(call, data, policy)) for name, data in alone.items()}
+    together = next(iter(each.values()))[1] if isinstance(loaded, list) else step_options(call, loaded, policy)
+    if not isinstance(loaded, list) and (together.score_of is not None or (policy and policy.steps.score_of)):
+        raise InputError(Text("--score-of takes one score, since each system makes its own predictions."))
     require_among_scores(together.distance_for, list(alone))
     if for_verdicts:
         _refuse_unfair_verdicts(loaded, together)

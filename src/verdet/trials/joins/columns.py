@@ -10,9 +10,10 @@ import polars as pl
 from verdet.io.coding import as_text
 from verdet.io.spelling import plain_name
 from verdet.io.table import Table
-from verdet.messages import InputError, Text
+from verdet.messages import InputError, Suggestion, Text
 from verdet.trials.joins.matching import trial_hashes
 from verdet.trials.roles import Roles, usual_column
+from verdet.trials.roles.cells import counts_up
 from verdet.trials.vocabulary import ROLE_NAMES
 
 Way = tuple[list[str], list[str]]
@@ -41,15 +42,10 @@ def id_columns(table: Table, roles: Roles) -> list[str]:
 
 def _counters(table: Table) -> list[str]:
     """Columns that number the rows, and so may or may not be ids."""
-
-    def counts_up(column: str) -> bool:
-        numbers = as_text(table.frame[column].head(1000)).cast(pl.Int64, strict=False)
-        return not numbers.has_nulls() and bool((numbers.diff().drop_nulls() == 1).all())
-
     return [
         column
         for column in table.columns[:200]
-        if table.is_row_counter(column) or (plain_name(column) in ("id", "编号") and counts_up(column))
+        if table.is_row_counter(column) or (plain_name(column) in ("id", "编号") and counts_up(table, column))
     ]
 
 
@@ -79,12 +75,14 @@ def join_columns(scores: Table, ours: list[str], key: Table, theirs: list[str]) 
     """The id columns on each side: the first way to join that matches nearly all trials, or else the best."""
     ways = _ways(scores, ours, key, theirs)
     if not ways:
+        by_row = [Suggestion(Text("To join them by row:"), {"key_by_row": True})] if len(scores) == len(key) else []
         raise InputError(
             Text(
                 "{file} and {key} have no ids to join on. If their rows are in the same order, give --key-by-row.",
                 file=scores.name,
                 key=key.name,
-            )
+            ),
+            suggestions=by_row,
         )
     named_alike = len(ways) == len(ours) == 2 and ours == theirs and scores.header is not None
     if named_alike or len(ways) == 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,15 @@ from verdet.io.header import Hints
 from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text
 from verdet.options import Options
+from verdet.trials.filters import parse_condition, rows_meeting
 from verdet.trials.joins.columns import id_columns, join_columns, require_one_label, trial_name
 from verdet.trials.joins.matching import matching_rows, require_equal_rows, trial_hashes
-from verdet.trials.roles import Roles, label_by_values, named_roles, score_by_values, unclear, with_known_layout
+from verdet.trials.roles import Roles, named_roles
+from verdet.trials.roles.label import LabelSearch, find_label
+from verdet.trials.roles.named import with_usual_names
+from verdet.trials.roles.score import find_decision, find_score
+from verdet.trials.roles.settling import require_score
+from verdet.trials.roles.toolkits import with_known_layout, with_official_subset, with_speaker_trials
 
 
 def _own(options: Options, table: Table, *roles: str) -> Options:
@@ -26,16 +33,19 @@ def _own(options: Options, table: Table, *roles: str) -> Options:
         value = getattr(options, role)
         if value and all(table.match(name) for name in (value if isinstance(value, tuple) else [value])):
             kept[role] = value
-    return Options(positive=options.positive, negative=options.negative, attack=options.attack, **kept)
+    shared = {keyword: getattr(options, keyword) for keyword in ("positive", "negative", "attack", "ignore")}
+    return Options(**shared, **kept)
 
 
-def _unclear_label(key: Table) -> InputError:
+def _unclear_label(key: Table, roles: Roles, options: Options) -> InputError:
     return InputError(
         Text(
             "It is not clear which column of the key {file} is the label. Name it with --label, or all of them with "
             "--key-columns.",
             file=key.name,
-        )
+        ),
+        "unclear-column",
+        LabelSearch(key, roles, options).suggestions(),
     )
 
 
@@ -45,36 +55,48 @@ def load_key(options: Options, hints: Hints) -> tuple[Table, Roles]:
     )
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
-    roles = replace(named_roles(key, own), score=())
-    if roles.label is None and (len(key.columns) > 2 or not roles.samples):
-        roles = replace(roles, label=label_by_values(key, roles, own))
+    roles = named_roles(key, own)
+    roles = replace(
+        roles, label=key.columns[0] if key.shape is not None and len(key.columns) == 1 else find_label(key, roles, own)
+    )
     if roles.label is None:
         key = key.without_row_counters(2)
     if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
-        raise _unclear_label(key)
+        raise _unclear_label(key, roles, own)
     return key, roles
+
+
+def _score_roles(scores: Table, key: Table, key_roles: Roles, options: Options) -> Roles:
+    """Those of the score file. Its own label, which the key's replaces, must not pass for an id or the score."""
+    own = _own(options, scores, "reference", "probe", "decision", "score_of").replace(score=options.score)
+    roles = named_roles(scores, own.replace(score=with_speaker_trials(scores, own).score))
+    if scores.header is None:
+        with suppress(InputError):
+            roles = replace(roles, label=find_label(scores, roles, own) if len(scores.columns) > 3 else None)
+    else:
+        named = [column for tier in with_usual_names(scores, "label", roles.taken) for column in tier]
+        # A column that the key has too, such as y in a pair of ids x and y, is no label.
+        labels = [column for column in named if column == key_roles.label or column not in key.columns]
+        roles = replace(roles, label=next(iter(labels), None))
+    if roles.score or options.decision is not None:
+        return roles
+    if find_score(scores, roles) is None and (decision := find_decision(scores, roles)) is not None:
+        return replace(roles, decision=decision)
+    return replace(roles, score=(require_score(scores, roles),))
 
 
 def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Options]:
     """One table of the key's trials, and options that name its columns."""
     key, key_roles = load_key(options, hints)
-    own = _own(options, scores, "reference", "probe").replace(score=options.score)
+    options = with_official_subset(key, options)
     if options.label is not None and not scores.match(options.label):
         key.find(options.label, "label")
-    roles = named_roles(scores, own)
-    if roles.label in key.columns and roles.label != key_roles.label:
-        roles = replace(roles, label=None)  # Such as y, in a pair of ids x and y.
-    if scores.header is None and len(scores.columns) > 3:
-        roles = replace(roles, label=label_by_values(scores, roles, own))
-    if not roles.score and options.decision is None:
-        column = score_by_values(scores, roles)
-        if column is None:
-            raise unclear(scores, "score")
-        roles = replace(roles, score=(column,))
+    roles = _score_roles(scores, key, key_roles, options)
     sources = scores.sources + key.sources
     ours: list[str] = []
     theirs = id_columns(key, key_roles)
-    if options.key_by_row:
+    # An array has no ids, so two of them can only go by row.
+    if options.key_by_row or (scores.shape is not None and key.shape is not None and not id_columns(key, key_roles)):
         require_equal_rows(scores, key)
         listed = id_columns(scores, roles)
         if len(listed) == len(theirs) > 0:
@@ -93,11 +115,12 @@ def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Opti
         wanted, held = trial_hashes(key, theirs), trial_hashes(scores, ours)
         if key_roles.label is None and len(key_roles.subjects) < 2:
             if len(theirs) < len(key.columns):
-                raise _unclear_label(key)
+                raise _unclear_label(key, key_roles, options)
             return _with_listed_pairs(replace(scores, sources=sources), roles, ours, key, theirs, options)
         if key_roles.label is not None:
             require_one_label(key, theirs, key_roles.label)
-        joined = _in_key_order(scores, ours, key, theirs, matching_rows(wanted, held), options)
+        key, rows = _without_unwanted(key, matching_rows(wanted, held), options)
+        joined = _in_key_order(scores, ours, key, theirs, rows, options)
     ids = (
         dict(zip(theirs[::-1], ("probe", "reference"), strict=False))
         if not key_roles.samples and not key_roles.subjects
@@ -131,6 +154,15 @@ def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, 
             fix=fix,
         )
     )
+
+
+def _without_unwanted(key: Table, rows: Integers, options: Options) -> tuple[Table, Integers]:
+    """A trial that --where leaves out needs no score."""
+    own = tuple(condition for condition in options.where if parse_condition(condition)[0] in key.columns)
+    if rows.min() >= 0 or not own:
+        return key, rows
+    kept = (rows >= 0) | rows_meeting(key, own)
+    return (key.where(kept), rows[kept]) if kept.any() else (key, rows)
 
 
 def _in_key_order(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from verdet.arrays import Integers, run_starts
-from verdet.io.coding import Hashes
+from verdet.io.coding import Hashes, in_one_form
+from verdet.io.ndarrays import require_one_shape
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.parallel import block_by_block, in_threads
@@ -14,7 +15,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def id_hashes(table: Table, column: str) -> Hashes:
-    return table.text(column).hash().to_numpy()
+    return in_one_form(table.text(column)).hash().to_numpy()
 
 
 def pair_hashes(first: Hashes, second: Hashes) -> Hashes:
@@ -66,6 +67,8 @@ def matching_rows(wanted: Hashes, held: Hashes) -> Integers:
 
 
 def require_equal_rows(table: Table, other: Table) -> None:
+    if table.shape is not None and other.shape is not None:
+        require_one_shape({table.name: table.shape, other.name: other.shape})
     if len(table) != len(other):
         raise InputError(
             Text(

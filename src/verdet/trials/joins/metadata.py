@@ -6,15 +6,16 @@ from typing import Any
 import polars as pl
 
 from verdet.arrays import Integers
+from verdet.io.coding import in_one_form
 from verdet.io.header import Hints
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.trials.roles import Roles
-from verdet.trials.samples import for_rows, load_descriptions, subjects_by_pattern
+from verdet.trials.samples import by_pattern, for_rows, load_descriptions
 
 
 def with_pattern(table: Table, roles: Roles, pattern: str) -> Table:
-    subjects = subjects_by_pattern(table, roles.samples, pattern)
+    subjects = by_pattern(table, roles.samples, pattern)
     names = ("reference_subject", "probe_subject") if len(subjects) == 2 else ("subject",)
     return table.with_columns(dict(zip(names, subjects, strict=True)))
 
@@ -23,7 +24,7 @@ def with_metadata(table: Table, roles: Roles, given: Any, hints: Hints) -> Table
     extra = load_descriptions(given, replace(hints, columns=None, sheet=None), "metadata").without_row_counters(2)
     first = extra.columns[0]
     extra.distinct_ids(first)
-    row_of = pl.DataFrame({"id": extra.text(first).str.strip_chars()}).with_row_index("row")
+    row_of = pl.DataFrame({"id": in_one_form(extra.text(first)).str.strip_chars()}).with_row_index("row")
 
     def rows(column: str) -> tuple[pl.Series, Integers, pl.Series]:
         [codes], ids = table.ids(column)

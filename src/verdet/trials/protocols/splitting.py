@@ -13,9 +13,10 @@ from verdet.io.table import ROW, Table
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Options
 from verdet.trials.identity import given_subjects, recurs
+from verdet.trials.reading import read_amounts
 from verdet.trials.roles import Roles
 from verdet.trials.times import read_times
-from verdet.trials.trials import not_independent, read_amounts
+from verdet.trials.trials import not_independent
 
 
 class Parted(NamedTuple):

@@ -1,0 +1,1 @@
+"""Which class each row is of, and which class a system decided on."""

@@ -1,0 +1,149 @@
+"""Signs that a guessed reading is wrong, in scores and labels that did read without an error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from verdet.arrays import Floats, Mask
+from verdet.io.spelling import is_counter, plain_name
+from verdet.io.table import Table
+from verdet.messages import InputError, Suggestion, Text, number
+from verdet.options import Options
+from verdet.trials.roles.cells import Values
+from verdet.trials.roles.label import LabelSearch
+from verdet.trials.roles.named import Roles, naming
+from verdet.trials.vocabulary import (
+    ROLE_NAMES,
+    speaks_of_detection,
+    speaks_of_distance,
+    speaks_of_merit,
+    speaks_of_prediction,
+)
+
+_ROWS_TO_COMPARE = 20_000
+_NEIGHBOURS, _NEAR_HALF = 8, 0.1
+
+
+def rough_auc(scores: Floats, genuine: Mask, others: Mask) -> float | None:
+    """Of some rows of each class; ``None`` without both."""
+    high, low = (_some(scores, rows) for rows in (genuine, others))
+    if not len(high) or not len(low):
+        return None
+    return float((low.searchsorted(high, "left") + low.searchsorted(high, "right")).mean() / (2 * len(low)))
+
+
+def _some(scores: Floats, rows: Mask) -> Floats:
+    step = 1 + np.count_nonzero(rows) // _ROWS_TO_COMPARE
+    own = scores[::step][rows[::step]]
+    own = own if len(own) else scores[rows]  # Rows that take turns can all miss the step.
+    return np.sort(own[~np.isnan(own)])
+
+
+@dataclass(frozen=True)
+class Guessed:
+    """One score column and the labels, as they were read."""
+
+    table: Table
+    roles: Roles
+    options: Options
+    column: str
+    scores: Floats
+    genuine: Mask
+
+    @cached_property
+    def others(self) -> Mask:
+        return ~self.genuine
+
+    def _search(self) -> LabelSearch:
+        return LabelSearch(self.table, self.roles, self.options)
+
+    def _cut(self) -> tuple[float, float] | None:
+        """The two scores between which the label changes, if it does so once and leaves no margin."""
+        high, low = _some(self.scores, self.genuine), _some(self.scores, self.others)
+        if min(len(high), len(low)) == 0 or (high[0] <= low[-1] and low[0] <= high[-1]):
+            return None
+        high, low = (np.unique(self.scores[rows & ~np.isnan(self.scores)]) for rows in (self.genuine, self.others))
+        high, low = (high, low) if high[0] > low[0] else (low, high)
+        if min(len(high), len(low)) < _NEIGHBOURS:
+            return None
+        # Where a threshold made the labels, the gap is one spacing among many like it.
+        gap, neighbours = high[0] - low[-1], high[_NEIGHBOURS - 1] - low[-_NEIGHBOURS]
+        return (float(low[-1]), float(high[0])) if 0 < 2 * gap <= neighbours else None
+
+    def refuse_label_made_from_score(self) -> None:
+        label = self.roles.label
+        if label is None or plain_name(label) in ROLE_NAMES["label"][0] or (cut := self._cut()) is None:
+            return
+        is_probability = np.nanmin(self.scores) >= 0 and np.nanmax(self.scores) <= 1
+        at_half = is_probability and 0.5 - _NEAR_HALF <= cut[0] <= 0.5 <= cut[1] <= 0.5 + _NEAR_HALF
+        search = self._search()
+        others = [c for c in search.two_valued() if search.fits(c) and not speaks_of_prediction(c)]
+        # Anomaly detectors name their own decision so, and cut where they like.
+        if not at_half and not (others and speaks_of_detection(label)):
+            return
+        problem = Text(
+            "In {file}, {label:q} is exactly {score:q} cut at {threshold}, so it looks like the system's own "
+            "decision. Name the truth with --label, or give it with --key.",
+            file=self.table.name,
+            label=label,
+            score=self.column,
+            threshold=number(0.5 if at_half else cut[1]),
+        )
+        really = Suggestion(Text("If it is the truth, and the system made no error:"), {"label": label})
+        raise InputError(problem, "label-from-score", [*(naming("label", column) for column in others), really])
+
+    def refuse_confidence_of_class(self) -> None:
+        head = self.scores[:_ROWS_TO_COMPARE]
+        low, high = np.fmin.reduce(head), np.fmax.reduce(head)
+        if self.roles.score_of is not None or not (0.5 <= low < high <= 1 or 50 <= low < high <= 100):
+            return
+        search = self._search()
+        own_words = Values(self.table.frame[self.roles.label]).seen if self.roles.label else set()
+        for column in search.two_valued():
+            values = Values(self.table.frame[column])
+            is_prediction = speaks_of_prediction(column) or plain_name(column) in ROLE_NAMES["label"][1]
+            if is_counter(column) or not (is_prediction or (values.seen == own_words and not search.fits(column))):
+                continue
+            # A decision that was made from the score parts the scores; a predicted class does not.
+            first, second = (values.among({word}) for word in values.seen)
+            if rough_auc(self.scores, first, second) not in (0, 1, None):
+                problem = Text(
+                    "In {file}, {score:q} is never below a half, whatever {column:q} says. It looks like the "
+                    "confidence in the predicted class, which is high for both classes.",
+                    file=self.table.name,
+                    score=self.column,
+                    column=column,
+                )
+                suggestions = [
+                    Suggestion(Text("If it is:"), {"score_of": column}),
+                    Suggestion(Text("If it is a score of the positive class:"), {"score": self.column}),
+                ]
+                raise InputError(problem, "confidence-of-class", suggestions)
+
+    def is_lower_positive(self, *, is_bad: bool, is_named: bool) -> bool:
+        """Only where the header says so and the data agrees."""
+        is_distance = speaks_of_distance(self.column)
+        if not is_distance and not (is_bad and speaks_of_merit(self.column)):
+            return False
+        auc = rough_auc(self.scores, self.genuine, self.others)
+        if is_bad:  # An anomaly is far from what is normal, and a risk is scored either way.
+            return auc is not None and auc < 0.5
+        if auc is None or auc <= 0.5:
+            return auc is not None or not is_named
+        if is_named:
+            return False
+        problem = Text(
+            "The header {column:q} says that lower scores are more alike, but in {file} the {genuine} trials have "
+            "the higher ones. Name the column with --score if that is right; else check --positive.",
+            column=self.column,
+            file=self.table.name,
+        )
+        suggestions = [Suggestion(Text("If higher scores are more alike:"), {"score": self.column})]
+        if self.roles.label is not None and self.options.label_pattern is None:
+            values = Values(self.table.frame[self.roles.label].filter(self.others))
+            changes = {"positive": tuple(values.spelled(values.seen)), "negative": None}
+            suggestions.append(Suggestion(Text("If the labels are the other way round:"), changes))
+        raise InputError(problem, "reversed-scores", suggestions)
