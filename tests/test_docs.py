@@ -25,6 +25,8 @@ def write_embeddings(rng):
     subject = np.arange(40).repeat(4)
     vectors = rng.normal(size=(40, 32))[subject] + 0.7 * rng.normal(size=(160, 32))
     np.save("vectors.npy", vectors)
+    np.save("masks.npy", masks := rng.random((20, 16, 16)) < 0.1)
+    np.save("maps.npy", rng.normal(2 * masks))
     np.save("outside.npy", rng.normal(size=(50, 32)))
     samples = pl.DataFrame(
         {

@@ -134,8 +134,9 @@ def other_subsets(left_out: Mapping[str, int]) -> Iterator[Finding]:
 
 
 def row_findings(trials: Trials, *, frames: bool) -> Iterator[Finding]:
-    unscored = trials.unscored()
-    kept = [trials.total(unscored & (trials.kinds == kind)) if unscored.any() else 0 for kind in (GENUINE, IMPOSTOR)]
+    kept = [0, 0]
+    if trials.has_unscored:
+        kept = [trials.total(trials.unscored() & (trials.kinds == kind)) for kind in (GENUINE, IMPOSTOR)]
     yield from missing_scores(trials.left_out, *kept)
     yield from self_comparisons(trials.left_out)
     yield from other_subsets(trials.left_out)

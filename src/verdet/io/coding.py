@@ -115,7 +115,9 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
             example[:] = -1
             example[found[: 1 << 16]] = np.arange(min(len(found), 1 << 16))
         if (example < 0).any():
-            example[found] = np.arange(offset, offset + len(found))
+            for start in range(0, len(found), _SAMPLE):
+                some = found[start : start + _SAMPLE]
+                example[some] = np.arange(offset + start, offset + start + len(some))
         offset += len(found)
     final, names = _in_order_of_name(as_text(pl.concat(columns, rechunk=False).gather(example)))
     return [recoded(final, found) for found in codes], names

@@ -17,7 +17,7 @@ from verdet import limits
 from verdet.arrays import as_array, refuse_two_columns
 from verdet.io.header import Hints
 from verdet.io.spelling import plain_name
-from verdet.io.table import Table
+from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text, shell_line
 from verdet.options.values import flag, split_commas
 
@@ -110,9 +110,17 @@ def _matlab_arrays(data: bytes, name: str) -> Arrays:
     return dict(_variables(loadmat(io.BytesIO(data), simplify_cells=True)))
 
 
+def _npy_array(data: bytes) -> NDArray[Any]:
+    """A view of the bytes, where ``np.load`` would copy them."""
+    stream, npy = io.BytesIO(data), np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, is_fortran, kind = read_header(stream)
+    return np.frombuffer(data, kind, math.prod(shape), stream.tell()).reshape(shape, order="F" if is_fortran else "C")
+
+
 def named_arrays(data: bytes, name: str) -> Arrays:
     if data.startswith(_NPY):
-        return {UNNAMED: np.load(io.BytesIO(data))}
+        return {UNNAMED: _npy_array(data)}
     return _matlab_arrays(data, name) if data.startswith(_MATLAB) else _npz_arrays(data, name)
 
 
@@ -224,9 +232,16 @@ def array_table(arrays: Arrays, name: str, hints: Hints) -> Table:
         for own in arrays.values():
             refuse_two_columns(own.shape)
     shape = require_one_shape({key: own.shape for key, own in arrays.items()})
+    if len(shape) > 2:  # Polars would pack masks into bits, and unpack them again for NumPy.
+        arrays = {key: own.view(np.uint8) if own.dtype == bool else own for key, own in arrays.items()}
     frame = pl.DataFrame([_column(own, name).alias(key) for key, own in arrays.items()])
-    if len(shape) > 2 and FIRST_AXIS not in arrays and hints.columns_option == "columns":
-        owners = np.arange(shape[0], dtype=np.min_scalar_type(shape[0]))
-        frame = frame.with_columns(pl.Series(FIRST_AXIS, owners.repeat(math.prod(shape[1:]))))
-    table = Table.of_frame(frame, name)
+    if len(shape) > 2:
+        # The "row" of a pixel is its map. That is what an error should name, and far smaller to hold.
+        numbers = np.arange(1, shape[0] + 1, dtype=np.min_scalar_type(shape[0]))
+        maps = pl.Series(np.broadcast_to(numbers[:, None], (shape[0], math.prod(shape[1:]))).ravel())
+        has_subjects = FIRST_AXIS in arrays or hints.columns_option == "key_columns"
+        frame = frame if has_subjects else frame.hstack([maps.alias(FIRST_AXIS)])
+        table = Table(frame.hstack([maps.alias(ROW)]), name, frame.columns)
+    else:
+        table = Table.of_frame(frame, name)
     return replace(table, header=None if first == UNNAMED else table.header, shape=shape)

@@ -95,7 +95,7 @@ class Table:
         frames, parts, offset = [], [], 0
         for table in tables:
             parts.append((offset, table.name))
-            frames.append(table.frame.with_columns(pl.col(ROW) + offset))
+            frames.append(table.frame.with_columns(pl.col(ROW).cast(pl.UInt32) + offset))
             offset += table.row_number(len(table) - 1)
         sources = tuple(source for table in tables for source in table.sources)
         for column in tables[0].columns:

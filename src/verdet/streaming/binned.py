@@ -208,7 +208,7 @@ class BinnedEvidence(Evidence):
         design, failed = self.source.design()
         # A failed genuine trial is below every scored impostor, and ties with every failed one.
         beaten = self.tally.beaten + self.curve.genuine.failed * (2 * design.subject_sizes - failed)
-        return clusters[0].residual_sums(self.placements_of(self.genuine, genuine=True)), beaten
+        return clusters[0].residual_sums(self.placing(genuine=True)), beaten
 
     def scored_only(self) -> Evidence:
         scored = Evidence(self.curve.scored_only(), None, self.subjects)

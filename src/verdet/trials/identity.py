@@ -10,6 +10,7 @@ import polars as pl
 
 from verdet.arrays import Integers, Mask, sort_in_place
 from verdet.io.coding import Hashes, encode, hash_codes, may_hold_false_ids, recoded
+from verdet.io.ndarrays import FIRST_AXIS
 from verdet.io.table import Table
 from verdet.parallel import block_by_block, in_threads
 from verdet.trials.joins.matching import id_hashes, pair_hashes
@@ -63,6 +64,10 @@ class Subjects:
 def given_subjects(table: Table, columns: list[str]) -> Subjects | None:
     if not columns:
         return None
+    if table.shape is not None and columns == [FIRST_AXIS] and table.frame[FIRST_AXIS].dtype in (pl.UInt8, pl.UInt16):
+        # The numbers of pixel maps serve as codes, which spares a copy as long as all the pixels.
+        numbers = table.frame[FIRST_AXIS].to_numpy()
+        return Subjects(numbers, None, pl.Series(np.arange(int(numbers.max()) + 1)).cast(pl.String))
     codes, names = table.ids(*columns)
     return Subjects(codes[0], codes[1] if len(codes) == 2 else None, names)
 

@@ -138,7 +138,7 @@ class Reader:
         for column in roles.score if roles.decision is None else ():
             scores[column] = table.numbers(column, markers(options), score_fix())
             if self.doubts:
-                guessed = Guessed(table, roles, options, column, scores[column], labels.kinds == GENUINE)
+                guessed = Guessed(table, roles, options, column, scores[column], labels.kinds)
                 self._refuse_wrong_guesses(guessed, given)
                 is_open = self.remembered is None and not options.distance
                 if is_open and guessed.is_lower_positive(is_bad=bool(is_bad), is_named=bool(given.score)):

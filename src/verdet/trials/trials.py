@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Literal, Self, Unpack
 
 import numpy as np
@@ -141,8 +142,10 @@ class Trials:
         self.decisions, self.distances = read.decisions, read.distances
         self.has_columns = frame is not None and not read.options.matrix
         self._read_amounts()
-        genuine = self.kinds == GENUINE
-        self.samples, self.subjects, selves = identify_samples(self.table, self.roles, genuine, read.subjects)
+        self.samples, self.subjects, selves = None, read.subjects, None
+        if self.roles.probe is not None:
+            genuine = self.kinds == GENUINE
+            self.samples, self.subjects, selves = identify_samples(self.table, self.roles, genuine, read.subjects)
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)
@@ -160,6 +163,8 @@ class Trials:
             raise InputError(Text("The counts add up to over {limit:n} trials, the limit.", limit=most))
 
     def _leave_out(self, selves: Mask | None) -> None:
+        if selves is None and self.weights is None and self.counts is None and not self.has_unscored:
+            return
         drop = np.zeros(len(self), bool)
         if selves is not None and selves.any():
             kept = self.options.key is not None
@@ -305,7 +310,11 @@ class Trials:
         return bool(self.kinds.max(initial=0) == ATTACK)
 
     def unscored(self) -> Mask:
-        return np.logical_or.reduce([np.isnan(scores) for scores in self.scores.values()])
+        return reduce(np.logical_or, map(np.isnan, self.scores.values()))
+
+    @property
+    def has_unscored(self) -> bool:
+        return any(np.isnan(scores.max(initial=0)) for scores in self.scores.values())
 
     def amounts(self) -> Floats:
         """What each row adds to a rate."""

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from verdet.curve import Cut
 from verdet.options import Options
 from verdet.uncertainty import binomial
-from verdet.uncertainty.clusters import ClusteredErrors, Clusters
+from verdet.uncertainty.clusters import BAND_ERRORS, ClusteredErrors, Clusters
 from verdet.uncertainty.evidence import Evidence
 
 ErrorType = Literal["far", "frr"]
@@ -155,9 +155,11 @@ class Bounds:
 
         def moved(end: int) -> float:
             far, frr = (self._bound(error_type, end, alpha, fading=True) for error_type in ERROR_TYPES)
-            return _combined(
-                value, end, crossing(end, curve.far, frr), crossing(end, far, curve.frr), crossing(end, far, frr)
-            )
+            by_frr, by_far = crossing(end, curve.far, frr), crossing(end, far, curve.frr)
+            # Both at once only narrows the interval, and little where one rate moves it so much further. To go
+            # through all the false accepts out there would take longer than the rest of the study.
+            is_far_out = by_frr > 2 * by_far and by_frr * curve.impostor.total > BAND_ERRORS
+            return _combined(value, end, by_frr, by_far, 1.0 if end == HIGH and is_far_out else crossing(end, far, frr))
 
         return moved(LOW), moved(HIGH)
 

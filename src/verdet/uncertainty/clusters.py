@@ -69,12 +69,15 @@ def cell_keys(first: Integers, second: Integers | None, subjects: int) -> Intege
 
 
 def subject_sums(first: Integers, second: Integers | None, amounts: Any, subjects: int) -> Floats:
-    """Each subject's sum over its trials. A trial with one subject on both sides counts once."""
+    """Each subject's sum over its trials. A trial with one subject on both sides counts once.
+
+    ``amounts`` is an array, a function that gives those of a slice of the rows, or ``None`` to count.
+    """
     step = max(1 << 17, 4 * subjects)
 
     def part(start: int) -> Floats:
         rows = slice(start, start + step)
-        own = None if amounts is None else amounts[rows]
+        own = amounts(rows) if callable(amounts) else None if amounts is None else amounts[rows]
         sums = np.bincount(first[rows], own, subjects).astype(np.float64, copy=False)
         if second is not None:
             same = (first[rows] == second[rows]).nonzero()[0]
@@ -106,11 +109,16 @@ class Design:
     """The sizes of the cells with these keys, which come in ascending order."""
 
     @staticmethod
+    def of_subjects(sizes: Floats) -> Design:
+        """Where each trial has one subject."""
+        return Design(float(sizes.sum()), int(np.count_nonzero(sizes)), _squares(sizes), sizes, sizes.take)
+
+    @staticmethod
     def of_trials(first: Integers, second: Integers | None, amounts: Floats | None, subjects: int) -> Design:
         by_subject = subject_sums(first, second, amounts, subjects)
-        total = len(first) if amounts is None else float(amounts.sum())
         if second is None:
-            return Design(total, int(np.count_nonzero(by_subject)), _squares(by_subject), by_subject, by_subject.take)
+            return Design.of_subjects(by_subject)
+        total = len(first) if amounts is None else float(amounts.sum())
         keys = cell_keys(first, second, subjects)
         if amounts is not None:
             keys, sizes = count_cells(keys, amounts)
@@ -351,8 +359,12 @@ class Clusters:
         made[worst_errors.subjects] = worst_errors.subject_errors(errors)[1].errors
         return made
 
-    def residual_sums(self, values: Floats) -> Floats:
-        """Each subject's sum of one value for each trial."""
+    def residual_sums(self, of_levels: Callable[[Floats], Floats]) -> Floats:
+        """Each subject's sum of a function of its trials' levels. Only a block of those values is held at a time."""
+        levels, amounts = self.trials.levels, self.amounts
         assert self.trials.first is not None
-        amounts = values if self.amounts is None else values * self.amounts
-        return subject_sums(self.trials.first, self.trials.second, amounts, self.subjects)
+
+        def values(rows: slice) -> Floats:
+            return of_levels(levels[rows]) if amounts is None else of_levels(levels[rows]) * amounts[rows]
+
+        return subject_sums(self.trials.first, self.trials.second, values, self.subjects)

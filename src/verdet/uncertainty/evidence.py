@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from verdet.arrays import Floats, Integers
 from verdet.curve import ClassTrials, Counts, Curve, Cut, Rule
 from verdet.curve.ranks import RankTable
 from verdet.uncertainty.clusters import Clusters
+from verdet.uncertainty.long_runs import clusters_of
 from verdet.uncertainty.people import Crowd
 
 
@@ -109,12 +110,12 @@ class Evidence:
 
     def _clusters(self, trials: tuple[ClassTrials, ClassTrials], subjects: int) -> tuple[Clusters, Clusters]:
         return (
-            Clusters(trials[0], self.curve.genuine, subjects, genuine=True),
-            Clusters(trials[1], self.curve.impostor, subjects, genuine=False),
+            clusters_of(trials[0], self.curve.genuine, subjects, genuine=True),
+            clusters_of(trials[1], self.curve.impostor, subjects, genuine=False),
         )
 
-    def placements_of(self, trials: ClassTrials, *, genuine: bool) -> Floats:
-        """For each trial, twice the number of trials of the other class that it is in the wrong order with."""
+    def placing(self, *, genuine: bool) -> Callable[[Floats], Floats]:
+        """From levels of one class to twice the number of the other's trials that each is in the wrong order with."""
         curve, stairs = self.curve, self.curve.staircase
         if genuine:
             # A genuine score is always on a level, never in a gap.
@@ -123,16 +124,18 @@ class Evidence:
             by_place = stairs.impostor_placements()[1] * (2 * curve.genuine.total)
         # Whole numbers add up to the same in any order.
         by_place = by_place if self.is_weighted else np.rint(by_place)
-        return RankTable(stairs.levels, len(trials.levels)).look_up(trials.levels, by_place)
+        return partial(
+            RankTable(stairs.levels, (curve.genuine if genuine else curve.impostor).rows).look_up, by_place=by_place
+        )
 
     def placements(self) -> tuple[Floats, Floats]:
         assert self.trials is not None
-        return self.placements_of(self.trials[0], genuine=True), self.placements_of(self.trials[1], genuine=False)
+        return self.placing(genuine=True)(self.trials[0].levels), self.placing(genuine=False)(self.trials[1].levels)
 
     def misorder_sums(self, clusters: tuple[Clusters, Clusters]) -> tuple[Floats, Floats]:
         """``placements`` summed for each subject."""
-        genuine, impostor = self.placements()
-        return clusters[0].residual_sums(genuine), clusters[1].residual_sums(impostor)
+        genuine, impostor = (one.residual_sums(self.placing(genuine=one.genuine)) for one in clusters)
+        return genuine, impostor
 
     def scored_only(self) -> Evidence:
         """Without the failed trials."""

@@ -139,7 +139,7 @@ def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Opti
         None if value in ours or str(value).isdecimal() else value for value in (options.reference, options.probe)
     )
     settled = options.replace(score=roles.score, label=label, reference=reference, probe=probe)
-    return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW])), settled
+    return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW]), shape=scores.shape), settled
 
 
 def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, fix: Text) -> InputError:

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.arrays import Floats, Mask
+from verdet.arrays import Floats, Integers, Mask
 from verdet.io.spelling import is_counter, plain_name
 from verdet.io.table import Table
 from verdet.messages import InputError, Suggestion, Text, number
 from verdet.options import Options
+from verdet.trials.classes.labels import GENUINE
 from verdet.trials.roles.cells import Values
 from verdet.trials.roles.label import LabelSearch
 from verdet.trials.roles.named import Roles, naming
@@ -51,7 +52,11 @@ class Guessed:
     options: Options
     column: str
     scores: Floats
-    genuine: Mask
+    kinds: Integers
+
+    @cached_property
+    def genuine(self) -> Mask:
+        return self.kinds == GENUINE
 
     @cached_property
     def others(self) -> Mask:
@@ -62,13 +67,14 @@ class Guessed:
 
     def _cut(self) -> tuple[float, float] | None:
         """The two scores between which the label changes, if it does so once and leaves no margin."""
-        high, low = _some(self.scores, self.genuine), _some(self.scores, self.others)
-        if min(len(high), len(low)) == 0 or (high[0] <= low[-1] and low[0] <= high[-1]):
+        step = 1 + len(self.scores) // _ROWS_TO_COMPARE
+        some = self.kinds[::step] == GENUINE
+        if rough_auc(self.scores[::step], some, ~some) not in (0, 1, None):
             return None
         high, low = (np.unique(self.scores[rows & ~np.isnan(self.scores)]) for rows in (self.genuine, self.others))
-        high, low = (high, low) if high[0] > low[0] else (low, high)
         if min(len(high), len(low)) < _NEIGHBOURS:
             return None
+        high, low = (high, low) if high[0] > low[0] else (low, high)
         # Where a threshold made the labels, the gap is one spacing among many like it.
         gap, neighbours = high[0] - low[-1], high[_NEIGHBOURS - 1] - low[-_NEIGHBOURS]
         return (float(low[-1]), float(high[0])) if 0 < 2 * gap <= neighbours else None
