@@ -8,7 +8,7 @@ from helpers import codes, two_classes, write
 
 import verdet
 from verdet import Curve, InputError
-from verdet.uncertainty import bootstrap
+from verdet.uncertainty.resampling import bootstrap
 
 
 def expand(scores, dtype=float):

@@ -12,11 +12,12 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from verdet.arrays import Floats
 from verdet.curve import Cut
-from verdet.uncertainty import auc, bootstrap
+from verdet.uncertainty import auc
 from verdet.uncertainty.bounds import CLASS_OF, ErrorType
 from verdet.uncertainty.estimates import Difference, Estimate, Point
 from verdet.uncertainty.estimator import Estimator
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.resampling import bootstrap
 
 # With fewer errors behind a threshold, the bootstrap misses how far it could move.
 LEAST_ERRORS = 10

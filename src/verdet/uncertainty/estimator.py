@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from verdet.curve import Cut
 from verdet.keywords.kinds import EerMethod
 from verdet.messages import InputError, Text
-from verdet.uncertainty import auc, binomial, bootstrap
+from verdet.uncertainty import auc, binomial
 from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval, Method
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.resampling import bootstrap
 
 # With fewer errors a bootstrap covers too seldom, and a rate is a rough figure.
 FEW_ERRORS = 30

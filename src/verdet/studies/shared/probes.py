@@ -22,7 +22,7 @@ from verdet.options.values import as_tuple, refuse
 from verdet.studies.shared.call import Call
 from verdet.studies.shared.inputs import Loader, sources_of
 from verdet.studies.shared.prepare import record
-from verdet.trials import ATTACK, GENUINE
+from verdet.trials import ATTACK, GENUINE, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.layouts import read_matrix
 from verdet.trials.trials import Uninferred
@@ -65,9 +65,7 @@ def _from_matrix(scores: Any, references: pl.Series, probes: pl.Series, rule: Ru
     return Probes(searches, len(np.unique(owners)), strangers, None, rule)
 
 
-def _from_trials(call: Call, source: Any, reading: Options) -> Probes:
-    need = needs_memory("verdet identify")
-    trials = Loader(reading, need=need, kind=Uninferred).load(source).in_memory(need)
+def _from_trials(call: Call, trials: Trials) -> Probes:
     record(call, trials)
     refuse(trials.given.given(Deciding).keys() - trials.given.given(Direction), Text("1:N search has no steps."))
     rule = _rule(trials.deciding.replace(**call.options.given(Direction)))
@@ -135,8 +133,12 @@ def load_probes(call: Call, source: Any, gallery: Any, probes: Any) -> Probes:
     if reading.samples is not None:
         return _from_embeddings(call, source, reading)
     sources = sources_of(source, reading)
-    if reading.matrix and reading.given().keys() <= _OF_A_PLAIN_MATRIX and len(sources) == 1:
-        table, references, probe_ids, scores = read_matrix(sources[0], reading, hints_of(reading))
-        call.sources += table.sources
-        return _from_matrix(scores, references, probe_ids, rule, reading.missing)
-    return _from_trials(call, source, reading)
+    is_plain = reading.given().keys() <= _OF_A_PLAIN_MATRIX and len(sources) == 1
+    if not (is_plain and reading.matrix):
+        need = needs_memory("verdet identify")
+        trials = Loader(reading, need=need, kind=Uninferred).load(source).in_memory(need)
+        if not (is_plain and trials.options.matrix and trials is not source):
+            return _from_trials(call, trials)
+    table, references, probe_ids, scores = read_matrix(sources[0], reading, hints_of(reading))
+    call.sources += table.sources
+    return _from_matrix(scores, references, probe_ids, rule, reading.missing)

@@ -17,10 +17,10 @@ from verdet.curve.ranks import reached
 from verdet.limits import needs_memory
 from verdet.messages import Text
 from verdet.parallel import in_threads
-from verdet.uncertainty.bin_masses import BinMasses
 from verdet.uncertainty.bounds import Bounds, ErrorType
 from verdet.uncertainty.clusters import amounts_of, count_cells
 from verdet.uncertainty.evidence import Evidence
+from verdet.uncertainty.resampling.bin_masses import BinMasses
 
 _GRID = 20
 _WINDOW_ALPHA = 5e-4
