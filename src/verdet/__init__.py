@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from verdet.policy import Policy as Policy
     from verdet.present.html import save_report as save_report
     from verdet.results.result import Result as Result
+    from verdet.results.table import Table as Table
     from verdet.studies.check import Check as Check
     from verdet.studies.check import check as check
     from verdet.studies.compare import Comparison as Comparison
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from verdet.studies.saved import load_result as load_result
     from verdet.studies.split import Split as Split
     from verdet.studies.split import split as split
+    from verdet.studies.table import table as table
     from verdet.studies.threshold import Choice as Choice
     from verdet.studies.threshold import choose_threshold as choose_threshold
     from verdet.trials import Trials as Trials
@@ -55,6 +57,7 @@ _EXPORTS = {
     "policy": ("Policy",),
     "present.html": ("save_report",),
     "results.result": ("Result",),
+    "results.table": ("Table",),
     "studies.check": ("check", "Check"),
     "studies.compare": ("compare", "Comparison"),
     "studies.counts": ("counts", "CountsResult"),
@@ -66,6 +69,7 @@ _EXPORTS = {
     "studies.read": ("read",),
     "studies.saved": ("load_result",),
     "studies.split": ("split", "Split"),
+    "studies.table": ("table",),
     "studies.threshold": ("choose_threshold", "Choice"),
     "trials": ("Trials",),
 }

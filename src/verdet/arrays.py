@@ -1,5 +1,7 @@
 """Taking arrays in, and the few operations on them that must be as fast as NumPy allows."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,6 +60,22 @@ def refuse_two_columns(shape: tuple[int, ...]) -> None:
                 shape=shape,
             )
         )
+
+
+def require_one_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """A flat array fits any of its size, but maps and masks that are turned against each other do not."""
+    fullest = max(shapes, key=lambda key: len(shapes[key]))
+    for key, own in shapes.items():
+        if own not in (shapes[fullest], (math.prod(shapes[fullest]),)):
+            problem = Text(
+                "{one:q} has the shape {shape}, but {other:q} has {other_shape}.",
+                one=fullest,
+                shape=shapes[fullest],
+                other=key,
+                other_shape=own,
+            )
+            raise InputError(problem)
+    return shapes[fullest]
 
 
 def flat_scores(values: Any) -> Floats:

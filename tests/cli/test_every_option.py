@@ -71,7 +71,7 @@ def write_set(name, prefix, seed):
         "log": full.select("label", "reference_subject", "probe_subject", opened=(pl.col("score") > 2).cast(int)),
         "sure": full.select(
             "reference", "probe", "label", score=(pl.col("score") - 2).abs().tanh() / 2 + 0.5
-        ).with_columns(said=(full["score"] > 2).cast(int)),
+        ).with_columns(said=(full["score"] > 2).cast(int), word=np.where(full["score"] > 2, "x", "z")),
         "weighed": full.rename({"w": "weight"}),
         "named": full.select(
             "reference_subject", "probe_subject", "reference", "probe", "score", name=pl.col("kind") + "_1"
@@ -116,6 +116,7 @@ def folder(tmp_path_factory):
             write_set(name, prefix, seed)
         write_set("again", "s", 9)
         pl.read_csv("again-full.csv").with_columns(pl.col("probe") + "x").write_csv("again.csv")
+        pl.DataFrame({"score": [3, 1, 4], "label": ["target", "nontarget", "spoof"]}).write_csv("asv.csv")
         np.save("outside.npy", np.random.default_rng(5).normal(size=(30, 8)))
         verdet.choose_threshold("o-full.csv", max_far=0.3, calibrate=True, save="policy.json")
         Path("taken").mkdir()
@@ -152,6 +153,12 @@ USES = {
     "score_of": Use("said", "", "@-sure.csv"),
     "decision_positive": Use("0", "--decision opened", "@-log.csv"),
     "lower_is_positive": Use("", "--score gap"),
+    "point_method": Use("nearest", "--show tar%0.01"),
+    "asv_scores": Use("asv.csv", "--show tdcf21"),
+    "costs": Use("1,2,3", "--show adcf --attack-type trick"),
+    "priors": Use("0.5,0.3,0.2", "--show adcf --attack-type trick"),
+    "digits": Use("6"),
+    "export": Use("written/tables.md"),
     "max_fnr": Use("0.4"),
     "missing": Use("drop", "", "@-holes.csv"),
     "missing_value": Use("-99", "--missing reject", "@-marked.csv"),
@@ -287,6 +294,15 @@ OWN_USES = {
     ("pairs", "ignore"): Use("subject_id", "", "@-twice.csv"),
     ("split", "ignore"): Use("subject_id", "", "@-twice.csv"),
     ("compare", "score_of"): Use("said", "", "a-sure.csv o-sure.csv"),
+    **{
+        (name, "decision_positive"): Use(
+            "0", "--score-of said", "a-sure.csv o-sure.csv" if name == "compare" else "@-sure.csv"
+        )
+        for name in ("compare", "table")
+    },
+    ("threshold", "decision_positive"): Use("x", "--score-of word", "@-sure.csv"),
+    ("table", "folds"): Use("3", "--show accuracy"),
+    ("table", "prevalence"): Use("0.01", "--show ap"),
     ("pairs", "out"): Use("written/other.csv"),
     ("pairs", "overwrite"): Use("", "--out taken.csv"),
     ("pairs", "subject"): Use("us", "--sample u", "@-nameless.csv"),
@@ -340,10 +356,9 @@ ONLY_DESCRIBE_THE_FILE = {
         "missing_value",
         "attack",
         "decision",
-        "decision_positive",
     )
 }
-ONLY_RECORDED = {"seed", "note", "lang", "terms"}
+ONLY_RECORDED = {"seed", "note", "lang", "terms", "digits"}
 STUDIES = [name for name in COMMANDS if name != "demo"]
 
 
@@ -358,7 +373,7 @@ def command_line(name, use, *option):
         line.append(word.replace("@", "a"))
         if "@" in word and name == "compare":
             line += [before, word.replace("@", "b")] if before.startswith("--") else [word.replace("@", "b")]
-    return line
+    return [word.replace("tar%", "tar@") for word in line]
 
 
 @pytest.fixture

@@ -142,6 +142,6 @@ def test_weighted_rates_stand_apart_from_the_counts():
         verdet.check(table, weight="amount", threshold=0.5, max_fpr=0.2),
     ):
         text = " ".join(repr(result).split())
-        assert "0.99% weighted" in text and "10 of 20 90 of 1,000" in text and "(10/20)" not in text
+        assert "0.9901% weighted" in text and "10 of 20 90 of 1,000" in text and "(10/20)" not in text
     assert result.to_dict()["test"]["frr"]["weighted"]
     assert "weighted" not in verdet.evaluate(table, threshold=0.5).to_json()

@@ -9,7 +9,8 @@ from helpers import two_classes
 
 import verdet
 from verdet.curve import ClassTrials, Rule
-from verdet.uncertainty import Evidence, bin_masses
+from verdet.uncertainty import Evidence
+from verdet.uncertainty.resampling import bin_masses
 
 
 def test_no_interval_has_zero_width_when_every_trial_failed():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from verdet.analysis.metrics import Cllr, MinCllr, MinDcf
+from verdet.analysis.metrics.curves import Cllr, MinCllr, MinDcf
 from verdet.curve import Curve
 from verdet.messages import Finding, Text
 from verdet.options.costs import Costs

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from verdet import progress
 from verdet.analysis.fixed import Measured
-from verdet.analysis.metrics import Auc, EqualErrorRate, asked_metrics
+from verdet.analysis.metrics import asked_metrics
+from verdet.analysis.metrics.curves import Auc, EqualErrorRate
 from verdet.analysis.scored.base import ClassRows, ScoredTrials
 from verdet.analysis.summary import System
 from verdet.curve import Rule
@@ -19,7 +20,7 @@ from verdet.messages import Text
 from verdet.policy import Policy
 from verdet.results.records import Record
 from verdet.uncertainty import Point
-from verdet.uncertainty.differences import Contrast
+from verdet.uncertainty.differences import Contenders, Contrast
 from verdet.uncertainty.estimates import Difference
 from verdet.uncertainty.significance import holm
 
@@ -102,8 +103,11 @@ def _class_drift(a: ClassRows, b: ClassRows, rule: Rule) -> Drift:
     return Drift(float(f"{mean:.10g}"), float(f"{std:.10g}"), float(moves[np.abs(moves).argmax()]), flips[0], flips[1])
 
 
-def _pair(first: Compared, second: Compared, paired: bool, fixed: Policy | float | None) -> Pair:
-    a, b, contrast = first.summary, second.summary, Contrast(first.scored.estimator, second.scored.estimator, paired)
+def _pair(
+    first: Compared, second: Compared, contrast: Contrast, contests: Contrast, fixed: Policy | float | None
+) -> Pair:
+    """``contests`` is the same contrast, but for attacks that stand in for impostors."""
+    a, b, paired = first.summary, second.summary, contrast.paired
     points = [_point_difference(contrast, one, other) for one, other in zip(a.points, b.points, strict=True)]
     drift = shipped = None
     if paired and fixed is not None:
@@ -111,11 +115,11 @@ def _pair(first: Compared, second: Compared, paired: bool, fixed: Policy | float
         drift = {kind: _class_drift(before[kind], after[kind], first.scored.rule) for kind in before} or None
     if first.shipped and second.shipped and (isinstance(fixed, Policy) or len(first.shipped.traffic.scenarios) > 1):
         shipped = _shipped_difference(contrast, first.shipped, second.shipped)
-    auc, eer = contrast.auc(a.auc, b.auc), contrast.eer(a.eer, b.eer)
+    auc, eer = contests.auc(a.auc, b.auc), contests.eer(a.eer, b.eer)
     # One that is shown under its name too is still one comparison.
     known: dict[type, Difference] = {Auc: auc, EqualErrorRate: eer}
     metrics = {
-        typed: known.get(type(metric)) or metric.difference(contrast, a.metrics[typed], b.metrics[typed])
+        typed: known.get(type(metric)) or metric.difference(contests, a.metrics[typed], b.metrics[typed])
         for typed, metric in asked_metrics(first.scored.options).items()
     }
     return Pair(a.name, b.name, paired, False, auc, eer, points, drift, shipped, metrics)
@@ -148,8 +152,11 @@ def _adjusted(pairs: list[Pair], alpha: float) -> list[Pair]:
 
 def differences(systems: Sequence[Compared], fixed: Policy | float | None, *, paired: bool) -> list[Pair]:
     """``paired`` systems scored the same trials, in the same order."""
-    pairs, both = list[Pair](), list(combinations(systems, 2))
-    for first, second in both:
+    plain = Contenders([one.scored.estimator for one in systems], paired)
+    contests = Contenders([one.scored.contest for one in systems], paired)
+    contests = plain if contests.systems == plain.systems else contests
+    pairs, both = list[Pair](), list(combinations(range(len(systems)), 2))
+    for a, b in both:
         progress.report(Text("Comparing"), len(pairs) / len(both))
-        pairs.append(_pair(first, second, paired, fixed))
+        pairs.append(_pair(systems[a], systems[b], Contrast(plain, a, b), Contrast(contests, a, b), fixed))
     return _adjusted(pairs, 1 - systems[0].scored.options.confidence)

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verdet.analysis.scored.base import ScoredTrials
-from verdet.analysis.scored.in_memory import InMemory, in_memory
 from verdet.arrays import Integers
-from verdet.curve import Counts, Curve
+from verdet.curve import Counts, Curve, Rule
 from verdet.messages import InputError, Text
 from verdet.options import Target
-from verdet.options.values import check_integer, flag, refuse
+from verdet.options.values import check_integer, refuse
 from verdet.results.records import Record
+from verdet.trials import Trials
 
 MAX_FOLDS = 100
 
@@ -53,9 +52,9 @@ def _most_accurate(curve: Curve) -> float:
     return curve.threshold(curve.finite(curve.cut_at(np.append(curve.staircase.levels, np.inf)[errors.argmin()])))
 
 
-def _fold_codes(scored: InMemory, folds: str | int) -> tuple[list[Integers], list[str]]:
+def _fold_codes(trials: Trials, folds: str | int) -> tuple[list[Integers], list[str]]:
     """The fold of each trial, and the folds' names. Among all pairs, each side of a trial has its own fold."""
-    trials, table = scored.trials, scored.trials.table
+    table = trials.table
     are_all_pairs = trials.vector_digest is not None
     if str(folds).isdecimal() and str(folds) not in table.columns:
         count = check_integer(int(folds), "folds", 2, min(MAX_FOLDS, max(len(trials), 2)))
@@ -64,7 +63,7 @@ def _fold_codes(scored: InMemory, folds: str | int) -> tuple[list[Integers], lis
             return [side % count for side in trials.subjects.sides], names
         refuse(["folds"] if trials.is_curve else [], Text("a Curve has sorted its scores."))
         return [np.repeat(np.arange(count), [len(part) for part in np.array_split(trials.kinds, count)])], names
-    column = scored.column(str(folds), "folds")
+    column = table.find(str(folds), "folds")
     if are_all_pairs and f"probe_{column}" in table.columns:
         sides, values = table.ids(f"reference_{column}", f"probe_{column}")
         names = values.to_list()
@@ -80,18 +79,16 @@ def _over_points(far: float, points: Sequence[Counts]) -> FoldPoint:
     return FoldPoint({"far": far}, _over(tars), _over(fars), [point.threshold for point in points])
 
 
-def cross_validate(measured: ScoredTrials, folds: str | int, targets: Sequence[Target]) -> Folds:
-    scored, fars = in_memory(measured, flag("folds")), [target.value for target in targets if target.kind == "far"]
-    sides, names = _fold_codes(scored, folds)
+def cross_validate(trials: Trials, rule: Rule, folds: str | int, targets: Sequence[Target]) -> Folds:
+    fars = [target.value for target in targets if target.kind == "far"]
+    sides, names = _fold_codes(trials, folds)
     accuracies, thresholds = [], []
     points: dict[float, list[Counts]] = {far: [] for far in fars}
     for code, name in enumerate(names):
         inside, outside = (
             np.logical_and.reduce([(side == code) == wanted for side in sides]) for wanted in (True, False)
         )
-        own, others = (
-            Curve.of_trials(*scored.trials.classes(scored.rule, rows), scored.rule) for rows in (inside, outside)
-        )
+        own, others = (Curve.of_trials(*trials.classes(rule, rows), rule) for rows in (inside, outside))
         if not (own.has_both and others.has_both):
             raise InputError(
                 Text(

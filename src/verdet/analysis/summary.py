@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from verdet.analysis.calibration import Calibration, Dcf
+from verdet.analysis.folds import Folds
 from verdet.results.records import Record, TrialCounts
 from verdet.uncertainty import Estimate, Point
-from verdet.uncertainty.estimates import Eer
+from verdet.uncertainty.estimates import Eer, Figure
 
 
 class Summary(Record, frozen=True, kw_only=True):
@@ -13,7 +14,7 @@ class Summary(Record, frozen=True, kw_only=True):
     auc: Estimate
     eer: Eer
     points: list[Point]
-    metrics: dict[str, Estimate] = {}
+    metrics: dict[str, Figure] = {}
     """Those of ``--show``, by the name as it was typed."""
     prevalence: float | None = None
     """The base rate behind precision: the one that was given, or else the data's."""
@@ -21,6 +22,7 @@ class Summary(Record, frozen=True, kw_only=True):
     ks: Estimate | None = None
     dcf: list[Dcf] | None = None
     calibration: Calibration | None = None
+    folds: Folds | None = None
 
 
 class Group(Summary, frozen=True, kw_only=True):
@@ -34,3 +36,5 @@ class Group(Summary, frozen=True, kw_only=True):
 class System(Summary, frozen=True, kw_only=True):
     name: str
     groups: list[Group] | None = None
+    means: dict[str, dict[str, Figure]] = {}
+    """By column, the plain mean of each metric over its groups."""

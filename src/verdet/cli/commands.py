@@ -76,6 +76,13 @@ COMMANDS = {
         Written,
         "A file for each system, or one with --score repeated.",
     ),
+    "table": Command(
+        "How do my models do on my test sets?",
+        "'runs/{system}/{set}.json' --show eer --export table.tex",
+        studies.TableOptions,
+        Drawn,
+        "A pattern of saved results or score files; or those files.",
+    ),
     "identify": Command(
         "How good is 1:N search?",
         "scores.csv --matrix --rank 5",

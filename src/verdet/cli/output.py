@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from verdet import progress
-from verdet.io.files import POLICY, REPORT, TABLE, check_folder, check_writable
+from verdet.io.files import EXPORT, POLICY, REPORT, TABLE, check_folder, check_writable
 from verdet.keywords.kinds import RARE, Default, Flag, Needs, Output, PlotFormat, declared
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Options
@@ -76,9 +76,10 @@ def showing_progress() -> Iterator[None]:
         yield
 
 
-def _refuse_bad_outputs(output: Options, inputs: Sequence[str], save: str | None) -> None:
+def _refuse_bad_outputs(output: Options, inputs: Sequence[str], options: dict[str, Any]) -> None:
     files = []
-    for path, suffixes in ((output.report, REPORT), (output.curve, TABLE), (save, POLICY)):
+    of_the_study = (options.get("save"), POLICY), (options.get("export"), EXPORT)
+    for path, suffixes in ((output.report, REPORT), (output.curve, TABLE), *of_the_study):
         if path is not None:
             check_writable(path, suffixes, inputs)
             files.append(path)
@@ -115,12 +116,12 @@ def deliver(study: Callable[..., "Result"], sources: Sequence[Any], typed: dict[
     """Run a study and send its result where it was asked for. Returns the exit status."""
     output = Options.parse(Written, {key: value for key, value in typed.items() if key in declared(Written)})
     options = {key: value for key, value in typed.items() if key not in declared(Written)}
-    named = [*sources, *(value for key, value in options.items() if key != "save")]
+    named = [*sources, *(value for key, value in options.items() if key not in ("save", "export"))]
     inputs = [name for value in named for name in as_tuple(value) if isinstance(name, str)]
-    _refuse_bad_outputs(output, inputs, options.get("save"))
+    _refuse_bad_outputs(output, inputs, options)
     with showing_progress():
         result = study(*sources, **options)
-        written = _write_files(result, output)
+        written = [*filter(None, [options.get("export")]), *_write_files(result, output)]
     if output.json:
         sys.stdout.flush()
         sys.stdout.buffer.write(result.to_json().encode() + b"\n")

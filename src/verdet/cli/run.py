@@ -15,7 +15,7 @@ from cyclopts import CycloptsError, UnknownOptionError
 
 import verdet
 from verdet.cli.commands import COMMANDS, DemoOptions, Typed, parser
-from verdet.cli.help import print_help
+from verdet.cli.help import GENERAL, print_help
 from verdet.cli.output import console, deliver
 from verdet.io.sources import drop_prefetched, prefetch
 from verdet.keywords.kinds import Language, declared
@@ -92,7 +92,7 @@ def run(arguments: Sequence[str]) -> int:
 def _with_command(arguments: Sequence[str]) -> Sequence[str]:
     """``verdet FILE`` evaluates it. A bare word that names no file is more likely a mistyped command."""
     first = arguments[0] if arguments else "--help"
-    if first in COMMANDS or (first.startswith("-") and first != "-"):
+    if first in COMMANDS or first in (*GENERAL, "-h"):
         return arguments
     if not first.isalpha() or os.path.exists(first):  # noqa: PTH110 (it never raises)
         return ["evaluate", *arguments]

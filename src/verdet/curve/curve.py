@@ -337,8 +337,8 @@ class Curve(Cuts):
         limit = parse_rate(max_far, "max_far")
         if not self.has_both or (standardized and limit == 0):
             return None
-        area, chance = self.staircase.partial_auc(limit), limit**2 / 2
-        return (1 + (area - chance) / (limit - chance)) / 2 if standardized else area
+        area = self.staircase.partial_auc(limit)
+        return measures.standardized(area, limit) if standardized else area
 
     def eer(self, method: EerMethod = "interpolated") -> float | None:
         """The equal error rate.
@@ -382,7 +382,7 @@ class Curve(Cuts):
         self.impostor.require(self.gap(before)[0], self.gap(after)[1])
         if method == "fvc":
             return (2 * far2 if far2 == frr2 else min(far1 + frr1, far2 + frr2)) / (2 * scale)
-        return (far2 + frr2 if frr2 - far2 <= far1 - frr1 else far1 + frr1) / (2 * scale)
+        return sum(self._scaled(self.cut_nearest_eer())) / (2 * scale)
 
     def average_precision(self, prevalence: RateLike | None = None) -> float | None:
         """Σ ΔTPR · precision over the thresholds.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -125,6 +126,11 @@ class Cuts:
             cuts.append(same_far)
         scaled = {self.finite(cut): self._scaled(self.finite(cut)) for cut in cuts}
         return min(scaled, key=lambda cut: (max(scaled[cut]), sum(scaled[cut])))
+
+    def cut_nearest_eer(self) -> Cut:
+        """Where FAR and FRR differ least; the stricter of two."""
+        before, after = self._crossing
+        return min(filter(None, (after, before)), key=lambda cut: abs(operator.sub(*self._scaled(cut))))
 
     def far(self, cut: Cut) -> float:
         return (self.impostor.mass - self.impostor.masses[cut[1]]) / self.impostor.mass

@@ -27,7 +27,8 @@ def positive_mask(labels: NDArray[Any], scores: int, positive: Any) -> Mask:
     if labels.dtype == bool and positive is None:
         return labels
     try:
-        genuine = np.asarray(labels == (1 if positive is None else positive), dtype=bool)
+        usual = 255 if labels.dtype == np.uint8 and labels.max(initial=0) == 255 else 1  # A mask saved as an image.
+        genuine = np.asarray(labels == (usual if positive is None else positive), dtype=bool)
         others = len(labels) - np.count_nonzero(genuine)
         if not others:
             return genuine

@@ -44,3 +44,15 @@ def impostor_cost(levels: Floats) -> Floats:
 def cllr(genuine: ClassScores, impostor: ClassScores) -> float:
     """(mean log₂(1 + e^-s) over genuine + mean log₂(1 + e^s) over impostor scores) / 2."""
     return (genuine.mean(genuine_cost) + impostor.mean(impostor_cost)) / 2
+
+
+def standardized(area: float, limit: float) -> float:
+    """An area under the ROC up to the FAR ``limit``, scaled so that chance is 0.5 and the best is 1 (McClish)."""
+    chance = limit**2 / 2
+    return (1 + (area - chance) / (limit - chance)) / 2
+
+
+def best_f1(far: Floats, frr: Floats, prevalence: float) -> float:
+    """The highest 2 TP / (2 TP + FP + FN)."""
+    hits = prevalence * (1 - frr)
+    return float((2 * hits / (prevalence + hits + (1 - prevalence) * far)).max())

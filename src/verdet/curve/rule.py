@@ -76,6 +76,11 @@ class Rule(NamedTuple):
         if -math.inf < below < above < math.inf and not below < narrow < above:
             narrow_end = min(high, above) if self.accepts_ties else max(low, below)
             level = narrow_end if low < narrow_end < high else end
+            # Any number that rounds to that end will do, and most have far fewer digits.
+            halfway = below / 2 + above / 2
+            start, stop = (max(low, halfway), narrow_end) if self.accepts_ties else (narrow_end, min(high, halfway))
+            shorter = _short_number(start, stop) if start < stop else level
+            level = shorter if len(repr(shorter)) < len(repr(level)) and low < shorter < high else level
         elif not low < level < high:
             level = end
         return float(self.turn(level)) + 0.0

@@ -14,8 +14,9 @@ from verdet.messages import InputError, Text
 REPORT = (".html", ".htm")
 POLICY = (".json",)
 TABLE = (".csv", ".parquet")
+EXPORT = (".md", ".tex", ".csv", ".xlsx")
 TRIAL_LIST = (*TABLE, ".txt")
-_NO_FOLDER = {*REPORT, *POLICY, *TRIAL_LIST, ".tsv", ".xlsx", ".png", ".svg", ".pdf", ".jpg", ".zip"}
+_NO_FOLDER = {*REPORT, *POLICY, *TRIAL_LIST, *EXPORT, ".tsv", ".png", ".svg", ".pdf", ".jpg", ".zip"}
 
 
 @contextmanager
@@ -48,7 +49,8 @@ def check_writable(path: FilePath, suffixes: Sequence[str], inputs: Iterable[Fil
     target = Path(path)
     with _writing(path):
         _refuse_other_kind(path, inputs, folder=False)
-        if target.suffix.lower() not in ("", *suffixes):
+        # Only an export's suffix says which format it is.
+        if target.suffix.lower() not in (suffixes if suffixes == EXPORT else ("", *suffixes)):
             raise InputError(
                 Text(
                     "{file} would not hold what its name says. End the name in one of {suffixes:list}.",

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from verdet import limits
-from verdet.arrays import as_array, refuse_two_columns
+from verdet.arrays import as_array, refuse_two_columns, require_one_shape
 from verdet.io.header import Hints
 from verdet.io.spelling import plain_name
 from verdet.io.table import ROW, Table
@@ -92,13 +92,26 @@ def _npz_arrays(data: bytes, name: str) -> Arrays:
     return arrays
 
 
-def _variables(content: Mapping[str, Any]) -> Iterator[tuple[str, NDArray[Any]]]:
-    """The fields of a struct stand by their own names."""
+def _variables(content: Mapping[str, Any], within: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    """A struct's fields are named as in MATLAB: dev.scores."""
     for key, value in content.items():
         if isinstance(value, dict):
-            yield from _variables(value)
+            yield from _variables(value, f"{within}{key}.")
         elif not key.startswith("__"):
-            yield key, np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+            yield within + key, np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+
+
+def _chosen(arrays: Arrays, name: str, wanted: str | None) -> Arrays:
+    """One array, the fields of one struct, or all; under their own names, unless two share one."""
+    if wanted in arrays:
+        return {UNNAMED: arrays[wanted]}
+    chosen = {key: array for key, array in arrays.items() if wanted is None or key.startswith(f"{wanted}.")}
+    short = {key.rpartition(".")[2]: array for key, array in chosen.items()}
+    if not arrays:
+        raise InputError(Text("{file} has no rows of data.", file=name))
+    if not chosen or len(short) < len(chosen):
+        raise _unclear_array(name, arrays)
+    return short
 
 
 def _matlab_arrays(data: bytes, name: str) -> Arrays:
@@ -125,38 +138,41 @@ def named_arrays(data: bytes, name: str) -> Arrays:
 
 
 def read_arrays(data: bytes, name: str, hints: Hints) -> Table:
-    arrays = named_arrays(data, name)
-    if hints.sheet is not None:
-        if hints.sheet not in arrays:
-            raise _unclear_array(name, arrays)
-        arrays = {UNNAMED: arrays[hints.sheet]}
+    arrays = _chosen(named_arrays(data, name), name, hints.sheet)
     if len(arrays) == 1 and (fields := (only := next(iter(arrays.values()))).dtype.names):
         arrays = {field: only[field] for field in fields}
     arrays = {key: array for key, array in arrays.items() if array.ndim} or arrays
-    return array_table(_as_classes(arrays, hints) or _of_one_shape(arrays, name, hints), name, hints)
+    return array_table(_as_classes(arrays, name, hints) or _of_one_shape(arrays, name, hints), name, hints)
 
 
 def _unclear_array(name: str, arrays: Arrays) -> InputError:
+    first = next(iter(arrays)).partition(".")[0]
     return InputError(
         Text(
-            "{file} holds the arrays {names:list}. Name one, as in {example:q}.",
+            "{file} holds the arrays {names:list}. Name one, or one struct, as in {example:q}. If each is the scores "
+            "of a class, name them so for --genuine-scores and --impostor-scores.",
             file=name,
             names=list(arrays),
-            example=f"{PurePath(name).name.partition('#')[0]}#{next(iter(arrays), '')}",
+            example=f"{PurePath(name).name.partition('#')[0]}#{first}",
         )
     )
 
 
-def _as_classes(arrays: Arrays, hints: Hints) -> Arrays:
+def _as_classes(arrays: Arrays, name: str, hints: Hints) -> Arrays:
     """Arrays with names such as genuine and impostor_scores, end to end and with those words as labels."""
-    words = {re.sub(r"s?(scores?)?s?$", "", plain_name(key)): key for key in arrays}
-    for known in hints.value_sets if hints.kind == "table" else ():
-        classes = {word: key for word, key in words.items() if word in known}
-        if len(classes) > 1 and not any(plain_name(key) in hints.floats for key in arrays.keys() - classes.values()):
-            scores = [arrays[key].ravel() for key in classes.values()]
-            labels = np.array(list(classes), object).repeat(list(map(len, scores)))
-            return {"score": np.concatenate(scores), "label": labels}
-    return {}
+    classes: dict[str, str] = {}
+    for key in arrays:
+        stem = re.sub("scores?$", "", plain_name(key))
+        classes |= {word: key for word in (stem, stem.removesuffix("s")) if len(word) > 1 and word in hints.value_words}
+    others = [key for key in arrays if key not in classes.values()]
+    has_scores = any(plain_name(key) in hints.floats for key in others)
+    if hints.kind != "table" or len(classes) < 2 or has_scores or hints.mentioned & set(map(plain_name, arrays)):
+        return {}
+    if others:
+        raise _unclear_array(name, arrays)  # They may be scores of another class.
+    scores = [arrays[key].ravel() for key in classes.values()]
+    labels = np.array(list(classes)).astype(object).repeat(list(map(len, scores)))
+    return {"score": np.concatenate(scores), "label": labels}
 
 
 def _of_one_shape(arrays: Arrays, name: str, hints: Hints) -> Arrays:
@@ -199,22 +215,6 @@ def _as_columns(array: NDArray[Any], name: str, hints: Hints) -> Table:
     limits.check_columns(name, len(names))
     table = Table.of_frame(pl.DataFrame([_column(c, name).alias(n) for n, c in zip(names, array.T, strict=True)]), name)
     return table if hints.columns is not None else replace(table, header=None)
-
-
-def require_one_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
-    """A flat array fits any of its size, but maps and masks that are turned against each other do not."""
-    fullest = max(shapes, key=lambda key: len(shapes[key]))
-    for key, own in shapes.items():
-        if own not in (shapes[fullest], (math.prod(shapes[fullest]),)):
-            problem = Text(
-                "{one:q} has the shape {shape}, but {other:q} has {other_shape}.",
-                one=fullest,
-                shape=shapes[fullest],
-                other=key,
-                other_shape=own,
-            )
-            raise InputError(problem)
-    return shapes[fullest]
 
 
 def array_table(arrays: Arrays, name: str, hints: Hints) -> Table:

@@ -27,6 +27,7 @@ from verdet.io.header import Layout
 from verdet.io.sources import Source
 from verdet.io.spelling import is_total, nfkc, numbers_rows, plain_name, remark
 from verdet.messages import InputError, Suggestion, Text
+from verdet.options.cells import Cells
 from verdet.options.values import did_you_mean, flag
 
 ROW = "\x1frow"
@@ -168,6 +169,10 @@ class Table:
         return alike[0] if len(alike) == 1 else None
 
     def find(self, wanted: str | int, keyword: str) -> str:
+        if isinstance(wanted, Cells):
+            raise InputError(
+                Text("Here {option} takes the name of a column, and not its values.", option=flag(keyword))
+            )
         found = self.match(wanted)
         if found is None:
             raise InputError(

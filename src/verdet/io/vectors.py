@@ -82,6 +82,8 @@ def load_vectors(given: Any, name: str) -> tuple[NDArray[Any], Source]:
     name = str(given) if is_path(given) else name
     with naming_faults(name):
         vectors = _from_file(name) if is_path(given) else as_array(given)
+    if vectors.ndim > 2 and sum(size > 1 for size in vectors.shape[1:]) <= 1:
+        vectors = vectors.reshape(len(vectors), -1)  # As a network's last layer gives them: (N, 1, D) or (N, D, 1, 1).
     if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or not vectors.size:
         raise InputError(
             Text(

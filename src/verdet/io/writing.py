@@ -10,8 +10,13 @@ FORMULA = r"[=@]|[-+]."
 _NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$|^[-+](?i:inf|infinity|nan)$"
 
 
+def without_formula(text: str) -> str:
+    """A cell that a spreadsheet would run gets an apostrophe, which reading drops."""
+    return f"'{text}" if re.match(FORMULA, text) and not re.match(_NUMBER, text) else text
+
+
 def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """Parquet for that suffix, else CSV. A cell that would run as a formula gets an apostrophe, which reading drops."""
+    """Parquet for that suffix, else CSV, with each cell as ``without_formula`` gives it."""
     try:
         if path.suffix == ".parquet":
             frame.write_parquet(path)
@@ -24,7 +29,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
                 risky = (cells.str.contains(f"^({FORMULA})") & ~cells.str.contains(_NUMBER)).fill_null(False)
                 frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name))
             foreign = foreign or (cells.str.len_bytes() != cells.str.len_chars()).any()
-        frame.columns = [f"'{name}" if re.match(FORMULA, name) else name for name in frame.columns]
+        frame.columns = list(map(without_formula, frame.columns))
         # Excel needs the mark to read Chinese.
         frame.write_csv(path, include_bom=foreign)
     except pl.exceptions.PolarsError as error:

@@ -10,6 +10,7 @@ from verdet.keywords.kinds import (
     Columns,
     ColumnsOrCells,
     Costs,
+    DataSet,
     Default,
     EerMethod,
     Flag,
@@ -23,6 +24,8 @@ from verdet.keywords.kinds import (
     Notes,
     Number,
     Numbers,
+    Output,
+    PointMethod,
     Rate,
     Rates,
     Scores,
@@ -31,6 +34,7 @@ from verdet.keywords.kinds import (
     Table,
     Terms,
     Ties,
+    Triple,
     Values,
     Whole,
     Wholes,
@@ -45,7 +49,7 @@ class Sampled(TypedDict, total=False):
     where: Annotated[Words, "Keep rows where COL=VALUE (or !=, <, <=, >, >=)."]
     subject: Annotated[ColumnOrCells, "Column of the row's one owner."]
     subject_pattern: Annotated[Word, "Regex whose first group is a sample id's subject."]
-    columns: Annotated[Names, "Names A,B,... for a file with no header."]
+    columns: Annotated[Names, "Names A,B,... for a file with no header.", RARE]
     ignore: Annotated[Columns, "A column that plays no part, whatever its name.", RARE]
     encoding: Annotated[Word, "Text encoding, if it is misjudged.", RARE]
     separator: Annotated[Word, "Field separator: a character, tab or space.", RARE]
@@ -97,22 +101,16 @@ class MoreColumns(TypedDict, total=False):
     count: Annotated[Column, "Column of how many trials a row stands for.", RARE]
 
 
-class Confidence(TypedDict, total=False):
-    """A step of the policy, which also tells how the table is read."""
-
-    score_of: Annotated[Column, "The score is the confidence in the class that this column predicts.", RARE]
-
-
-class Scored(Comparisons, WhoWasTested, MoreColumns, Confidence, total=False):
+class Scored(Comparisons, WhoWasTested, MoreColumns, total=False):
     """How a file of scores becomes trials."""
 
     attack_type: Annotated[Column, "Column that is filled on attacks, with their type.", RARE]
+    decision_positive: Annotated[Values, "The decision or prediction that stands for the positive class.", RARE]
     weight: Annotated[ColumnOrCells, "Column of sampling weights.", RARE]
 
 
 class DecisionLog(TypedDict, total=False):
-    decision: Annotated[Column, "Column of accept/reject, in a log with no scores.", RARE]
-    decision_positive: Annotated[Values, "The decision that stands for the positive class.", RARE]
+    decision: Annotated[ColumnOrCells, "Column of accept/reject, in a log with no scores.", RARE]
 
 
 class Reading(Scored, TwoLists, DecisionLog, total=False):
@@ -139,12 +137,13 @@ class Vectors(Streaming, total=False):
 class Direction(TypedDict, total=False):
     distance: Annotated[Flag, "Lower scores mean more alike."]
     lower_is_positive: Annotated[Flag, "As --distance, in detection terms.", RARE]
-    ties: Annotated[Ties | None, "accept|reject a score equal to the threshold (accept)."]
+    ties: Annotated[Ties | None, "accept|reject a score equal to the threshold (accept).", RARE]
 
 
-class Deciding(Direction, Confidence, total=False):
+class Deciding(Direction, total=False):
     """How scores become decisions. Each step of a policy has its options here."""
 
+    score_of: Annotated[Column, "The score is the confidence in the class that this column predicts.", RARE]
     distance_for: Annotated[Columns, "Of several scores, one that is a distance.", RARE]
     quality: Annotated[Columns, "Quality column; give two and the lower counts."]
     min_quality: Annotated[Number, "Reject trials of lower quality."]
@@ -162,9 +161,11 @@ class Deciding(Direction, Confidence, total=False):
 class Recording(TypedDict, total=False):
     """What every study takes."""
 
-    seed: Annotated[Whole, "Seed of everything random (0).", Default(0), Between(0)]
+    seed: Annotated[Whole, "Seed of everything random (0).", Default(0), Between(0), RARE]
     note: Annotated[Notes, "KEY=VALUE to record, such as model=v3.", Default({})]
     lang: Annotated[Language | None, "en|zh: the language of the output."]
+    digits: Annotated[Whole, "Significant digits of each rate (4).", Default(4), Between(1, 15), RARE]
+    export: Annotated[Output, "Write the tables: .md, .tex, .csv or .xlsx."]
 
 
 class Stating(Recording, total=False):
@@ -206,11 +207,19 @@ class Points(TypedDict, total=False):
     tpr: Annotated[Rates, "Report the point at this TPR.", RARE]
 
 
-class Targets(Points, BaseRate, total=False):
+class Metrics(BaseRate, total=False):
+    show: Annotated[Words, "Give this metric, such as ks or tar@1e-4."]
+    eer_method: Annotated[EerMethod | None, "interpolated|nearest|fvc|hull.", Default("interpolated"), RARE]
+    point_method: Annotated[PointMethod | None, "exact|nearest: how tar@ is read.", Default("exact"), RARE]
+    folds: Annotated[Column, "A column of folds, or N consecutive blocks."]
+    asv_scores: Annotated[DataSet, Kind("file"), "The speaker system's scores, for a t-DCF.", RARE]
+    costs: Annotated[Triple, "Of a miss, an impostor and an attack (1,10,10).", RARE]
+    priors: Annotated[Triple, "Of targets, impostors and attacks (0.9405,0.0095,0.05).", RARE]
+
+
+class Targets(Points, Metrics, total=False):
     """What to measure."""
 
-    show: Annotated[Words, "Also give this metric, such as ks or mindcf@0.01."]
-    eer_method: Annotated[EerMethod | None, "interpolated|nearest|fvc|hull.", Default("interpolated")]
     dcf: Annotated[Costs, "Detection cost at PRIOR[,COST_MISS,COST_FA]."]
     cllr: Annotated[Flag, "Cllr of scores that are log-likelihood ratios.", RARE]
 

@@ -37,6 +37,7 @@ from verdet.keywords.shared import (
     Grouping,
     Independence,
     Limits,
+    Metrics,
     MoreColumns,
     RateLimits,
     Reading,
@@ -67,7 +68,6 @@ class ReadOptions(TrialsOptions, Vectors, total=False):
 
 class EvaluateOptions(Targets, Reading, Deciding, Reporting, Vectors, total=False):
     policy: Annotated[Policy, "Replay this policy's steps, and report its point."]
-    folds: Annotated[Column, "A column of folds, or N consecutive blocks."]
 
 
 class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
@@ -90,7 +90,7 @@ class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, t
         Default("margin"),
     ]
     dcf: Annotated[Cost, "PRIOR[,COST_MISS,COST_FA] for --pick cost."]
-    policy: Annotated[Policy, "Reuse this policy's steps."]
+    policy: Annotated[Policy, "Reuse this policy's steps and limits."]
     allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("test")]
 
 
@@ -124,6 +124,10 @@ class ShippedPolicy(TypedDict, total=False):
 
 
 class CompareOptions(Targets, ShippedPolicy, Limits, DevData, Scored, Deciding, Reporting, Streaming, total=False):
+    pass
+
+
+class TableOptions(Metrics, Scored, Deciding, Estimating, total=False):
     pass
 
 
@@ -186,6 +190,7 @@ STUDIES = (
     CheckCommand,
     DiagnoseOptions,
     CompareOptions,
+    TableOptions,
     IdentifyOptions,
     CountsOptions,
     PlanOptions,

@@ -88,6 +88,16 @@ def calling(call: ShellCall | PythonCall) -> Iterator[None]:
         current_call.reset(token)
 
 
+@contextmanager
+def unsuggested() -> Iterator[None]:
+    """For an input that the call's options do not read, so that no change to them would help."""
+    token = current_call.set(None)
+    try:
+        yield
+    finally:
+        current_call.reset(token)
+
+
 def with_commands(problem: Text, suggestions: Sequence[Suggestion]) -> Text:
     """The problem, and below it the whole call for each reading that this call can take."""
     call = current_call.get()

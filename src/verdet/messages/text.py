@@ -46,6 +46,7 @@ _AS_SAMPLES = (
 )
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LEAST_IN_PERCENT = 0.99999e-5
 _LONGEST_QUOTE = 80
 _LONGEST_LIST = 12
 
@@ -69,21 +70,30 @@ def number(value: float | None) -> str:
     return "-" if value is None else repr(value).removesuffix(".0")
 
 
-def percent(rate: float | None, digits: int = 3) -> str:
-    """A rate in percent, never rounded to 0% or 100% unless it is that.
+def percent(rate: float | None, digits: int | None = None) -> str:
+    """A rate in percent, never rounded to 0% or 100% unless it is that. A very small one is a power of ten.
 
-    >>> percent(0.058155), percent(1e-6), percent(0.99996), percent(None)
-    ('5.82%', '0.0001%', '99.996%', '-')
+    >>> percent(0.058155, 3), percent(0.747912), percent(9.39e-7), percent(0.99996), percent(None)
+    ('5.82%', '74.79%', '9.39e-7', '99.996%', '-')
     """
     if rate is None:
         return "-"
+    digits = digits or Wording.current().digits
     nearest_end = min(abs(rate), round(abs(1 - rate), 13))
     if nearest_end == 0:
         return f"{rate:.0%}"
-    if abs(rate) < 1e-10:
-        return f"{100 * rate:.0e}%"
-    places = max(0, digits - 1 - math.floor(math.log10(100 * nearest_end)))
-    return f"{100 * rate:.{places}f}".rstrip("0").rstrip(".") + "%" if places else f"{rate:.0%}"
+    if abs(rate) < _LEAST_IN_PERCENT:
+        return power_of_ten(rate, digits)
+    # Near 100%, what is left to it gets one digit less: 96.21%, 99.873%.
+    places = digits - 1 - math.floor(math.log10(100 * abs(rate)))
+    if nearest_end < abs(rate):
+        places = max(places, max(digits - 2, 0) - math.floor(math.log10(100 * nearest_end)))
+    return f"{100 * rate:.{places}f}".rstrip("0").rstrip(".") + "%" if places > 0 else f"{rate:.0%}"
+
+
+def power_of_ten(value: float, digits: int) -> str:
+    leading, power = f"{value:.{digits - 1}e}".split("e")
+    return f"{leading.rstrip('0').rstrip('.')}e{int(power)}"
 
 
 @cache
@@ -104,6 +114,8 @@ class Wording(NamedTuple):
     terms: Terms = "biometric"
     keywords: bool = False
     """Whether options are named as Python's keywords."""
+    digits: int = 4
+    """Significant digits of a rate."""
 
     @staticmethod
     def current() -> Wording:
@@ -177,7 +189,7 @@ class _Formatter(string.Formatter):
             case "":
                 return self.wording(value)
             case "%" | "~":
-                return percent(value, 3 if format_spec == "%" else 2)
+                return percent(value, self.wording.digits if format_spec == "%" else 2)
             case _ if value is None:
                 return "-"
             case "n":

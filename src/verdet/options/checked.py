@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -13,7 +12,7 @@ from verdet.messages import InputError, Text
 from verdet.options import values
 from verdet.options.cells import Cells, holds_values, is_list_of_rows
 from verdet.options.costs import Costs
-from verdet.options.values import flag
+from verdet.options.values import complement, flag
 
 _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "rate": values.parse_rate,
@@ -31,11 +30,6 @@ class Target(NamedTuple):
 
     kind: Literal["far", "frr", "threshold"]
     value: float
-
-
-def _complement(rate: float) -> float:
-    # In decimal, so that a TPR of 0.9 is an FRR of exactly 0.1.
-    return float(1 - Decimal(repr(rate)))
 
 
 def _parse_one(option: Option, value: Any) -> Any:
@@ -150,7 +144,7 @@ class Options:
     def targets(self) -> list[Target]:
         return [
             *(Target("far", rate) for rate in self.far + self.fpr),
-            *(Target("frr", rate) for rate in (*self.frr, *map(_complement, self.tpr))),
+            *(Target("frr", rate) for rate in (*self.frr, *map(complement, self.tpr))),
             *(Target("threshold", threshold) for threshold in self.threshold),
         ]
 
@@ -160,7 +154,7 @@ class Options:
         frr = self.max_frr if self.max_fnr is None else self.max_fnr
         limits = {
             "far": self.max_far if self.max_fpr is None else self.max_fpr,
-            "frr": frr if self.min_tpr is None else _complement(self.min_tpr),
+            "frr": frr if self.min_tpr is None else complement(self.min_tpr),
             "attack": self.max_attack_rate,
         }
         return {name: limit for name, limit in limits.items() if limit is not None}

@@ -25,6 +25,11 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     return Text(" Did you mean {name:q}?", name=bare[close[0]]) if close else ""
 
 
+def complement(rate: float) -> float:
+    # In decimal, so that a TPR of 0.9 is an FRR of exactly 0.1.
+    return float(1 - Decimal(repr(rate)))
+
+
 def _quotient(value: Any) -> float:
     if not isinstance(value, str):
         return float(value)

@@ -45,19 +45,39 @@ class ScoreOf(Step, frozen=True):
             raise InputError(Text("--score-of takes one score, since each system makes its own predictions."))
         trials, column, [scores] = fitting.dev.trials, fitting.dev.column(cls.keyword), fitting.scores
         labels = Labels(trials.kinds, trials.positive, trials.negative)
-        values, positive = positive_decisions(trials.table, column, labels, trials.positive_is_bad)
+        values, positive = positive_decisions(
+            trials.table, column, labels, trials.positive_is_bad, trials.options.decision_positive
+        )
         if len(values.seen) > 2 or (scores < 0).any() or (scores > 100).any():
             raise InputError(
                 Text("--score-of needs predictions of two classes, and confidences from 0 to 1 or to 100.")
             )
+        certain: Literal[1, 100] = 100 if (scores > 1).any() else 1
+        for word in values.seen:
+            if not (scores[values.among({word})] >= certain / 2).any():
+                raise InputError(
+                    Text(
+                        "Where {column:q} is {values:list}, the score is always below a half. It is then no "
+                        "confidence in that class: leave out --score-of.",
+                        column=column,
+                        values=values.spelled({word}),
+                    )
+                )
         signs: dict[str, Any] = dict.fromkeys(trials.negative, -1) | dict.fromkeys(trials.positive, 1)
         signs = signs if values.seen <= plain_labels([*signs]) and positive <= plain_labels(trials.positive) else {}
         for name in trials.table.groups([column], any_case=True)[1]:
             signs[name] = 1 if plain_label(name) in positive else -1 if plain_label(name) in values.seen else 0
-        return cls(column, signs | {BLANK: 0}, 100 if (scores > 1).any() else 1)
+        return cls(column, signs | {BLANK: 0}, certain)
 
     def apply(self, scores: list[Any], rules: list[Rule], inputs: Inputs) -> list[Any]:
         [score], sign = scores, inputs.look_up([self.column], self.signs)
+        if np.any((score < 0) | (score > self.certain) | ((score <= 1) & (self.certain > 1))):
+            raise InputError(
+                Text(
+                    "The policy reads confidences on a scale from 0 to {most}, but these are on another.",
+                    most=self.certain,
+                )
+            )
         # Rounded, so that 1 - 0.7 ties with 0.3.
         other = np.round(self.certain - score, _DECIMALS)
         return [where(sign > 0, score, where(sign < 0, other, math.nan))]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from verdet.analysis.attempts import AttemptSummary
 from verdet.analysis.identification import RankRate
 from verdet.analysis.summary import Group
+from verdet.results.table import Table
 from verdet.studies.check import Check, ScenarioPoints
 from verdet.studies.compare import Comparison
 from verdet.studies.counts import CountsResult
@@ -48,6 +49,8 @@ def contents(source: object) -> Contents:
             )
         case Comparison():
             return Contents(source.rule, source.limits or {}, source.verdict, has_one_system=False)
+        case Table():
+            return Contents(has_one_system=False)
         case CountsResult():
             return Contents(None, source.limits or {}, source.verdict)
         case Diagnosis():

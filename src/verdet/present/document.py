@@ -4,7 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
+
+Mark: TypeAlias = Literal["best", "tied"]
+SIGNS = {"best": " *", "tied": " ~"}
+
+
+class Numeral(str):
+    """A number as it is shown, which keeps its value for a spreadsheet."""
+
+    value: float | None
+    is_rate: bool
+    beside: dict[str, Numeral]
+    """Other numbers of its cell, such as the ends of its interval, by their headings."""
+    mark: Mark | None
+    note: str | None
+    """For a gap: why there is no value."""
+
+    def __new__(cls, text: str, value: float | None, *, is_rate: bool = False) -> Self:
+        self = super().__new__(cls, text)
+        self.value, self.is_rate, self.beside, self.mark, self.note = value, is_rate, {}, None, None
+        return self
+
+    @property
+    def bare(self) -> str:
+        """Without the sign of its mark."""
+        return self.removesuffix(SIGNS[self.mark]) if self.mark else str(self)
+
+    def marked(self, mark: Mark) -> Numeral:
+        other = Numeral(self + SIGNS[mark], self.value, is_rate=self.is_rate)
+        other.beside, other.mark = self.beside, mark
+        return other
+
 
 Cell: TypeAlias = str | tuple[str, str]
 """A text, or a text with a quieter one below it."""
@@ -30,6 +61,8 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     report_only: bool = False
+    notes: Sequence[str] = ()
+    """What its marks mean, and why it has gaps. They go wherever it goes."""
 
 
 Block: TypeAlias = Answer | Line | Grid

@@ -19,7 +19,7 @@ from verdet.results.result import Result
 _BAND_POINTS, _LEAST_POINTS = 2000, 12
 _COUNTS = ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
 _BOUNDS = ("far_low", "far_high", "frr_low", "frr_high")
-_MAIN_TABLES = ("systems", "cmc", "needs", "points", "point", "scenarios", "test", "dev", "sets", "findings")
+_MAIN_TABLES = ("rows", "systems", "cmc", "needs", "points", "point", "scenarios", "test", "dev", "sets", "findings")
 
 
 def result_frame(result: Result, name: str | None) -> pl.DataFrame:

@@ -153,7 +153,7 @@ def save_report(
     result = as_result(result)
     check_choice(lang or "en", "lang", ("en", "zh"))
     with atomic_path(path, REPORT, result.input_names) as draft:
-        wording, blocks, own = result.wording(lang), blocks_of(result), contents(result)
+        wording, blocks, own = result.wording(lang), blocks_of(result, lang), contents(result)
         points, start = explorer.explorer_points(result)
         figures = []
         for panel in (panel for panel in panels_of(result) if panel.name != "confusion"):

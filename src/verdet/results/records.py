@@ -56,5 +56,6 @@ class Run(Record, frozen=True):
     """The method that the user named, or ``auto``."""
     prevalence: float | None = None
     """The base rate that the user gave."""
+    digits: int = 4
     policy: Policy | None = None
     """The one that this run made."""

@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from verdet.curve import Curve
-from verdet.keywords.kinds import Language
+from verdet.keywords.kinds import FilePath, Language
 from verdet.messages import Finding, InputError, Text, Wording
 from verdet.options.values import check_choice
 from verdet.results.curves import ThinnedCurve
@@ -104,7 +104,7 @@ class Result:
 
     def wording(self, lang: Language | None = None) -> Wording:
         check_choice(lang or "en", "lang", get_args(Language))
-        return Wording(lang or self.run.lang, self.run.terms)
+        return Wording(lang or self.run.lang, self.run.terms, digits=self.run.digits)
 
     def _encoded(self, lang: Language | None) -> bytes:
         wording = self.wording(lang)
@@ -177,6 +177,27 @@ class Result:
         from verdet.present.frames import result_frame
 
         return result_frame(self, name)
+
+    def export(self, path: FilePath, lang: Language | None = None) -> None:
+        """Write the result's tables, as ``--export`` does.
+
+        Parameters
+        ----------
+        path : str or path
+            Its suffix picks the format: ``.md``, ``.tex``, ``.csv`` or ``.xlsx``.
+        lang : {'en', 'zh'}, optional
+
+        Examples
+        --------
+        >>> import pathlib, tempfile, verdet
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     verdet.plan(max_far=0.001).export(f"{folder}/plan.md")
+        ...     "| 2,995 |" in pathlib.Path(folder, "plan.md").read_text()
+        True
+        """
+        from verdet.present.exports import export
+
+        export(self, path, lang)
 
     def bands(self, points: int = 200) -> pl.DataFrame:
         """Exact ROC and DET points with their pointwise confidence bounds.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -21,14 +23,14 @@ from verdet.limits import NeedsMemory, needs_memory, refuse_unless_it_fits
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.options.values import flag
-from verdet.trials import Trials
+from verdet.trials import GENUINE, IMPOSTOR, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.classes.labels import label_cells, read_labels
 from verdet.trials.digests import digest_sums
 from verdet.trials.identity import Samples
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import Roles, settle_roles
-from verdet.trials.trials import Uninferred
+from verdet.trials.trials import Chunk
 
 _CHUNK_ROWS = 2_000_000
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -70,8 +72,8 @@ def _tables(root: str, paths: list[str], hints: Hints, sources: list[Source] | N
 
 def _with_partition(table: Table, path: str, root: str) -> Table:
     """Hive and Spark keep a column in the names of folders, such as month=2025-01."""
-    named = set(Path(root).parts) if Path(root).is_dir() else set()
-    folders = (part.partition("=") for part in Path(path).parent.parts if "=" in part[1:] and part not in named)
+    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), Path(root).parts)))
+    folders = (part.partition("=") for part in Path(path).parent.parts[fixed:] if "=" in part[1:])
     values = {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, _, value in folders}
     added = {name: pl.lit(value, pl.String) for name, value in values.items() if name not in table.columns}
     return replace(table, frame=table.frame.with_columns(**added)) if added else table
@@ -88,9 +90,6 @@ class Shards:
     """Reads the shards chunk by chunk, with one reading of the labels and one numbering of the subjects."""
 
     first: Trials
-    is_distance = False
-    _has_direction = False
-    """Whether a chunk with both classes has shown which way the scores point."""
 
     def __init__(self, name: str, paths: list[str], options: Options, remembered: Remembered | None) -> None:
         self.name, self.paths, self.remembered = name, paths, remembered
@@ -102,7 +101,9 @@ class Shards:
         self.labels: dict[str, list[str]] = {}
         self.digest_sums, self.rows = np.zeros(4, np.uint64), 0
         self._chunk_options = options
-        self._label: dict[str, str | None] = {}
+        self._roles: dict[str, Any] = {}
+        self.mistyped: InputError | None = None
+        self._has_named_label = False
 
     def _tables(self, sources: list[Source] | None = None) -> Iterator[Table]:
         return _tables(self.name, self.paths, self.hints, sources)
@@ -182,8 +183,7 @@ class Shards:
     def chunks(self, *, first_time: bool) -> Iterator[tuple[Trials, Any]]:
         for table in self._tables(self.sources if first_time else None):
             try:
-                # Components of the genuine pairs would end at the chunk's edge.
-                chunk = Uninferred.read(table, self._chunk_options.replace(**self._label), self.remembered)
+                chunk = Chunk.read(table, self._chunk_options.replace(**self._roles), self.remembered)
             except InputError as error:
                 if error.code != "no-rows":
                     raise
@@ -192,7 +192,9 @@ class Shards:
             if not hasattr(self, "first"):
                 self.first = chunk.take(np.arange(1))
                 # A later chunk, seen alone, might give the roles to other columns.
-                self._label = {"label": chunk.roles.label} if self.remembered is None else {}
+                self._roles = (
+                    {"label": chunk.roles.label, "score": chunk.roles.score} if self.remembered is None else {}
+                )
             records = self._records(chunk)
             if first_time:
                 self._note(chunk)
@@ -211,11 +213,13 @@ class Shards:
 
     def _note(self, chunk: Trials) -> None:
         self.digest_sums, self.rows = (self.digest_sums + digest_sums(chunk.score, chunk.kinds), self.rows + len(chunk))
-        if not self._has_direction:
-            self.is_distance, self._has_direction = bool(chunk.distances), bool(chunk.kinds.min() < chunk.kinds.max())
+        named = GENUINE if chunk.options.others == "negative" else IMPOSTOR
+        self._has_named_label = self._has_named_label or bool((chunk.kinds == named).any())
+        self.mistyped = None if self._has_named_label else self.mistyped or chunk.mistyped
         self.left_out |= {cause: self.left_out.get(cause, 0) + rows for cause, rows in chunk.left_out.items()}
         if chunk.roles.label is not None:
-            self.options = self.options.replace(positive=chunk.options.positive, negative=chunk.options.negative)
+            named_labels = {key: getattr(chunk.options, key) for key in ("positive", "negative", "others")}
+            self.options = self.options.replace(**named_labels)
             self.labels = self._read_labels(
                 pl.Series(sorted({*chunk.positive, *chunk.negative, *(v for vs in self.labels.values() for v in vs)}))
             )

@@ -108,7 +108,7 @@ class Spilled(StreamedSource):
         self.has_one_owner = shards.first.has_one_owner
         self.samples_per_trial = shards.first.samples_per_trial
         self.sources, self.terms, self.given = tuple(shards.sources), shards.first.terms, shards.options
-        self.positive_is_bad, self.is_distance = shards.first.positive_is_bad, shards.is_distance
+        self.positive_is_bad, self.is_distance = shards.first.positive_is_bad, bool(shards.first.distances)
         self.subject_names = None if shards.names is None else shards.names.sort()
         self.reader = _Records(
             None if shards.names is None else (shards.names.rank("ordinal") - 1).cast(pl.Int32).to_numpy()
@@ -196,6 +196,8 @@ def _spill(shards: Shards) -> Spilled:
         whole.add(records, chunk.kinds == GENUINE)
     if not shards.rows:
         raise nothing_left(shards.name, shards.given.where)
+    if shards.mistyped is not None:
+        raise shards.mistyped
     whole.finish()
     return whole
 

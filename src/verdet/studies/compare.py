@@ -9,13 +9,16 @@ from msgspec.structs import replace
 
 from verdet.analysis import groups as grouping
 from verdet.analysis.differences import Compared, Pair, differences
+from verdet.analysis.disparities import means_of
 from verdet.analysis.fixed import measure_fixed
-from verdet.analysis.metrics import asked_metrics
+from verdet.analysis.metrics import metric_named
+from verdet.analysis.metrics.ranking import Ranking, in_order_of_merit
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.in_memory import in_common_periods
 from verdet.analysis.scored.streamed import exactly
 from verdet.analysis.summary import System
 from verdet.analysis.thresholds.guards import Leak
+from verdet.analysis.thresholds.picking import Status, pick_thresholds
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Judgement,
@@ -39,12 +42,23 @@ from verdet.policy import Policy
 from verdet.results.records import Record
 from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call, Drawn
+from verdet.studies.shared.metrics import settle_metrics
 from verdet.studies.shared.prepare import load_dev, load_policy
 from verdet.studies.shared.systems import Systems, load_systems
-from verdet.uncertainty import Point
+from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.differences import LEAST_ERRORS
+from verdet.uncertainty.estimates import Difference
 
 _OF_ONE_SYSTEM = ("reversed-scores", "coarse-scores", "missing-scores", "time-blocks")
+
+
+class Rechosen(Record, frozen=True):
+    """What ``threshold --policy`` would choose for a system on this data: the same limits, and its own threshold."""
+
+    status: Status
+    threshold: float | None
+    thresholds: dict[str, float] | None = None
+    """Where each scenario has its own."""
 
 
 class Shipped(Record, frozen=True):
@@ -53,6 +67,7 @@ class Shipped(Record, frozen=True):
     verdict: Verdict | None
     reason: Reason | None = None
     requirements: list[Requirement] | None = None
+    rechosen: Rechosen | None = None
 
 
 class Comparison(PlainResult, frozen=True):
@@ -61,6 +76,8 @@ class Comparison(PlainResult, frozen=True):
     rule: str
     systems: list[System]
     differences: list[Pair]
+    ranking: Ranking | None = None
+    """By the first metric of ``--show``; else by the first point at a target, or the EER."""
     limits: dict[str, float] | None = None
     shipped: list[Shipped] | None = None
     """Each system at the policy's threshold, or at the first one given."""
@@ -112,7 +129,6 @@ def compare(
 
 
 def _check_options(options: Options, policy: Policy | None, limits: dict[str, float]) -> None:
-    asked_metrics(options)
     if not limits and options.dev is not None:
         raise no_limit()
     if policy is None and not options.threshold:
@@ -128,6 +144,7 @@ def _check_options(options: Options, policy: Policy | None, limits: dict[str, fl
 
 def _compare(call: Call, given: Any) -> Comparison:
     policy = load_policy(call, call.options.policy)
+    settle_metrics(call)
     options, limits = call.options, limits_with(call.options.limits, policy)
     _check_options(options, policy, limits)
     systems = load_systems(call, given, policy, for_verdicts=bool(limits))
@@ -154,7 +171,7 @@ def _targets(options: Options, systems: Mapping[str, ScoredTrials]) -> list[Targ
 def _summary(name: str, scored: ScoredTrials, targets: Sequence[Target]) -> System:
     system = scored.summary(System, [scored.at(target) for target in targets], name=name, **scored.overall_figures())
     groups = grouping.measure_groups(grouping.by_columns(scored), system.points, system.eer.point)
-    return replace(system, groups=groups or None)
+    return replace(system, groups=groups or None, means=means_of(groups))
 
 
 def _findings(compared: Sequence[Compared], paired: bool) -> Iterator[Finding]:
@@ -182,12 +199,52 @@ def _findings(compared: Sequence[Compared], paired: bool) -> Iterator[Finding]:
         )
 
 
-def _shipped(name: str, point: Point, judged: Judgement | None) -> Shipped:
-    return (
-        Shipped(name, point, None)
-        if judged is None
-        else Shipped(name, point, judged.verdict, judged.reason, judged.requirements)
-    )
+def _rechosen(scored: ScoredTrials, policy: Policy, limits: dict[str, float]) -> Rechosen | None:
+    scenarios, origin = policy.scenarios, policy.origin
+    own: dict[str, Any] = {"basis": origin.basis, "pick": None if origin.pick == "cost" else origin.pick, "dcf": None}
+    if scenarios is not None:
+        own["by" if policy.threshold is not None else "threshold_by"] = tuple(scenarios.columns)
+        own |= {
+            "budget": scenarios.budget,
+            "traffic": scenarios.traffic,
+            "impostor_traffic": scenarios.impostor_traffic,
+        }
+    try:
+        picked = pick_thresholds(scored.using(scored.options.replace(**own)), limits, 1)
+    except InputError:
+        return None  # As for a scenario that lacks a class here, which the verdict could do without.
+    has_several = picked.status != "infeasible" and policy.threshold is None
+    each = dict(zip(picked.traffic.scenarios, picked.thresholds, strict=True)) if has_several else None
+    return Rechosen(picked.status, picked.one_threshold, each)
+
+
+def _shipped(name: str, point: Point, judged: Judgement | None, policy: Policy | None) -> Shipped:
+    if judged is None:
+        return Shipped(name, point, None)
+    limits = limits_with(judged.scored.options.limits, policy)
+    rechosen = None if policy is None else _rechosen(judged.scored, policy, limits)
+    return Shipped(name, point, judged.verdict, judged.reason, judged.requirements, rechosen)
+
+
+def _ranking(systems: Sequence[System], pairs: Sequence[Pair], options: Options) -> Ranking | None:
+    figures: list[Estimate]
+    found: list[Difference | None]
+    first = next(iter(options.targets), None)
+    if options.show:
+        typed = options.show[0]
+        figures, found = [one.metrics[typed] for one in systems], [pair.metrics[typed] for pair in pairs]
+    elif first is not None and first.kind != "threshold":
+        typed = f"frr@{first.value:g}" if first.kind == "far" else f"fpr@{1 - first.value:.12g}"
+        free = "frr" if first.kind == "far" else "far"
+        figures, found = [getattr(s.points[0], free) for s in systems], [getattr(p.points[0], free) for p in pairs]
+    else:
+        typed, figures, found = "eer", [one.eer for one in systems], [pair.eer for pair in pairs]
+    order = in_order_of_merit(metric_named(typed), {s.name: one for s, one in zip(systems, figures, strict=True)})
+    alpha = 1 - options.confidence
+    apart = [
+        {p.a, p.b} for p, d in zip(pairs, found, strict=True) if d and d.p_adjusted is not None and d.p_adjusted < alpha
+    ]
+    return Ranking(typed, order, [name for name in order[1:] if {name, order[0]} not in apart]) if order else None
 
 
 def _measure(call: Call, systems: Systems, policy: Policy | None, standard: Standard | None) -> Comparison:
@@ -205,12 +262,16 @@ def _measure(call: Call, systems: Systems, policy: Policy | None, standard: Stan
     findings = [*_findings(compared, paired), *(finding for one in judgements.values() for finding in one.findings)]
     deciding = worst(judgements.values())
     marks = [] if threshold is None else [threshold]
+    pairs = differences(compared, policy or threshold, paired=paired)
     return Comparison(
         rule=compared[0].scored.rule.symbol,
         systems=[one.summary for one in compared],
-        differences=differences(compared, policy or threshold, paired=paired),
+        differences=pairs,
+        ranking=_ranking([one.summary for one in compared], pairs, options),
         limits=standard.limits if standard else None,
-        shipped=[_shipped(system.name, at.overall, judgements.get(system.name)) for _, system, at in compared if at]
+        shipped=[
+            _shipped(system.name, at.overall, judgements.get(system.name), policy) for _, system, at in compared if at
+        ]
         or None,
         verdict=deciding.verdict if deciding else None,
         reason=deciding.reason if deciding else None,

@@ -10,12 +10,11 @@ from msgspec.structs import asdict, replace
 from verdet import progress
 from verdet.analysis import groups as grouping
 from verdet.analysis.attempts import AttemptSummary, summarize_attempts
+from verdet.analysis.disparities import Disparity, disparities, means_of
 from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import measure_fixed
-from verdet.analysis.folds import Folds, cross_validate
 from verdet.analysis.fusion import Fusion, summarize_fusion
 from verdet.analysis.groups import GroupTest
-from verdet.analysis.metrics import asked_metrics
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.streamed import exactly
 from verdet.analysis.summary import Group, Summary
@@ -31,10 +30,12 @@ from verdet.results.curves import ThinnedCurve
 from verdet.results.records import Run
 from verdet.results.result import Bulk, Result
 from verdet.studies.shared.call import Call, Drawn
+from verdet.studies.shared.metrics import settle_metrics
 from verdet.studies.shared.prepare import load_data, load_policy, prepare, remeasured
 from verdet.uncertainty import Estimate, Point
-from verdet.uncertainty.estimates import Eer
+from verdet.uncertainty.estimates import Eer, Figure
 
+_MOST_ATTACK_TYPES = 100
 Measure = TypeVar("Measure", bound=Estimate)
 
 
@@ -50,7 +51,11 @@ class Evaluation(Result, Summary, frozen=True, kw_only=True):
     fusion: Fusion | None = None
     attack_eer: Eer | None = None
     """Genuine trials against attacks."""
-    folds: Folds | None = None
+    attack_eers: dict[str, Estimate] = {}
+    """The same for each type."""
+    means: dict[str, dict[str, Figure]] = {}
+    """By column, the plain mean of each metric over its groups."""
+    disparities: list[Disparity] = []
     distractors: Distractors | None = None
     schema_version: int
     findings: list[Finding]
@@ -99,7 +104,7 @@ def evaluate(trials: TrialsLike | Array | ResultLike | None = None, **options: U
 
 def _evaluate(call: Call, trials: Any) -> Evaluation:
     policy = load_policy(call, call.options.policy)
-    asked_metrics(call.options)  # Refuse an unknown one before the long read.
+    settle_metrics(call)
     if isinstance(trials, Result):
         scored = remeasured(call, trials, Text("Data"))
     else:
@@ -162,6 +167,20 @@ def _findings(scored: ScoredTrials, summary: Summary, *, asked: bool) -> list[Fi
     ]
 
 
+def _attack_eers(scored: ScoredTrials) -> dict[str, Estimate]:
+    kinds = [kind for kind in scored.attacks if kind is not None]
+    eers = {kind: scored.attack_eer(kind) for kind in kinds} if 1 < len(kinds) <= _MOST_ATTACK_TYPES else {}
+    return {kind: Estimate(eer.value, eer.low, eer.high, eer.method) for kind, eer in eers.items() if eer}
+
+
+def _disparities(scored: ScoredTrials, split: grouping.Groups, points: list[Point]) -> list[Disparity]:
+    """At the first point that has a threshold."""
+    for point in points:
+        if (at := scored.threshold_of(point)) is not None:
+            return [one for column, parts in split.items() for one in disparities(column, parts, at, point.threshold)]
+    return []
+
+
 def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluation:
     options, split = call.options, grouping.by_columns(scored)
     traffic = grouping.given_traffic(options, split)
@@ -169,11 +188,11 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
     progress.report(Text("Working out intervals"))
     attack_eer = scored.attack_eer()
     targets = _targets(scored, policy, attack_eer)
-    folds = None if options.folds is None else cross_validate(scored, options.folds, targets)
+    folds = None if options.folds is None else scored.folds(targets)
     points = [_with_traffic(weighted.at(target), traffic) for target in targets]
     if policy is not None:
         points.append(measure_fixed(scored, policy.fixed).overall)
-    summary = weighted.summary(Summary, points, **weighted.overall_figures())
+    summary = weighted.summary(Summary, points, folds=folds, **weighted.overall_figures())
     at_eer = _with_traffic(summary.eer.point, traffic)
     summary = replace(summary, trials=scored.counts(), eer=replace(summary.eer, point=at_eer))
 
@@ -182,17 +201,20 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
     thresholds = [point.threshold for point in points or [at_eer] if point.threshold is not None]
     drawn = [Drawn(None, weighted, thresholds if asked else ())]
     drawn += [Drawn(f"{by}={value}", part, (), True) for by, parts in split.items() for value, part in parts.items()]
+    groups = grouping.measure_groups(split, points, at_eer)
     return Evaluation(
         **asdict(summary),
         rule=scored.rule.symbol,
-        groups=grouping.measure_groups(split, points, at_eer),
+        groups=groups,
         group_tests=grouping.compare_groups(scored, split, [*points, at_eer]) or None,
         traffic=traffic.by_class() if traffic else None,
         steps=scored.steps_taken,
         attempts=summarize_attempts(scored, thresholds),
         fusion=summarize_fusion(scored, targets),
         attack_eer=attack_eer,
-        folds=folds,
+        attack_eers=_attack_eers(scored),
+        means=means_of(groups),
+        disparities=_disparities(scored, split, [*points, at_eer]),
         distractors=measure_distractors(scored, [*points, at_eer], findings),
         **call.common(findings, drawn),
     )

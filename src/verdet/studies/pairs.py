@@ -80,6 +80,8 @@ def _load(samples: Any, options: Options) -> tuple[Table, str, str]:
     if id_column is None:
         raise InputError(Text("{file} needs a column of sample ids. Name it with --sample.", file=table.name))
     table = apply_filters(table, options.where)
+    for column in (id_column, subject_column):
+        table.refuse_guessed_names(column)
     # In order of id, so that the list does not depend on the order of the rows.
     return table.take(table.distinct_ids(id_column).argsort()), id_column, subject_column
 

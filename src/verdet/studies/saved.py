@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from verdet.io.sources import as_utf8, cannot_read
+from verdet.io.sources import as_utf8, cannot_read, load_bytes
 from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.results.result import SCHEMA_VERSION, Result
+from verdet.results.table import Table
 from verdet.studies.check import Check
 from verdet.studies.compare import Comparison
 from verdet.studies.counts import CountsResult
@@ -29,6 +30,7 @@ _RESULTS: dict[str, type[Result]] = {
     "check": Check,
     "diagnose": Diagnosis,
     "compare": Comparison,
+    "table": Table,
     "identify": Identification,
     "counts": CountsResult,
     "plan": Plan,
@@ -56,7 +58,17 @@ def _fault(result: Result) -> str | None:
     """What the types do not show, in a file that was edited by hand."""
     if not all(curve.is_sound for curve in result.curves):
         return "curves"
+    if isinstance(result, Table) and any(row.curve not in (None, *range(len(result.curves))) for row in result.rows):
+        return "rows"
     return None if result.run.policy is None else result.run.policy.fault()
+
+
+def open_result(path: FilePath) -> Result | None:
+    """``None`` for a JSON file of another kind, such as one of scores."""
+    if Path(path).stat().st_size > MAX_BYTES:
+        return None
+    text, _ = as_utf8(load_bytes(path)[0], str(path), None)
+    return load_result(path) if b'"schema_version"' in text or not text.strip() else None
 
 
 def load_result(path: FilePath) -> Any:

@@ -33,6 +33,7 @@ from verdet.trials.protocols.splitting import part
 from verdet.trials.roles import Roles, named_roles, settle_roles
 from verdet.trials.roles.label import find_label
 from verdet.trials.roles.named import with_usual_names
+from verdet.trials.roles.toolkits import OFFICIAL_SUBSET
 from verdet.trials.samples import describe_samples, load_descriptions
 
 
@@ -117,6 +118,8 @@ def _load(given: Any, options: Options) -> tuple[Table, Roles, bool]:
             table, ids, subject = describe_samples(given, options, None, needs_subjects=needs_subjects)
             return table, Roles(probe=ids, subject=subject, time=roles.time), False
     table, options = assemble(given, options)
+    if OFFICIAL_SUBSET in options.where:
+        table = apply_filters(table, (OFFICIAL_SUBSET,))
     if options.label_pattern is not None:
         labels = label_cells(table, settle_roles(table, options).label or "", options)
         name = distinct_names([*table.columns, "label"])[-1]
@@ -158,6 +161,8 @@ def _split(call: Call, given: Any) -> Split:
     whole, roles, has_scores = _load(given.table if isinstance(given, Trials) else given, options.only(Reading))
     table, shares = apply_filters(whole, options.where), _shares(options.shares, has_scores)
     call.sources += table.sources
+    for column in table.columns:
+        table.refuse_guessed_names(column)  # Saved as UTF-8, garbled text would no longer look like a guess.
     parted = part(table, roles, list(shares.values()), options)
     frames = dict(zip(shares, parted.frames, strict=True))
     if empty := [name for name, frame in frames.items() if not len(frame)]:

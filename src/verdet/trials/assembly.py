@@ -1,5 +1,6 @@
 """Joining a score file, its key and its metadata into one table."""
 
+from dataclasses import replace
 from typing import Any
 
 from verdet.io.formats import load_table
@@ -16,7 +17,7 @@ from verdet.trials.joins.keys import join_key
 from verdet.trials.joins.metadata import with_metadata, with_pattern
 from verdet.trials.layouts import is_square_matrix, matrix_as_table, read_lists
 from verdet.trials.remembered import Remembered
-from verdet.trials.roles import ID_ROLES, named_roles
+from verdet.trials.roles import ID_ROLES, named_roles, usual_column
 from verdet.trials.roles.toolkits import with_known_layout, with_speaker_trials
 from verdet.trials.vocabulary import LABEL_PAIRS, LABEL_WORDS, ROLE_NAMES, USUAL_NAMES
 
@@ -61,7 +62,7 @@ def _load(given: Any, options: Options, hints: Hints, remembered: Remembered | N
     if lists and given is None:
         refuse(options.given().keys() & {"matrix"}, Text("two lists are no matrix."))
         return read_lists(options, hints), options.replace(score=())
-    if lists or (given is None and not options.score):
+    if lists or (given is None and not options.score and options.decision is None):
         raise InputError(Text("Give one score file, or else --genuine-scores and --impostor-scores."))
     if options.matrix:
         return matrix_as_table(given, options, hints), options
@@ -82,6 +83,8 @@ def assemble(given: Any, options: Options, remembered: Remembered | None = None)
     table, options = _load(given, options, hints, remembered)
     has_header = table.header is not None and options.key is None
     if options.key is not None:
+        if options.label_pattern is not None and options.label is None:
+            raise InputError(Text("With --key, name the key's column that --label-pattern reads, with --label."))
         table, options = join_key(table, options, hints)
     elif options.key_by_row or options.key_columns is not None:
         raise InputError(Text("--key-by-row and --key-columns need --key."))
@@ -92,7 +95,9 @@ def assemble(given: Any, options: Options, remembered: Remembered | None = None)
             table.find(column, "ignore")
     options = options if remembered is None else remembered.with_samples(table, options, said)
     if options.subject_pattern is not None:
-        table = with_pattern(table, named_roles(table, _sample_options(options)), options.subject_pattern)
+        roles = named_roles(table, _sample_options(options))
+        roles = roles if roles.samples else replace(roles, probe=usual_column(table, "sample", roles.taken, "probe"))
+        table = with_pattern(table, roles, options.subject_pattern)
     if options.metadata is not None:
         joining = options if remembered is None else remembered.with_subjects(table, options, said)
         present = {r: getattr(joining, r) for r in ID_ROLES if getattr(joining, r) and table.match(getattr(joining, r))}

@@ -15,7 +15,7 @@ from verdet.messages import InputError, Suggestion, Text
 from verdet.messages.calls import Changes
 from verdet.options import Options
 from verdet.trials.assembly import assemble
-from verdet.trials.classes.decisions import read_decisions
+from verdet.trials.classes.decisions import positive_decisions, read_decisions
 from verdet.trials.classes.labels import ATTACK, GENUINE, Labels, positive_is_bad, read_labels, terms_of
 from verdet.trials.filters import apply_filters, rows_meeting
 from verdet.trials.identity import Subjects, given_subjects
@@ -89,6 +89,8 @@ class Reader:
     remembered: Remembered | None
     doubts: bool
     """Whether anything about the table is a guess."""
+    is_part: bool = False
+    """Whether it is one chunk of many, which may lack a class."""
 
     def read(self, source: Any) -> Settled:
         try:
@@ -114,9 +116,10 @@ class Reader:
         if self.remembered or read.roles.decision or read.roles.score_of or len(read.scores) > 1:
             return Tried(None, {})
         [scores], genuine = read.scores.values(), read.labels.kinds == GENUINE
-        keyword = "distance" if read.terms == "biometric" else "lower_is_positive"
-        is_turned = read.options.distance or bool(read.distances)
-        return Tried(rough_auc(scores, genuine, ~genuine), {} if is_turned else {keyword: True})
+        auc = rough_auc(scores, genuine, ~genuine)
+        if auc is not None and (read.options.distance or read.distances):
+            return Tried(1 - auc, {} if read.distances else dict.fromkeys(("distance", "lower_is_positive")))
+        return Tried(auc, {"distance" if read.terms == "biometric" else "lower_is_positive": True})
 
     def _settle(self, whole: Table, options: Options, given: Options) -> Settled:
         roles = settle_roles(whole, options)
@@ -129,7 +132,11 @@ class Reader:
         wants_attacks = self.remembered is None and (options.attack or options.attack_type is not None)
         if wants_attacks and labels.kinds.max() != ATTACK:
             raise InputError(Text("--attack or --attack-type is given, but {file} has no such row.", file=table.name))
+        if labels.mistyped is not None and not self.is_part:
+            raise labels.mistyped
         is_bad = positive_is_bad(roles, labels)
+        if roles.score_of is not None and self.remembered is None:
+            positive_decisions(table, roles.score_of, labels, is_bad, options.decision_positive)
         if self.doubts:
             refuse_unused_amounts(table, roles, options)
         scores, decisions, distances = {}, list[str](), set()

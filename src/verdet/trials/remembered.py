@@ -89,7 +89,8 @@ class Remembered:
         if stored.missing and options.missing and stored.missing != options.missing:
             raise contradiction("missing", options.missing, stored.missing)
         markers = tuple(dict.fromkeys((*stored.missing_values, *map(str, options.missing_value))))
-        ignored = tuple(dict.fromkeys((*stored.ignored, *options.ignore)))
+        named = [getattr(options, role) for role in (*ROLES, "label")] + [*options.score]
+        ignored = tuple(dict.fromkeys((*(name for name in stored.ignored if name not in named), *options.ignore)))
         return options.replace(missing=stored.missing or options.missing, missing_value=markers, ignore=ignored)
 
     def with_scores(self, table: Table, options: Options) -> Options:
@@ -172,7 +173,17 @@ class Remembered:
         if options.others and options.others != self.stored.others and not (options.positive or options.negative):
             raise contradiction("others", options.others, self.stored.others)
         if options.positive or options.negative:
-            self.refuse_swapped(options.positive, options.negative)
+            options = options.replace(others=options.others or self.stored.others)
+            positive, negative = options.positive, options.negative
+            # What is not named falls to the class of --others.
+            fallen = [
+                value for value in (*self.positive, *self.negative) if not _words([value]) & _words(positive, negative)
+            ]
+            if options.others == "positive":
+                positive = (*positive, *fallen)
+            elif options.others == "negative":
+                negative = (*negative, *fallen)
+            self.refuse_swapped(positive, negative)
             return options
         if self.stored.others is not None:
             named = "negative" if self.stored.others == "positive" else "positive"

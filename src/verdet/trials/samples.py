@@ -10,6 +10,7 @@ import polars as pl
 from verdet.arrays import Integers
 from verdet.io.formats import load_table
 from verdet.io.header import Hints
+from verdet.io.ndarrays import as_series
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.options import Options
@@ -61,6 +62,8 @@ def for_rows(values: pl.Series, rows: Integers) -> pl.Series:
 
 def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
     """A table with a row for each sample or subject. Kaldi's utt2spk is known by its name."""
+    if isinstance(given, list | tuple):
+        given = as_series(given)
     kaldi = isinstance(given, str | Path) and Path(given).name.startswith("utt2spk")
     columns = "sample,subject" if kaldi else hints.columns
     hints = replace(hints, columns=columns, kind="headed" if name == "metadata" and not columns else "table")

@@ -75,3 +75,14 @@ def join_systems(systems: Sequence[Trials], names: Sequence[str], matches: Seque
     joined.left_out = {cause: max(s.left_out.get(cause, 0) for s in systems) for s in systems for cause in s.left_out}
     joined.left_out["unshared"] = sum(len(system) - int(everywhere.sum()) for system in systems)
     return joined if everywhere.all() else joined.take(everywhere.nonzero()[0])
+
+
+def are_the_same_trials(systems: Sequence[Trials], by_row: bool) -> bool:
+    """Whether all have the same trials in the same order: by their ids, or with ``by_row`` by the user's word."""
+    first, *others = systems
+    if not all(np.array_equal(first.kinds, other.kinds) for other in others):
+        if by_row and first.options.key is None:
+            raise InputError(Text("--key-by-row says that the files hold the same trials, but their labels differ."))
+        return False
+    matches = (shared_rows(first, other, by_row) for other in others)
+    return all(rows is not None and np.array_equal(rows, np.arange(len(first))) for rows in matches)

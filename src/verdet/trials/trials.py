@@ -102,6 +102,7 @@ class Trials:
     """In a log, the decisions that stand for the positive class."""
     infers_subjects = True
     doubts = True
+    is_part = False
     is_curve = False
     """Whether the rows are a ``Curve``'s sorted scores, which have lost their order, ids and any steps."""
     vector_digest: str | None = None
@@ -134,10 +135,11 @@ class Trials:
         return trials
 
     def _read(self, frame: Any, options: Options, remembered: Remembered | None) -> None:
-        read = Reader(options, remembered, self.doubts).read(frame)
+        read = Reader(options, remembered, self.doubts, self.is_part).read(frame)
         self.given, self.options, self.subject_pattern = options, read.options, read.options.subject_pattern
         self.table, self.roles, self.left_out, self.scores = read.table, read.roles, read.left_out, read.scores
         self.kinds, self.positive, self.negative = read.labels.kinds, read.labels.positive, read.labels.negative
+        self.mistyped = read.labels.mistyped
         self.terms, self.positive_is_bad = read.terms, read.positive_is_bad
         self.decisions, self.distances = read.decisions, read.distances
         self.has_columns = frame is not None and not read.options.matrix
@@ -392,6 +394,12 @@ class Uninferred(Trials):
     """Trials that have subjects only where the file names them."""
 
     infers_subjects = False
+
+
+class Chunk(Uninferred):
+    """Some rows of shards. Components of the genuine pairs would end at its edge."""
+
+    is_part = True
 
 
 class Generated(Trials):

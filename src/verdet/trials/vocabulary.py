@@ -25,7 +25,7 @@ _DETECTED_HEADERS = (
 )
 _LABEL_NOUNS = f"label labels class category y target value result {_DETECTED}"
 _TRUTHS = (
-    f"ground_truth truth gt 真值 {_each('true_ actual_ gt_ ground_truth_ human_', _LABEL_NOUNS)} "
+    f"ground_truth truth gt expected 真值 {_each('true_ actual_ gt_ ground_truth_ human_ expected_', _LABEL_NOUNS)} "
     f"{_each(_LABEL_NOUNS, '_true _gt _actual _truth')} "
     f"{_each('真实 实际 人工', '标签 类别 结果 值 判定 标注 审核 审核结果 判定结果 复判')}"
 )
@@ -49,7 +49,8 @@ ROLE_NAMES = {
     ),
     "label": _names(
         _TRUTHS,
-        "label labels 标签 same is_same same_person genuine is_genuine is_match mated is_mated is_target target_type "
+        "label labels 标签 same is_same same_person same_identity same_speaker genuine is_genuine is_match mated "
+        "is_mated is_target target_type "
         f"is_live 是否本人 是否同一人 是否活体 {_DETECTED_HEADERS}",
         "y target targets class match actual outcome key type trial_type masks gt_mask 类别 类型",
     ),
@@ -112,7 +113,7 @@ def _pair(positive: str, negative: str, telling: bool = True) -> LabelPair:
 
 LIVENESS = _pair("bonafide live genuine 活体 真人", "spoof attack 假体 攻击 非活体")
 VERIFICATION = _pair(
-    "genuine target tgt client same mated match 本人 同一人 同人 匹配",
+    "genuine gen target tgt client same mated match 本人 同一人 同人 匹配",
     "impostor imposter imp nontarget different diff nonmated nonmatch mismatch 非本人 他人 不同人 冒充者 不匹配",
 )
 DETECTION = _pair(
@@ -130,6 +131,7 @@ YES_OR_NO = (
     _pair("255", "0", telling=False),
     _pair("yes y 是", "no n 否", telling=False),
     _pair("t", "f", telling=False),
+    _pair("label1", "label0", telling=False),
 )
 LABEL_PAIRS = (
     *YES_OR_NO,
@@ -147,7 +149,8 @@ DECISIONS = _pair(
     "reject rejected fail failed deny denied block blocked decline declined flag flagged alert alarm "
     "拒绝 不通过 拦截 驳回 报警 告警",
 )
-BAD = DETECTION.positive | GRADES.positive | LIVENESS.negative | DECISIONS.negative | {"fake", "deepfake", "假", "伪造"}
+FAKES = LIVENESS.negative | {"fake", "deepfake", "假", "伪造"}
+BAD = DETECTION.positive | GRADES.positive | DECISIONS.negative | FAKES
 GOOD = DETECTION.negative | GRADES.negative | LIVENESS.positive | DECISIONS.positive | {"real", "真"}
 
 
@@ -178,6 +181,28 @@ def speaks_of_fakes(header: str) -> bool:
     return any(word in plain_name(header) for word in ("spoof", "fake", "isattack", "是否攻击", "伪造"))
 
 
+def yes_is_bad(header: str) -> bool | None:
+    """Whether 1 under this header, such as is_fraud, not_fraud or is_ok, is the class to keep out."""
+    name = plain_name(header).replace("是否", "")
+    is_negated = _speaks(header, "no not non") or bool(re.search("^non|[无非未]", name))
+    if speaks_of_detection(header) or speaks_of_fakes(header) or "不合格" in name:
+        return not is_negated
+    return is_negated if _speaks(header, GOOD) else None
+
+
+def rises_with_the_bad(header: str) -> bool:
+    """Whether a score, such as fraud_score or p_fake, is higher for the class to keep out."""
+    is_chance = _speaks(header, "p prob proba probability 概率")
+    # score_default may be a setting, and a spoof_score is often high for live samples.
+    return speaks_of_detection(header if is_chance else header.casefold().replace("default", "")) or (
+        is_chance and speaks_of_fakes(header)
+    )
+
+
+def speaks_of_credit(header: str) -> bool:
+    return _speaks(header, "credit fico loan 信用 贷款")
+
+
 def names_the_other_class(header: str) -> bool:
     """Whether 1 in this column, such as is_impostor, may well mean the negative class."""
     return speaks_of_fakes(header) or any(word in plain_name(header) for word in ("impost", "differ", "非本人"))
@@ -185,7 +210,7 @@ def names_the_other_class(header: str) -> bool:
 
 def speaks_of_prediction(header: str) -> bool:
     """Whether a column holds what a system said, and not the truth."""
-    words = "ai hat guess decision 预测 判定 判决 审批 决策 模型 机器 算法 系统 识别结果 检测结果"
+    words = "ai hat guess decision output 预测 判定 判决 审批 决策 模型 机器 算法 系统 识别结果 检测结果"
     name = plain_name(header)
     return name not in ROLE_NAMES["label"][0] and (bool(re.search("pred|^yhat", name)) or _speaks(header, words))
 
@@ -197,7 +222,7 @@ def speaks_of_label(header: str) -> bool:
 
 def speaks_of_score(header: str) -> bool:
     words = (
-        "score scores prob proba probability similarity sim distance dist cosine logit llr conf confidence "
+        "p score scores prob proba probability similarity sim distance dist cosine logit llr conf confidence "
         "分数 得分 评分 概率 相似度 距离 置信度"
     )
     return _speaks(header, words) and not speaks_of_quality(header)
@@ -213,7 +238,7 @@ def speaks_of_distance(header: str) -> bool:
 
 def speaks_of_merit(header: str) -> bool:
     """Whether a high score may mean a good customer or a live face, as a credit score's does."""
-    return _speaks(header, "credit fico liveness 信用 活体") or plain_name(header) == "评分"
+    return speaks_of_credit(header) or _speaks(header, "liveness 活体") or plain_name(header) == "评分"
 
 
 def lets_in(header: str) -> bool | None:

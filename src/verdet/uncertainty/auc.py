@@ -1,6 +1,7 @@
 """Intervals for the AUC."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -98,14 +99,12 @@ def padded_auc(
     return 1 - high, 1 - low
 
 
-def paired_delong_variance(a: Evidence, b: Evidence) -> float:
-    """The variance of AUC(a) - AUC(b) on the same trials, in the same order."""
+def paired_delong_variance(a: Evidence, own_places: Sequence[Floats], other_places: Sequence[Floats]) -> float:
+    """The variance of AUC(a) - AUC(b) on the same trials, from each system's ``placements``."""
     assert a.trials is not None
     variance = 0.0
     totals = a.curve.genuine.total, a.curve.impostor.total
-    for trials, first, second, own, other in zip(
-        a.trials, a.placements(), b.placements(), totals, totals[::-1], strict=True
-    ):
+    for trials, first, second, own, other in zip(a.trials, own_places, other_places, totals, totals[::-1], strict=True):
         difference, amounts = first - second, amounts_of(trials)
         squares = (difference - np.average(difference, weights=amounts)) ** 2
         if amounts is not None:

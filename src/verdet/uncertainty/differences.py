@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, cached_property, partial
 from operator import attrgetter
 
 import numpy as np
@@ -23,33 +23,89 @@ from verdet.uncertainty.resampling import bootstrap
 LEAST_ERRORS = 10
 _UNKNOWN = Difference(None, None, None, None, None, None)
 
-Maker = Callable[[Estimator, int], bootstrap.Statistic]
+Maker = Callable[[Estimator], bootstrap.Statistic | None]
 Divisor = Callable[[Evidence], float]
 _JOINT: Divisor = attrgetter("joint_divisor")
 
 
-class Contrast:
-    """a - b. ``paired`` means that they scored the same trials, in the same order."""
+class Contenders:
+    """Systems to compare. Each one's replicates are drawn once, and serve all its pairs.
 
-    def __init__(self, a: Estimator, b: Estimator, paired: bool) -> None:
-        self.systems, self.paired, self.alpha = (a, b), paired, a.bounds.two_sided
+    ``paired`` means that they scored the same trials, in the same order.
+    """
+
+    def __init__(self, systems: Sequence[Estimator], paired: bool) -> None:
+        self.systems, self.paired = systems, paired
+        self._replicates: dict[Hashable, list[Floats | None]] = {}
+        self.placements = cache(lambda index: systems[index].evidence.placements())
 
     @cached_property
-    def _resamplers(self) -> list[bootstrap.Resampler]:
-        method, evidence = self.systems[0].method, [system.evidence for system in self.systems]
-        if self.paired:
-            return [bootstrap.Resampler(evidence, method.seed, method.replicates)]
-        return [
-            bootstrap.Resampler([one], [method.seed, index], method.replicates) for index, one in enumerate(evidence)
-        ]
+    def _together(self) -> bootstrap.Resampler:
+        method = self.systems[0].method
+        return bootstrap.Resampler([system.evidence for system in self.systems], method.seed, method.replicates)
 
-    def _replicates(self, statistic: Maker) -> Floats:
-        statistics = [statistic(system, index) for index, system in enumerate(self.systems)]
-        if self.paired:
-            first, second = self._resamplers[0](statistics)
-        else:
-            first, second = (resample([one])[0] for resample, one in zip(self._resamplers, statistics, strict=True))
-        return (first - second)[~np.isnan(first - second)]
+    def _alone(self, index: int, statistic: bootstrap.Statistic) -> Floats:
+        system = self.systems[index]
+        return bootstrap.Resampler([system.evidence], [system.method.seed, index], system.method.replicates)(
+            [statistic]
+        )[0]
+
+    def replicates(self, key: Hashable, maker: Maker) -> list[Floats | None]:
+        """``None`` for a system that lacks the figure."""
+        if key not in self._replicates:
+            made = [maker(system) if system.evidence.trials is not None else None for system in self.systems]
+            if self.paired:
+                drawn = self._together([one or bootstrap.NO_STATISTIC for one in made])
+                self._replicates[key] = [own if one else None for one, own in zip(made, drawn, strict=True)]
+            else:
+                self._replicates[key] = [self._alone(index, one) if one else None for index, one in enumerate(made)]
+        return self._replicates[key]
+
+
+def _auc_statistic(system: Estimator) -> bootstrap.Statistic | None:
+    value = system.curve.auc()
+    return None if value is None else bootstrap.auc_statistic(system.curve, value)
+
+
+def _eer_statistic(system: Estimator) -> bootstrap.Statistic | None:
+    value, cut = system.curve.eer(), system.curve.cut_at_eer()
+    return None if value is None or cut is None else bootstrap.eer_statistic(system.bounds, cut, value)
+
+
+def _rate_statistic(error_type: ErrorType, point: Point, system: Estimator) -> bootstrap.Statistic | None:
+    """At the point's target; or if it has none, at its threshold."""
+    if not system.total(error_type) or point.threshold is None:
+        return None
+    if point.target is None:
+        return bootstrap.rate_statistic(system.curve, system.curve.cut_at_threshold(point.threshold), error_type)
+    other: ErrorType = "frr" if error_type == "far" else "far"
+    cut = system.cut_at_target(other, point.target[other])
+    return None if cut is None else bootstrap.target_statistic(system.bounds, cut, other, point.target[other])
+
+
+def from_bounds(a: Estimate, b: Estimate, alpha: float, correlation: float = 0.0) -> Difference:
+    """Newcombe's combination of the two intervals. With no correlation it errs on the wide side."""
+    if None in (a.value, a.low, b.value, b.low):
+        return _UNKNOWN
+    (a_value, a_low, a_high), (b_value, b_low, b_high) = (np.array([e.value, e.low, e.high], float) for e in (a, b))
+    reaches = (a_value - a_low, b_high - b_value), (a_high - a_value, b_value - b_low)
+    value = float(a_value - b_value)
+    down, up = (math.sqrt(x * x + y * y - 2 * correlation * x * y) for x, y in reaches)
+    p = 2 * float(ndtr(ndtri(alpha) * abs(value) / max(down if value > 0 else up, 1e-300))) if value else 1.0
+    return Difference(value, value - down, value + up, "bounds", p, p)
+
+
+class Contrast:
+    """a - b, for two of the contenders."""
+
+    def __init__(self, contenders: Contenders, a: int, b: int) -> None:
+        self.contenders, self.places, self.paired = contenders, (a, b), contenders.paired
+        self.systems = contenders.systems[a], contenders.systems[b]
+        self.alpha = self.systems[0].bounds.two_sided
+
+    def _replicates(self, key: Hashable, maker: Maker) -> Floats:
+        first, second = (self.contenders.replicates(key, maker)[place] for place in self.places)
+        return np.zeros(0) if first is None or second is None else (first - second)[~np.isnan(first - second)]
 
     def _normal(self, value: float, error: float, freedom: float, method: str, divisor: Divisor = _JOINT) -> Difference:
         evidence = [system.evidence for system in self.systems]
@@ -79,26 +135,21 @@ class Contrast:
         return min(float(np.sum(residuals[0] * residuals[1])) / scale, 0.999) if scale else 0.0
 
     def from_bounds(self, a: Estimate, b: Estimate, correlation: float = 0.0) -> Difference:
-        """Newcombe's combination of the two intervals. With no correlation it errs on the wide side."""
-        if None in (a.value, a.low, b.value, b.low):
-            return _UNKNOWN
-        (a_value, a_low, a_high), (b_value, b_low, b_high) = (np.array([e.value, e.low, e.high], float) for e in (a, b))
-        reaches = (a_value - a_low, b_high - b_value), (a_high - a_value, b_value - b_low)
-        value, (down, up) = (
-            float(a_value - b_value),
-            (math.sqrt(x * x + y * y - 2 * correlation * x * y) for x, y in reaches),
-        )
-        p = 2 * float(ndtr(ndtri(self.alpha) * abs(value) / (down if value > 0 else up))) if value else 1.0
-        return Difference(value, value - down, value + up, "bounds", p, p)
+        return from_bounds(a, b, self.alpha, correlation)
 
     def _difference(
-        self, a: Estimate, b: Estimate, statistic: Maker | None, correlation: float = 0.0, divisor: Divisor = _JOINT
+        self,
+        a: Estimate,
+        b: Estimate,
+        statistic: tuple[Hashable, Maker] | None,
+        correlation: float = 0.0,
+        divisor: Divisor = _JOINT,
     ) -> Difference:
         if a.value is None or b.value is None:
             return _UNKNOWN
         can_resample = all(s.evidence.trials is not None and s.evidence.by_period is None for s in self.systems)
         if statistic is not None and can_resample:
-            replicates = self._replicates(statistic)
+            replicates = self._replicates(*statistic)
             # A spread from quantiles is not thrown by the few replicates that fall off the fine grid.
             error = float(np.ptp(np.quantile(replicates, [0.025, 0.975]))) / 3.92 if len(replicates) else 0
             if error > 1e-12:
@@ -116,7 +167,7 @@ class Contrast:
     def auc(self, a: Estimate, b: Estimate) -> Difference:
         if a.value is None or b.value is None:
             return _UNKNOWN
-        values, (first, second) = (a.value, b.value), (system.evidence for system in self.systems)
+        first, second = (system.evidence for system in self.systems)
         if self.paired and first.trials is None and first.clusters and second.clusters:
             # In blocks there is nothing to resample, but each subject's share of the AUC is known.
             genuine = first.clusters[0].design
@@ -127,9 +178,9 @@ class Contrast:
             if error > 1e-14 and genuine.subjects > 1:
                 return self._normal(a.value - b.value, error, genuine.subjects - 1, "delong")
         if first.subjects or second.subjects or (first.is_weighted and not self.paired):
-            return self._difference(a, b, lambda system, index: bootstrap.auc_statistic(system.curve, values[index]))
+            return self._difference(a, b, ("auc", _auc_statistic))
         if self.paired:
-            variance = auc.paired_delong_variance(first, second)
+            variance = auc.paired_delong_variance(first, *map(self.contenders.placements, self.places))
         else:
             variance = auc.delong_variance(first.curve, a.value) + auc.delong_variance(second.curve, b.value)
         return (
@@ -139,17 +190,14 @@ class Contrast:
         )
 
     def eer(self, a: Estimate, b: Estimate) -> Difference:
-        values, cuts = (
-            (a.value or 0.0, b.value or 0.0),
-            [system.curve.cut_at_eer() or (0, 0) for system in self.systems],
-        )
+        cuts = [system.curve.cut_at_eer() or (0, 0) for system in self.systems]
         enough = (
             max(min(system.curve.errors(cut)) for system, cut in zip(self.systems, cuts, strict=True)) >= LEAST_ERRORS
         )
         return self._difference(
             a,
             b,
-            (lambda s, i: bootstrap.eer_statistic(s.bounds, cuts[i], values[i])) if enough else None,
+            ("eer", _eer_statistic) if enough else None,
             self._correlation("frr", cuts),
         )
 
@@ -161,10 +209,8 @@ class Contrast:
         other: ErrorType = "frr" if error_type == "far" else "far"
         enough = max(getattr(a, error_type).errors or 0, getattr(b, error_type).errors or 0) >= LEAST_ERRORS
 
-        def statistic(system: Estimator, index: int) -> bootstrap.Statistic:
-            if a.target is None:
-                return bootstrap.rate_statistic(system.curve, cuts[index], error_type)
-            return bootstrap.target_statistic(system.bounds, cuts[index], other, a.target[other])
+        key = error_type, (a.target or {}).get(other), None if a.target else a.threshold
+        statistic = key, partial(_rate_statistic, error_type, a)
 
         def divisor(evidence: Evidence) -> float:
             return evidence.divisors[CLASS_OF[error_type]] if a.target is None else max(evidence.divisors)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from verdet.messages import Text
 
@@ -21,6 +22,20 @@ class Estimate(Struct, frozen=True, omit_defaults=True):
 
 
 UNDEFINED = Estimate(None, None, None, None)
+
+
+class Figure(Estimate, frozen=True):
+    """A metric of ``--show``."""
+
+    reason: Text | None = None
+    """Why it has no value."""
+    point_method: str | None = None
+    far: float | None = None
+    """With ``--point-method nearest``: that word, and the FAR that the figure is really at."""
+
+    @staticmethod
+    def gap(reason: Text) -> Figure:
+        return Figure(None, None, None, None, reason)
 
 
 class Rate(Estimate, frozen=True):
@@ -84,3 +99,13 @@ class Difference(Estimate, frozen=True):
 
     p: float | None
     p_adjusted: float | None
+
+    def negated(self) -> Difference:
+        value, low, high = (None if x is None else 0 - x for x in (self.value, self.high, self.low))
+        return replace(self, value=value, low=low, high=high)
+
+    def around(self, value: float) -> Difference:
+        """The same test, and an interval that holds this value too."""
+        if self.low is None or self.high is None:
+            return self
+        return replace(self, value=value, low=min(self.low, value), high=max(self.high, value))

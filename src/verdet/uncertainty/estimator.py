@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from verdet.curve import Cut
 from verdet.keywords.kinds import EerMethod
 from verdet.messages import InputError, Text
+from verdet.parallel import Outcome
 from verdet.uncertainty import auc, binomial
 from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, Bounds, ErrorType, Interval, Method
 from verdet.uncertainty.estimates import UNDEFINED, Eer, Estimate, Point, Rate
@@ -45,6 +46,7 @@ class Estimator:
         self.bounds = Bounds(evidence, method)
         self.shared: dict[type, Any] = {}
         """Work that several figures use, by its class."""
+        self._known: dict[tuple[Any, ...], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimator, (self.evidence, self.method)  # All else can be worked out again.
@@ -157,7 +159,16 @@ class Estimator:
         cut = cut and self.curve.finite(cut)
         return cut if cut is not None and self.value(error_type, cut) <= target else None
 
+    def _once(self, figure: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """A metric, a point and a difference often ask for the same thing."""
+        if (key := (figure.__name__, *arguments)) not in self._known:
+            self._known[key] = figure(*arguments)
+        return self._known[key]
+
     def at_target(self, error_type: ErrorType, target: float) -> Point:
+        return self._once(self._at_target, error_type, target)
+
+    def _at_target(self, error_type: ErrorType, target: float) -> Point:
         cut = self.cut_at_target(error_type, target)
         if cut is None:
             return self.unreachable(self._why_not(error_type, target), {error_type: target})
@@ -186,7 +197,18 @@ class Estimator:
         far, frr = Rate.undefined(self.total("far")), Rate.undefined(self.total("frr"))
         return Point(None, None, None, None, None, UNDEFINED, far, frr, target, reason)
 
+    def why_undefined(self) -> Text:
+        """Of a figure that sums up the whole curve."""
+        if self.curve.has_both and self.evidence.tail is not None:
+            return past_tail(self.evidence.tail)
+        if self.curve.has_both:
+            return Text("Some scores are infinite.")
+        return self._why_not("frr" if self.total("far") else "far", 0)
+
     def eer(self, definition: EerMethod = "interpolated") -> Eer:
+        return self._once(self._eer, definition)
+
+    def _eer(self, definition: EerMethod) -> Eer:
         value, cut = self.curve.eer(definition), self.curve.cut_at_eer()
         if cut is None:
             return Eer.undefined(
@@ -208,6 +230,9 @@ class Estimator:
         return Eer(value, *intervals.at(self.bounds.two_sided), intervals.method, definition, self.at_cut(cut))
 
     def auc(self) -> Estimate:
+        return self._once(self._auc)
+
+    def _auc(self) -> Estimate:
         value, cut, alpha = self.curve.auc(), self.curve.cut_at_eer(), self.bounds.two_sided
         if value is None or cut is None or self.evidence.tail is not None:
             return UNDEFINED

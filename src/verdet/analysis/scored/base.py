@@ -11,14 +11,18 @@ import polars as pl
 from msgspec.structs import replace
 
 from verdet.analysis import calibration
-from verdet.analysis.metrics import AveragePrecision, Ks, Metric, asked_metrics
+from verdet.analysis.folds import Folds
+from verdet.analysis.metrics import Metric, asked_metrics
+from verdet.analysis.metrics.curves import AveragePrecision, Ks
 from verdet.analysis.points import with_attacks, with_precision
 from verdet.analysis.summary import Summary
 from verdet.arrays import Floats
 from verdet.curve import ClassScores, Curve, Rule
 from verdet.findings import rates, subjects
+from verdet.limits import needs_memory
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Options, Target
+from verdet.options.values import flag
 from verdet.policy import Policy, Steps
 from verdet.results.records import ByClass, TrialCounts
 from verdet.streaming.source import StreamedSource
@@ -26,7 +30,7 @@ from verdet.trials import Trials
 from verdet.trials.times import TimeBlocks
 from verdet.uncertainty import Estimate, Estimator, Evidence, Method, Point
 from verdet.uncertainty.auc import surely_below_half
-from verdet.uncertainty.estimates import Eer
+from verdet.uncertainty.estimates import Eer, Figure
 from verdet.uncertainty.people import Crowd
 from verdet.uncertainty.sizes import resolved_fars
 
@@ -60,6 +64,7 @@ class ScoredTrials(ABC):
     time_blocks: TimeBlocks | None = None
     whole: ScoredTrials | None = None
     """For a group or a scenario, what it is a part of."""
+    group_name: str | None = None
     _estimator: Estimator | None = None
     _attacks: dict[str | None, Estimator] | None = None
 
@@ -114,6 +119,8 @@ class ScoredTrials(ABC):
         """The same trials, measured with other options."""
         other = copy.copy(self)
         other.options, other._estimator, other._attacks = options, None, None
+        for cached in ("contest", "_known"):
+            vars(other).pop(cached, None)
         return other
 
     # Who was tested
@@ -267,24 +274,62 @@ class ScoredTrials(ABC):
             return self.estimator.unreachable(other.reason or Text("There is no single threshold."), other.target)
         return self._completed(self.estimator.at_threshold(threshold, other.target))
 
-    def eer(self) -> Eer:
-        eer = self.estimator.eer(self.options.eer_method)
-        return replace(eer, point=self._completed(eer.point))
+    @property
+    def contest(self) -> Estimator:
+        """The two classes behind the EER, the AUC and the metrics.
 
-    def attack_eer(self) -> Eer | None:
-        """That of genuine trials against attacks."""
+        With no impostors, attacks take their place. A group with one class borrows the other from the whole.
+        """
+        return self.estimator
+
+    def against_attacks(self, kind: str | None = None) -> Estimator | None:
+        """Genuine trials against all the attacks, or those of one type."""
         return None
 
-    def auc(self) -> Estimate:
-        return self.estimator.auc()
+    def attack_contests(self) -> list[Estimator]:
+        """``against_attacks`` for each type."""
+        return []
 
-    def measure(self, metric: Metric) -> Estimate:
-        return metric.estimate(self.estimator)
+    def _eer_of(self, contest: Estimator) -> Eer:
+        """Its point has this set's own counts, whatever stood in for a class."""
+        eer = contest.eer(self.options.eer_method)
+        if contest is self.estimator or eer.point.threshold is None:
+            return replace(eer, point=self._completed(eer.point))
+        return replace(eer, point=self.at_threshold(eer.point.threshold))
+
+    def eer(self) -> Eer:
+        return self._eer_of(self.contest)
+
+    def attack_eer(self, kind: str | None = None) -> Eer | None:
+        contest = self.against_attacks(kind)
+        return None if contest is None else contest.eer(self.options.eer_method)
+
+    def auc(self) -> Estimate:
+        return self.contest.auc()
+
+    def folds(self, targets: Sequence[Target] = ()) -> Folds:
+        raise needs_memory(flag("folds"))
+
+    def _folds_at(self, points: Sequence[Point]) -> Folds | None:
+        if self.options.folds is None:
+            return None
+        try:
+            return self.folds([Target("far", p.target["far"]) for p in points if p.target and "far" in p.target])
+        except InputError:
+            if self.whole is None:
+                raise
+            return None  # A small group may lack a class in some fold.
+
+    def measure(self, metric: Metric) -> Figure:
+        return metric.figure(self)
 
     def summary(self, kind: type[Figures], points: list[Point], **more: Any) -> Figures:
         """The counts, the AUC, the EER, the metrics that are asked for, and these points; and a subclass's fields."""
+        folds = more.pop("folds", None) or self._folds_at(points)
         metrics = {typed: self.measure(metric) for typed, metric in asked_metrics(self.options).items()}
-        return kind(trials=self.counts(), auc=self.auc(), eer=self.eer(), points=points, metrics=metrics, **more)
+        return kind(
+            trials=self.counts(), auc=self.auc(), eer=self.eer(), points=points, metrics=metrics, folds=folds, **more
+        )
 
     def overall_figures(self) -> dict[str, Any]:
         """The fields of a summary that a whole set gets, and its groups do not."""
@@ -295,13 +340,13 @@ class ScoredTrials(ABC):
             figures["calibration"] = calibration.calibration(self.estimator)
         if self.curve.has_both and self.evidence.tail is None:
             figures["prevalence"] = options.prevalence or self.curve.prevalence
-            figures["average_precision"] = self.measure(AveragePrecision(options=options))
-            figures["ks"] = self.measure(Ks())
+            figures["average_precision"] = AveragePrecision(options=options).estimate(self.estimator)
+            figures["ks"] = Ks().estimate(self.estimator)
         return figures
 
     def drawable(self) -> Estimator | None:
         """What its curve is drawn from, if it has one."""
-        return self.estimator
+        return self.contest if self.whole is None else self.estimator
 
     # Findings
 
@@ -317,7 +362,7 @@ class ScoredTrials(ABC):
 
     def findings(self, auc: float | None, points: Sequence[Point]) -> Iterator[Finding]:
         """The checks that every study runs."""
-        yield from rates.reversed_scores(self.curve, auc, self._other_label())
+        yield from rates.reversed_scores(self.contest.curve, auc, self._other_label())
         yield from self.data_findings()
         yield from self._coarse_scores(points)
         if self.time_blocks is None or self.evidence.by_period is not None:  # Else its subjects are periods.

@@ -9,14 +9,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from verdet.analysis.folds import Folds, cross_validate
 from verdet.analysis.scored.base import ClassRows, ScoredTrials
-from verdet.arrays import Floats, Mask
+from verdet.arrays import Floats, Integers, Mask
 from verdet.curve import ClassScores, ClassTrials, Curve
 from verdet.findings import rows, subjects, times
 from verdet.io.coding import rows_by_code
 from verdet.limits import needs_memory
 from verdet.messages import Finding
-from verdet.options import Options
+from verdet.options import Options, Target
 from verdet.options.values import flag
 from verdet.policy import Policy, Steps
 from verdet.policy.attempts import Attempts, Frames
@@ -25,15 +26,21 @@ from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.trials.digests import trials_digest
 from verdet.trials.identity import Subjects
 from verdet.trials.times import block_rows, likeness_in_time
+from verdet.trials.vocabulary import FAKES, plain_labels
 from verdet.uncertainty import Estimator, Evidence, Method
-from verdet.uncertainty.estimates import Eer
 from verdet.uncertainty.people import ASSUMED_PEOPLE, Crowd
+
+# Each group that borrows a class sorts it again.
+_MOST_BORROWED = 200_000_000
 
 
 class InMemory(ScoredTrials):
     """``raw`` is the trials as read, ``frames`` has their scores after the steps, ``trials`` is what is decided."""
 
     attempts: Attempts | None = None
+    _rows: Integers | None = None
+    """For a group, its rows in the whole."""
+    _may_borrow = False
 
     def __init__(
         self, raw: Trials, steps: Steps, scores: Floats, options: Options, frames: Frames | None = None
@@ -89,7 +96,7 @@ class InMemory(ScoredTrials):
     def changed(self, trials: Trials) -> Self:
         """The same source with other trials to decide."""
         other = self.using(self.options)
-        for cached in ("evidence", "attack_evidence", "raw_classes"):
+        for cached in ("evidence", "attack_evidence", "_attack_types", "raw_classes"):
             vars(other).pop(cached, None)
         other.trials = trials
         return other
@@ -106,15 +113,55 @@ class InMemory(ScoredTrials):
             evidence.by_period = self._evidence_of(trials.with_subjects(trials.periods), classes)
         return evidence
 
-    def attack_eer(self) -> Eer | None:
+    @cached_property
+    def _known(self) -> dict[Any, Any]:
+        return {}
+
+    @cached_property
+    def contest(self) -> Estimator:
+        curve, whole = self.curve, self.whole
+        if curve.has_both:
+            return self.estimator
+        if curve.genuine.total and self.attacks:
+            return self.against_attacks() or self.estimator
+        if not isinstance(whole, InMemory) or self._rows is None or not self._may_borrow:
+            return self.estimator
+        is_genuine = whole.trials.kinds == GENUINE
+        rows = ~is_genuine if curve.genuine.total else is_genuine
+        if len(self._rows) + np.count_nonzero(rows) == len(rows):
+            return self.estimator  # All of its class, which the others borrow, so it would only repeat the whole.
+        rows[self._rows] = True
+        self._known["borrower"] = whole.changed(whole.trials.take(rows.nonzero()[0]))
+        return self._known["borrower"].contest
+
+    def against_attacks(self, kind: str | None = None) -> Estimator | None:
         if not self.attack_evidence:
             return None
-        evidence = self._evidence_of(
-            self.trials, lambda trials: [trials.of_class(trials.kinds == kind, self.rule) for kind in (GENUINE, ATTACK)]
-        )
-        if (own := self.evidence.people) and (attackers := self.attack_evidence[None].people):
-            evidence.people = own[0], attackers[1]
-        return Estimator(evidence, Method.of(self.options)).eer(self.options.eer_method)
+        if ("attacks", kind) not in self._known:
+            attacks = self.trials.kinds == ATTACK
+            attacks[attacks] = self._attack_types[1][kind]
+            masks = self.trials.kinds == GENUINE, attacks
+            evidence = self._evidence_of(self.trials, lambda trials: [trials.of_class(m, self.rule) for m in masks])
+            if (own := self.evidence.people) and (attackers := self.attack_evidence[kind].people):
+                evidence.people = own[0], attackers[1]
+            self._known["attacks", kind] = Estimator(evidence, Method.of(self.options))
+        return self._known["attacks", kind]
+
+    def attack_contests(self) -> list[Estimator]:
+        contest = self.contest
+        if "borrower" in self._known:
+            return self._known["borrower"].attack_contests()
+        if kinds := [kind for kind in self.attack_evidence if kind is not None or len(self.attack_evidence) == 1]:
+            return list(filter(None, map(self.against_attacks, kinds)))
+        # Labels such as bonafide and spoof make the attacks one class, of one type.
+        negative = plain_labels(self.raw.negative)
+        return [contest] if negative and negative <= FAKES and self.raw.roles.attack_type is None else []
+
+    def folds(self, targets: Sequence[Target] = ()) -> Folds:
+        # The accuracy alone is the same whatever the targets.
+        if "folds" not in self._known or targets:
+            self._known["folds"] = cross_validate(self.trials, self.rule, self.options.folds, targets)
+        return self._known["folds"]
 
     def _alone(self, attacks: Trials, among: Mask) -> Evidence:
         """Some attacks in the impostors' place, and no genuine trials: enough for their rate."""
@@ -122,16 +169,22 @@ class InMemory(ScoredTrials):
         return self._evidence_of(attacks, lambda trials: [trials.of_class(mask, self.rule) for mask in masks])
 
     @cached_property
-    def attack_evidence(self) -> dict[str | None, Evidence]:
+    def _attack_types(self) -> tuple[Trials, dict[str | None, Mask]]:
+        """The attacks, and among them all under ``None`` and each type under its name."""
         trials = self.trials
-        if not trials.has_attacks:
-            return {}
         attacks = trials.take((trials.kinds == ATTACK).nonzero()[0])
         parts: dict[str | None, Any] = {None: np.ones(len(attacks), bool)}
         column = trials.roles.attack_type or (trials.roles.label if len(trials.options.attack) > 1 else None)
         if column is not None:
             codes, names = attacks.table.groups([column])
             parts |= {name: codes == code for code, name in enumerate(names)}
+        return attacks, parts
+
+    @cached_property
+    def attack_evidence(self) -> dict[str | None, Evidence]:
+        if not self.trials.has_attacks:
+            return {}
+        attacks, parts = self._attack_types
         found = {name: self._alone(attacks, mask) for name, mask in parts.items()}
         for name, evidence in found.items() if self._people else ():
             # An attack is made on one person, not on a pair of them.
@@ -150,12 +203,13 @@ class InMemory(ScoredTrials):
         if self.attempts is not None:
             self.attempts.frames.require_constant_columns(columns)
         codes, names = self.trials.table.groups(columns)
-        with_table = divisible or self.trials.has_attacks
-        parts: dict[str, ScoredTrials] = {}
+        with_table = divisible or self.trials.has_attacks or self.options.folds is not None
+        parts: dict[str, InMemory] = {}
         for name, part in zip(names, rows_by_code(codes, len(names)), strict=True):
             parts[name] = self.changed(self.trials.take(part, with_table=with_table))
-            parts[name].whole = self
-        return parts
+            parts[name].whole, parts[name].group_name, parts[name]._rows = self, name, part
+            parts[name]._may_borrow = len(names) * len(self.trials) <= _MOST_BORROWED
+        return dict(parts)
 
     def class_rows(self, fixed: Policy | float) -> dict[str, ClassRows]:
         trials = self.trials

@@ -52,7 +52,7 @@ class Streamed(ScoredTrials):
         parts: dict[str, ScoredTrials] = {}
         for name, passes in self.passes.split(columns).items():
             parts[name] = Streamed(passes, self.steps, self.options, self.independent)
-            parts[name].whole = self
+            parts[name].whole, parts[name].group_name = self, name
         return parts
 
     def class_rows(self, fixed: Policy | float) -> dict[str, ClassRows]:

@@ -65,7 +65,7 @@ class Decided(ScoredTrials):
             self.options.eer_method, self.estimator.unreachable(Text("A log of decisions has no curve."))
         )
 
-    def attack_eer(self) -> None:
+    def attack_eer(self, kind: str | None = None) -> None:
         return None
 
     def auc(self) -> Estimate:

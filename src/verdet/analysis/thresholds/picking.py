@@ -18,12 +18,12 @@ from verdet.analysis.thresholds import advice as advising
 from verdet.analysis.thresholds.advice import Advice
 from verdet.analysis.thresholds.search import Chain, Search, ruler_of
 from verdet.analysis.thresholds.verdicts import attack_types, require_classes
-from verdet.analysis.traffic import Traffic
+from verdet.analysis.traffic import Traffic, empty_class
 from verdet.messages import InputError, Text
 from verdet.options import Options, Target
 from verdet.options.values import flag
 from verdet.policy.policy import Scenarios
-from verdet.uncertainty import Point
+from verdet.uncertainty import Estimator, Point
 from verdet.uncertainty.bounds import ERROR_TYPES, ErrorType
 
 Status = Literal["found", "unproven", "infeasible"]
@@ -73,8 +73,13 @@ class Picked:
         return self.traffic.overall(self.one_threshold_at(level))
 
 
+def _traded(scored: ScoredTrials) -> Estimator:
+    """The two classes whose errors a pick weighs. A scenario borrows none."""
+    return (None if scored.estimator.total("far") else scored.against_attacks()) or scored.estimator
+
+
 def _preferred_level(scored: ScoredTrials, options: Options) -> float:
-    curve = scored.estimator.curve
+    curve = _traded(scored).curve
     if options.dcf is not None:
         return cheapest_level(curve, options.dcf)
     return curve.gap(curve.cut_at_eer() or (0, 0))[1]
@@ -92,7 +97,7 @@ def _pick_within(
         return among[0 if pick == "lenient" else -1]
     if len(search.scenarios) > 1:
         raise InputError(Text("With scenarios and limits, --pick is margin, lenient or strict."))
-    curve, levels = scored.estimator.curve, search.scenarios[0].levels[among.start : among.stop]
+    curve, levels = _traded(scored).curve, search.scenarios[0].levels[among.start : among.stop]
     if options.dcf is None:
         return among[min(int(levels.searchsorted(_preferred_level(scored, options))), len(among) - 1)]
     points = curve.at_thresholds(curve.rule.turn(levels if curve.rule.accepts_ties else np.nextafter(levels, -np.inf)))
@@ -109,7 +114,8 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
     trades_off = options.pick in ("eer", "cost") or (
         columns and (scored.estimator.total("frr") or options.budget == "shared")
     )
-    needed = limits | ({"far": 1.0, "frr": 1.0} if trades_off else {})
+    needed = limits | ({"frr": 1.0} if trades_off else {})
+    needed |= {"far": 1.0} if trades_off and _traded(scored) is scored.estimator else {}
     require_classes(scored, needed)
     if (tail := scored.evidence.tail) is not None and limits.get("far", 1) > tail:
         raise InputError(Text("With --tail, give a {max_far} that is no higher than it."))
@@ -118,6 +124,8 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
         scenarios = scored.by(columns)
         for name, part in scenarios.items():
             require_classes(part, needed, name)
+            if trades_off and not limits and not _traded(part).curve.has_both:
+                raise empty_class(name, "far")
         traffic = Traffic.of(scenarios, options.traffic, options.impostor_traffic)
     search = Search(
         traffic, limits, options.budget == "shared", ways, common=bool(columns) and not options.threshold_by

@@ -35,7 +35,7 @@ def _ratio(rate: float, limit: float) -> float:
 def ruler_of(scored: ScoredTrials, limits: dict[str, float]) -> Curve:
     """The curve in whose gaps a threshold must fall: under a limit on attacks, those of all three classes."""
     curve = scored.estimator.curve
-    if "attack" not in limits or not scored.attacks:
+    if not scored.attacks or ("attack" not in limits and curve.impostor.total):
         return curve
     levels = np.concatenate([curve.impostor.levels, scored.attacks[None].curve.impostor.levels])
     return Curve.of_trials(ClassTrials(curve.genuine.levels), ClassTrials(levels), curve.rule)

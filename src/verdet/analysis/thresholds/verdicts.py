@@ -12,7 +12,7 @@ from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.thresholds.guards import Leak, changed_notes, guard
 from verdet.analysis.traffic import Limited, Traffic, empty_class
 from verdet.io.spelling import plain_label
-from verdet.messages import Finding, InputError, Text
+from verdet.messages import Finding, InputError, Suggestion, Text, Wording
 from verdet.messages.names import class_name, rate_name
 from verdet.options.values import contradiction
 from verdet.policy import Policy
@@ -25,6 +25,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 Doubt = Literal["independence-unknown", "interval-assumes-independence"]
 Reason = Literal["limit-broken", "too-little-data"] | Doubt
 EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
+_KEYWORDS = {"far": ("max_far", "max_fpr"), "frr": ("max_frr", "max_fnr"), "attack": ("max_attack_rate",) * 2}
 _WORST_FIRST = ("fail", "inconclusive", "pass", None)
 
 
@@ -150,7 +151,7 @@ def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, flo
     stored: dict[str, float] = dict(policy.limits.items()) if policy else {}
     for name, limit in given.items():
         if stored.get(name, limit) != limit:
-            raise contradiction("max_attack_rate" if name == "attack" else f"max_{name}", limit, stored[name])
+            raise contradiction(_KEYWORDS[name][Wording.current().terms != "biometric"], limit, stored[name])
     return stored | given
 
 
@@ -176,6 +177,14 @@ def _refuse_other_weights(test: ScoredTrials, policy: Policy | None) -> None:
             )
 
 
+def _as_limit_on_attacks(scored: ScoredTrials) -> list[Suggestion]:
+    limits = scored.options.limits
+    if not scored.attacks or "far" not in limits or "attack" in limits:
+        return []
+    changes = {"max_far": None, "max_fpr": None, "max_attack_rate": limits["far"]}
+    return [Suggestion(Text("To hold each type of attack to that limit:"), changes)]
+
+
 def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: str | None = None) -> None:
     for error_type in ERROR_TYPES:
         if error_type in limits and not scored.estimator.total(error_type):
@@ -187,7 +196,8 @@ def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: st
                     file=scored.name,
                     kind=class_name(error_type),
                     rate=rate_name(error_type),
-                )
+                ),
+                suggestions=_as_limit_on_attacks(scored) if error_type == "far" else (),
             )
     if "attack" in limits and scenario is None and not scored.attacks:
         raise InputError(

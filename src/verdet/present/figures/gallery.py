@@ -26,10 +26,11 @@ from verdet.present.contents import contents
 from verdet.present.figures import breakdowns, thresholds, tradeoffs
 from verdet.present.figures.style import needs_chinese
 from verdet.results.result import Result
+from verdet.results.table import Table
 from verdet.studies.evaluate import evaluate
 
 SIZE = 4.8, 4.3
-_MOST_FINDINGS = 6
+_MOST_FINDINGS, _MOST_SETS = 6, 12
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -52,6 +53,15 @@ def as_result(source: Result | Curve) -> Result:
     return evaluate(source) if isinstance(source, Curve) else source
 
 
+def _table_panels(table: Table) -> Iterator[Panel]:
+    """The systems' curves on each test set."""
+    sets = dict.fromkeys(row.set for row in table.rows if row.curve is not None)
+    for number, name in enumerate(list(sets)[:_MOST_SETS], 1):
+        own, suffix = table.on(name), f"-{number}" if len(sets) > 1 else ""
+        yield Panel(f"roc{suffix}", Text("ROC curves on {name:q}.", name=name), partial(tradeoffs.roc, own, log=True))
+        yield Panel(f"det{suffix}", Text("DET curves on {name:q}.", name=name), partial(tradeoffs.det, own))
+
+
 def panels_of(result: Result) -> Iterator[Panel]:
     own, point = contents(result), result.main_point
     main = [curve for curve in result.curves if not curve.is_group]
@@ -59,7 +69,9 @@ def panels_of(result: Result) -> Iterator[Panel]:
         yield Panel(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
     if own.cmc:
         yield Panel("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
-    if any(curve.has_both for curve in main):
+    if isinstance(result, Table):
+        yield from _table_panels(result)
+    elif any(curve.has_both for curve in main):
         yield Panel("det", Text("DET curve: closer to the bottom left is better."), partial(tradeoffs.det, result))
         yield Panel(
             "roc", Text("ROC curve: closer to the top left is better."), partial(tradeoffs.roc, result, log=True)

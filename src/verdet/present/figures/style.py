@@ -16,6 +16,7 @@ from rich.cells import cell_len
 from scipy.special import ndtr, ndtri
 
 from verdet.messages import Wording, percent
+from verdet.messages.text import power_of_ten
 
 # Okabe and Ito's colours. Dashes and markers tell the lines apart in grey.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")
@@ -23,6 +24,8 @@ DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 MARKERS = "os^Dv"
 GREY = "#666666"
 MOST_IN_LEGEND = 7
+MOST_SYSTEMS_IN_LEGEND = 12
+_LAST_POWER = 1e-4
 _LONGEST_LABEL = 30
 
 
@@ -128,7 +131,7 @@ class Canvas:
         if scale == "linear":
             axis.set_major_formatter(lambda value, _: percent(round(value, 12)))
             return
-        decades = [float(f"1e-{power}") for power in (2, 3, 1, *range(4, 16))]
+        decades = [float(f"1e-{power}") for power in (2, 4, 6, 8, 3, 1, 5, 7, *range(9, 16))]
         candidates = [
             *decades,
             *((0.5, 0.9, 0.99, 0.2, 0.05, 0.8, 0.02) if scale == "probit" else (1.0, 0.5, 0.2, 0.05, 0.02)),
@@ -136,14 +139,16 @@ class Canvas:
         width, chosen = float(forward(high) - forward(low)), list[float]()
         for rate in (rate for rate in candidates if low <= rate <= high):
             # Side by side, longer labels need more room.
-            rooms = (
-                0.016 * (len(percent(rate)) + len(percent(other))) + 0.02 if name == "x" else 0.07 for other in chosen
-            )
+            rooms = (0.016 * (len(_tick(rate)) + len(_tick(other))) + 0.02 if name == "x" else 0.07 for other in chosen)
             if all(
                 abs(forward(rate) - forward(other)) >= room * width for other, room in zip(chosen, rooms, strict=True)
             ):
                 chosen.append(rate)
-        self.ticks(axis, sorted(chosen), [percent(rate) for rate in sorted(chosen)])
+        self.ticks(axis, sorted(chosen), list(map(_tick, sorted(chosen))))
+
+
+def _tick(rate: float) -> str:
+    return power_of_ten(rate, 1) if rate <= _LAST_POWER else percent(rate)
 
 
 def _probit(rates: Any) -> Any:

@@ -15,7 +15,7 @@ from verdet.keywords.kinds import Language
 from verdet.messages import Text
 from verdet.options.values import parse_rate
 from verdet.present.contents import contents
-from verdet.present.figures.style import GREY, MARKERS, MOST_IN_LEGEND, Canvas, line_style
+from verdet.present.figures.style import GREY, MARKERS, MOST_IN_LEGEND, MOST_SYSTEMS_IN_LEGEND, Canvas, line_style
 from verdet.present.series import Drawable, Series, series_of, wording_of
 from verdet.results.result import Result
 
@@ -48,9 +48,11 @@ def _draw_band(canvas: Canvas, series: Series, place: Placement, colour: str, *,
 def _draw(canvas: Canvas, drawn: list[Series], place: Placement, band: bool) -> None:
     """``place`` turns FAR and FRR into the axes' own coordinates."""
     ax = canvas.ax
-    # In a crowd only the worst are named.
-    ranked = sorted(drawn, key=lambda s: -(s.curve.eer or 0)) if len(drawn) > MOST_IN_LEGEND else drawn
-    named = ranked[: MOST_IN_LEGEND if len(drawn) <= MOST_IN_LEGEND else 3]
+    # In a crowd only the worst groups are named, or the best systems.
+    are_groups = any(series.curve.is_group for series in drawn)
+    is_crowd = len(drawn) > (MOST_IN_LEGEND if are_groups else MOST_SYSTEMS_IN_LEGEND)
+    ranked = sorted(drawn, key=lambda s: (s.curve.eer or 0) * (-1 if are_groups else 1)) if is_crowd else drawn
+    named = ranked[:3] if is_crowd else ranked
     for series in ranked[len(named) :][:300]:
         [line] = ax.plot(*place(*series.path), color="#aaaaaa", linewidth=0.5)
         canvas.name(line, Text("{n:n} others", n=len(drawn) - len(named)))

@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
-from verdet.messages import Text, percent
+from verdet import messages
+from verdet.messages import Text, Wording
 from verdet.messages.names import rate_name
-from verdet.present.document import Cell
+from verdet.present.document import Cell, Numeral
 from verdet.uncertainty import Estimate, Rate
+from verdet.uncertainty.estimates import Figure
 
 
-def decimal(value: float | None) -> str:
-    """Four places, or as many as keep a value near 1 from being rounded to it."""
-    if value is None:
-        return "-"
-    places = next((n for n in range(4, 12) if value >= 1 or round(value, n) < 1), 12)
-    return f"{value:.{places}f}"
+def percent(rate: float | None, digits: int | None = None) -> Numeral:
+    return Numeral(messages.percent(rate, digits), rate, is_rate=True)
+
+
+def number(value: float | None) -> Numeral:
+    return Numeral(messages.number(value), value)
+
+
+def count(value: float | None) -> Numeral:
+    return Numeral("-" if value is None else f"{value:,}", value)
+
+
+def rounded(value: float | None, form: str) -> Numeral:
+    return Numeral("-" if value is None else format(value, form), value)
+
+
+def decimal(value: float | None) -> Numeral:
+    """As many places as a rate has digits, or as keep a value near 1 from being rounded to it."""
+    least = Wording.current().digits
+    places = next((n for n in range(least, 12) if value is None or value >= 1 or round(value, n) < 1), max(least, 12))
+    return rounded(value, f".{places}f")
 
 
 def span(estimate: Estimate, *, rate: bool = True) -> str:
@@ -23,10 +40,43 @@ def span(estimate: Estimate, *, rate: bool = True) -> str:
     return Text("{low} to {high}", low=shown(estimate.low), high=shown(estimate.high))
 
 
+def with_ends(value: Numeral, low: Numeral, high: Numeral) -> Cell:
+    if low.value is None:
+        return value, ""
+    value.beside |= {Text("low"): low, Text("high"): high}
+    return value, Text("{low} to {high}", low=low, high=high)
+
+
 def estimate_cell(estimate: Estimate | None, *, rate: bool = True) -> Cell:
     if estimate is None or estimate.value is None:
         return "-"
-    return percent(estimate.value) if rate else decimal(estimate.value), span(estimate, rate=rate)
+    shown = percent if rate else decimal
+    return with_ends(shown(estimate.value), shown(estimate.low), shown(estimate.high))
+
+
+class Gaps:
+    """The figures that one table lacks. Each reason gets a letter, and a note below the table."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[str, int] = {}
+
+    def gap(self, reason: str) -> Numeral:
+        place = self._reasons.setdefault(reason, len(self._reasons) + 1)
+        cell = Numeral(f"n/a({_letters(place)})", None)
+        cell.note = reason
+        return cell
+
+    def cell(self, figure: Figure, *, rate: bool) -> Cell:
+        return self.gap(figure.reason) if figure.reason is not None else estimate_cell(figure, rate=rate)
+
+    @property
+    def notes(self) -> list[str]:
+        return [Text("({mark}) {reason}", mark=_letters(place), reason=why) for why, place in self._reasons.items()]
+
+
+def _letters(place: int) -> str:
+    """Letters, since a gap must hold no number."""
+    return "" if place == 0 else _letters((place - 1) // 26) + chr(97 + (place - 1) % 26)
 
 
 def inline(estimate: Estimate | None, *, rate: bool = True) -> str:
@@ -39,12 +89,20 @@ def inline(estimate: Estimate | None, *, rate: bool = True) -> str:
 def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     if rate is None or rate.value is None:
         return "-"
-    below = Text("at most {bound:%}", bound=rate.at_most) if bound else span(rate)
-    if rate.weighted:
-        return Text("{rate:%} weighted", rate=rate.value), below
     # A long total would not fit; it stands in the first line of the output.
     counts = f"{rate.errors:,}/{rate.total:,}" if rate.total < 10**7 else f"{rate.errors:,}"
-    return f"{percent(rate.value)} ({counts})", below
+    shown = Text("{rate:%} weighted", rate=rate.value) if rate.weighted else f"{percent(rate.value)} ({counts})"
+    value = Numeral(shown, rate.value, is_rate=True)
+    if bound:
+        value.beside[Text("at most")] = percent(rate.at_most)
+    cell = (
+        (value, Text("at most {bound:%}", bound=rate.at_most))
+        if bound
+        else with_ends(value, percent(rate.low), percent(rate.high))
+    )
+    if not rate.weighted:
+        value.beside |= {Text("errors"): count(rate.errors), Text("trials"): count(rate.total)}
+    return cell
 
 
 def name_of(error_type: str, rate: Rate) -> Text:

@@ -3,11 +3,17 @@ from collections.abc import Iterator, Sequence
 from verdet.analysis.thresholds.advice import MoreData
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.verdicts import Reason, Requirement, Verdict
-from verdet.messages import Text, number, percent
+from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import parts
-from verdet.present.views.cells import inline, name_of, rate_cell
+from verdet.present.views import parts, summaries
+from verdet.present.views.cells import (
+    inline,
+    name_of,
+    number,
+    percent,
+    rate_cell,
+)
 from verdet.results.result import Result
 from verdet.studies.check import Check, ScenarioPoints
 from verdet.uncertainty import Point
@@ -195,4 +201,4 @@ def view(result: Check) -> Iterator[Block]:
     yield from scenario_blocks(result.scenarios)
     yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
-    yield from parts.group_grids(result.groups or [], bound=True)
+    yield from summaries.group_grids(result.groups or [], bound=True)

@@ -1,16 +1,26 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from verdet.analysis.differences import Pair
 from verdet.analysis.metrics import metric_named
-from verdet.messages import Text
+from verdet.analysis.metrics.ranking import Ranking
+from verdet.messages import Text, Wording
 from verdet.messages.names import rate_name
-from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import check, evaluate, parts
-from verdet.present.views.cells import outcome_name, rate_cell, target_label
-from verdet.studies.compare import Comparison
+from verdet.present.document import Answer, Block, Cell, Grid, Line, Mark, Numeral
+from verdet.present.views import check, evaluate, parts, summaries
+from verdet.present.views.cells import (
+    count,
+    number,
+    outcome_name,
+    percent,
+    rate_cell,
+    rounded,
+    target_label,
+    with_ends,
+)
+from verdet.studies.compare import Comparison, Shipped
 from verdet.uncertainty.estimates import Difference
 
 
@@ -34,8 +44,19 @@ def _labelled(pair: Pair) -> Iterator[_Labelled]:
                 yield _Labelled(Text("{rate} at {target}", rate=rate_name(error_type), target=at), of_rate)
 
 
+def _best(ranking: Ranking) -> Answer:
+    values = {"best": ranking.systems[0], "metric": metric_named(ranking.metric).label, "tied": ranking.tied}
+    if ranking.tied:
+        return Answer(
+            Text("{best:q} is first by {metric}, but the data cannot tell it from {tied:list}.", **values), "unsure"
+        )
+    return Answer(Text("{best:q} is the best by {metric}.", **values))
+
+
 def _answer(result: Comparison) -> Answer:
     differing = [pair for pair in result.differences if pair.differs]
+    if len(result.differences) > 1 and result.ranking is not None:
+        return _best(result.ranking)
     if not differing:
         return Answer(Text("There is no evidence of a difference between the systems."), "unsure")
     if len(result.differences) > 1:
@@ -69,15 +90,44 @@ def _verdict_blocks(result: Comparison) -> Iterator[Block]:
     yield from check.unchecked_lines(result.not_checked)
 
 
-def _signed(value: float | None, rate: bool) -> str:
-    return "-" if value is None else f"{100 * value:+.3g}%" if rate else f"{value:+.3g}"
+def _signed(value: float | None, rate: bool) -> Numeral:
+    if not rate or value is None:
+        return rounded(value, f"+.{Wording.current().digits}g")
+    return Numeral(("-" if value < 0 else "+") + percent(abs(value)), value, is_rate=True)
 
 
 def _difference_rows(pair: Pair) -> Iterator[list[Cell]]:
     for label, d, is_rate, _ in _labelled(pair):
         if d.value is not None:
-            span = Text("{low} to {high}", low=_signed(d.low, is_rate), high=_signed(d.high, is_rate))
-            yield [label, _signed(d.value, is_rate), span, f"{d.p:.2g}", f"{d.p_adjusted:.2g}"]
+            value, low, high = (_signed(end, is_rate) for end in (d.value, d.low, d.high))
+            yield [label, *with_ends(value, low, high), rounded(d.p, ".2g"), rounded(d.p_adjusted, ".2g")]
+
+
+def _ranked_grid(result: Comparison) -> Grid:
+    # The shipped threshold has a table of its own, with the bounds that verdicts use.
+    shipped_at = result.shipped[0].point.threshold if result.shipped else None
+    systems = [
+        replace(s, points=[p for p in s.points if p.target or p.threshold != shipped_at]) for s in result.systems
+    ]
+    if (ranking := result.ranking) is None or len(systems) == 2:
+        return summaries.systems_grid(systems, None)
+    places = {name: place for place, name in enumerate(ranking.systems)}
+    marks: dict[str, Mark] = dict.fromkeys(ranking.tied, "tied")
+    ordered = sorted(systems, key=lambda system: places.get(system.name, len(places)))
+    return summaries.systems_grid(ordered, None, marks | {ranking.systems[0]: "best"})
+
+
+def _rechosen_grid(shipped: Sequence[Shipped]) -> Grid:
+    rows: list[list[Cell]] = []
+    for one in shipped:
+        if (own := one.rechosen) is not None:
+            each = [f"{name} {number(at)}" for name, at in (own.thresholds or {}).items()]
+            rows.append(
+                [one.name, Text("{each:join}", each=each) if each else number(own.threshold), outcome_name(own.status)]
+            )
+    note = Text("These are chosen on this data, so prove them on other data: verdet threshold --policy ... --test ...")
+    header = [Text("System"), Text("Threshold"), Text("Status")]
+    return Grid(Text("Each system's own threshold for the same limits"), header, rows, notes=[note])
 
 
 def view(result: Comparison) -> Iterator[Block]:
@@ -90,10 +140,7 @@ def view(result: Comparison) -> Iterator[Block]:
     else:
         yield from _verdict_blocks(result)
         yield Line(_answer(result).text)
-    # The shipped threshold has a table of its own below, with the bounds that verdicts use.
-    shipped_at = result.shipped[0].point.threshold if result.shipped else None
-    others = [replace(s, points=[p for p in s.points if p.target or p.threshold != shipped_at]) for s in result.systems]
-    yield from parts.systems_grid(others, None)
+    yield _ranked_grid(result)
     many = len(result.differences) > 3
     for pair in result.differences:
         title = (
@@ -108,8 +155,8 @@ def view(result: Comparison) -> Iterator[Block]:
             many,
         )
     if many:
-        rows = [[pair.a, pair.b, _signed(pair.eer.value, True)] for pair in result.differences if pair.differs]
-        yield Grid(Text("The pairs that differ"), ["a", "b", "EER a - b"], rows)
+        differing = sum(pair.differs for pair in result.differences)
+        yield Line(Text("{k:n} of the {n:n} pairs of systems differ.", k=differing, n=len(result.differences)), True)
     yield Line(
         Text(
             "Corrected p allows for the number of comparisons (Holm); {confidence:%} intervals are for one at a time.",
@@ -130,6 +177,7 @@ def view(result: Comparison) -> Iterator[Block]:
         yield Grid(
             Text("At the shipped threshold"), [Text("System"), Text("{FAR}"), Text("{FRR}"), Text("Limits")], shipped
         )
+        yield _rechosen_grid(result.shipped)
         weighted = [(one.name, one.point) for one in result.shipped if one.point.far.weighted or one.point.frr.weighted]
         yield from parts.unweighted_grid(weighted)
         yield from parts.attack_grid([(system.name, system.point) for system in result.shipped], bound=True)
@@ -138,10 +186,10 @@ def view(result: Comparison) -> Iterator[Block]:
             [
                 Text("{Genuine}") if kind == "genuine" else Text("{Impostor}"),
                 _signed(d.mean, False),
-                _signed(d.std, False).lstrip("+"),
+                rounded(d.std, f".{result.run.digits}g"),
                 _signed(d.largest, False),
-                f"{d.newly_accepted:,}",
-                f"{d.newly_rejected:,}",
+                count(d.newly_accepted),
+                count(d.newly_rejected),
             ]
             for kind, d in (pair.drift or {}).items()
         ]
@@ -150,6 +198,6 @@ def view(result: Comparison) -> Iterator[Block]:
     for system in result.systems:
         if own := [
             *evaluate.field_blocks(system, precision=result.speaks_of_precision),
-            *parts.group_grids(system.groups or []),
+            *summaries.group_grids(system.groups or [], system.means),
         ]:
             yield from (Line(Text("{name}:", name=system.name)), *own)

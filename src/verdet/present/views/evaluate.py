@@ -1,14 +1,20 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from verdet.analysis.folds import OverFolds
-from verdet.analysis.metrics import metric_named
 from verdet.analysis.summary import Summary
-from verdet.messages import Text, number, percent
+from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import parts
-from verdet.present.views.cells import estimate_cell, inline, target_label
+from verdet.present.views import parts, summaries
+from verdet.present.views.cells import (
+    Gaps,
+    estimate_cell,
+    inline,
+    number,
+    percent,
+    rounded,
+    target_label,
+)
 from verdet.studies.evaluate import Evaluation
 from verdet.uncertainty import Estimate, Point
 from verdet.uncertainty.bounds import ERROR_TYPES
@@ -33,7 +39,9 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield parts.reading_line(result, result.rule)
     yield from parts.step_lines(result.steps)
     yield _answer(result)
-    labelled = [(target_label(point.target), point) for point in result.points]
+    # With attacks alone, the default point is the EER's.
+    others = [point for point in result.points if point != result.eer.point or result.trials.impostor]
+    labelled = [(target_label(point.target), point) for point in others]
     yield from parts.points_grid(
         [*([] if "decision" in result.run.columns else [(Text("EER"), result.eer.point)]), *labelled],
         precision=result.speaks_of_precision,
@@ -51,13 +59,10 @@ def view(result: Evaluation) -> Iterator[Block]:
     yield from (parts.confusion_grid(p, report_only=p.target is not None) for p in result.points if p.tp is not None)
     yield from _fields(result)
     yield from parts.attempt_blocks(result.attempts)
-    yield from parts.fusion_blocks(result.fusion)
-    yield from parts.group_grids(result.groups)
+    yield from summaries.fusion_blocks(result.fusion)
+    yield from summaries.group_grids(result.groups, result.means)
+    yield from summaries.disparity_grid(result.disparities)
     yield from _group_tests(result)
-
-
-def _over(folds: OverFolds) -> tuple[str, str]:
-    return percent(folds.mean), Text("SD {std:%}, SE {error:%}", std=folds.std, error=folds.standard_error)
 
 
 def field_blocks(result: Summary, *, precision: bool) -> Iterator[Block]:
@@ -73,7 +78,7 @@ def field_blocks(result: Summary, *, precision: bool) -> Iterator[Block]:
     if result.dcf:
         rows = [
             [
-                f"{d.prior:g}",
+                rounded(d.prior, "g"),
                 f"{d.cost_miss:g} / {d.cost_false_accept:g}",
                 estimate_cell(Estimate(d.min, d.low, d.high, None), rate=False),
                 number(d.threshold),
@@ -96,13 +101,19 @@ def field_blocks(result: Summary, *, precision: bool) -> Iterator[Block]:
 def _fields(result: Evaluation) -> Iterator[Block]:
     if result.attack_eer is not None:
         yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
-    shown = [[metric_named(typed).label, parts.metric_cell(typed, result)] for typed in result.metrics]
-    yield Grid(None, [Text("Metric"), Text("Value")], shown)
+    yield Grid(
+        None, [Text("Attack"), Text("EER")], [[kind, estimate_cell(eer)] for kind, eer in result.attack_eers.items()]
+    )
+    gaps = Gaps()
+    shown = [[label, cell] for label, [cell] in summaries.metric_columns([result.metrics], gaps).items()]
+    yield Grid(None, [Text("Metric"), Text("Value")], shown, notes=gaps.notes)
+    overall = [["EER", estimate_cell(result.eer)], ["AUC", estimate_cell(result.auc, rate=False)]]
+    yield Grid(None, [Text("Metric"), Text("Value")], overall if result.eer.value is not None else [], True)
     yield from field_blocks(result, precision=result.speaks_of_precision)
     if (folds := result.folds) is not None:
-        measured: list[list[Cell]] = [[Text("Accuracy"), _over(folds.accuracy)]]
+        measured: list[list[Cell]] = [[Text("Accuracy"), summaries.over_folds(folds.accuracy)]]
         measured += [
-            [Text("{rate} at {target}", rate=Text("{TAR}"), target=target_label(p.target)), _over(p.tar)]
+            [Text("{rate} at {target}", rate=Text("{TAR}"), target=target_label(p.target)), summaries.over_folds(p.tar)]
             for p in folds.points
         ]
         yield Grid(

@@ -1,9 +1,16 @@
 from collections.abc import Iterator
 
-from verdet.messages import Text, number, percent
+from verdet.messages import Text
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import parts
-from verdet.present.views.cells import estimate_cell, inline, rate_cell, span
+from verdet.present.views.cells import (
+    count,
+    estimate_cell,
+    inline,
+    number,
+    percent,
+    rate_cell,
+)
 from verdet.studies.identify import Identification
 
 
@@ -28,7 +35,7 @@ def view(result: Identification) -> Iterator[Block]:
             )
         )
         rows = [
-            [str(rank), percent(found[rank].value), span(found[rank])]
+            [count(rank), *estimate_cell(found[rank])]
             for rank in sorted({1, 5, 10, 20, 100, result.rank} & found.keys())
         ]
         yield Grid(None, [Text("Rank"), Text("Mates found"), Text("Interval")], rows)

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from verdet.messages import Text
-from verdet.present.document import Answer, Block, Line
+from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.views.cells import count
 from verdet.studies.pairs import Pairs
 
 
@@ -18,5 +19,10 @@ def view(result: Pairs) -> Iterator[Block]:
             seed=result.run.seed,
         )
     )
+    rows = [
+        [Text("{Genuine}"), count(result.genuine), count(result.possible.genuine)],
+        [Text("{Impostor}"), count(result.impostor), count(result.possible.impostor)],
+    ]
+    yield Grid(None, ["", Text("Drawn"), Text("Possible")], rows, True)
     if result.file is not None:
         yield Line(Text("Wrote {file}. Score its pairs, then give it to verdet evaluate as --key.", file=result.file))

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from verdet.analysis.attempts import AttemptSummary, Delay
 from verdet.analysis.distractors import Distractors
-from verdet.analysis.fusion import Fusion
-from verdet.analysis.metrics import metric_named
-from verdet.analysis.summary import Group, Summary, System
-from verdet.messages import Text, Wording, number, percent
-from verdet.messages.names import rate_name
+from verdet.messages import Text, Wording
 from verdet.policy import Steps
-from verdet.present.document import Block, Cell, Grid, Line
-from verdet.present.views.cells import estimate_cell, rate_cell, target_label
+from verdet.present.document import Block, Cell, Grid, Line, Numeral
+from verdet.present.views.cells import (
+    estimate_cell,
+    number,
+    percent,
+    rate_cell,
+    rounded,
+    with_ends,
+)
 from verdet.results.records import TrialCounts
 from verdet.results.result import Result
 from verdet.uncertainty import Estimate, Point
-
-_METRICS_IN_A_ROW = 3
 
 
 def points_grid(points: Sequence[tuple[str, Point]], *, precision: bool, bound: bool = False) -> Iterator[Block]:
@@ -72,7 +73,7 @@ def _detection_cells(point: Point) -> list[Cell]:
     return [
         estimate_cell(Estimate(point.precision, point.precision_low, point.precision_high, None)),
         estimate_cell(point.f1),
-        (f"{alarms.value:,.1f}", Text("{low} to {high}", low=f"{alarms.low:,.1f}", high=f"{alarms.high:,.1f}")),
+        with_ends(*(rounded(value, ",.1f") for value in (alarms.value, alarms.low, alarms.high))),
     ]
 
 
@@ -116,8 +117,8 @@ def confusion_grid(point: Point, *, report_only: bool = False) -> Grid:
         else Text("Confusion matrix at {threshold}", threshold=number(point.threshold))
     )
     rows = [
-        [Text("{Genuine}"), f"TP {point.tp:,}", f"FN {point.fn:,}"],
-        [Text("{Impostor}"), f"FP {point.fp:,}", f"TN {point.tn:,}"],
+        [Text("{Genuine}"), Numeral(f"TP {point.tp:,}", point.tp), Numeral(f"FN {point.fn:,}", point.fn)],
+        [Text("{Impostor}"), Numeral(f"FP {point.fp:,}", point.fp), Numeral(f"TN {point.tn:,}", point.tn)],
     ]
     return Grid(title, ["", Text("{accepted}"), Text("{rejected}")], rows, report_only)
 
@@ -141,7 +142,7 @@ def reading_line(result: Result, rule: str | None) -> Line:
     parts = [Text("Score {names:list}", names=columns.get("score", []))]
     if "decision" in columns:
         values = columns.get("decision_positive") or ["-"]
-        parts = [Text("Decision {column:q} ({accepted}: {values:list})", column=columns["decision"], values=values)]
+        parts = [Text("Decision {column:q} ({genuine}: {values:list})", column=columns["decision"], values=values)]
     if "label" in columns:
         parts.append(
             Text(
@@ -200,19 +201,6 @@ def step_lines(steps: Steps | None) -> Iterator[Line]:
         yield Line(Text("Scores are {parts:join}.", parts=parts), quiet=True)
 
 
-def metric_cell(typed: str, summary: Summary) -> Cell:
-    return estimate_cell(summary.metrics[typed], rate=metric_named(typed).is_rate)
-
-
-def metrics_grid(heading: str, summaries: Mapping[str, Summary]) -> Iterator[Grid]:
-    """The metrics of ``--show``, with a row for each group or system."""
-    typed = list(next(iter(summaries.values())).metrics)
-    for first in range(0, len(typed), _METRICS_IN_A_ROW):
-        some = typed[first : first + _METRICS_IN_A_ROW]
-        rows = [[name, *(metric_cell(one, summary) for one in some)] for name, summary in summaries.items()]
-        yield Grid(None, [heading, *(metric_named(one).label for one in some)], rows)
-
-
 def _delay(delay: Delay | None) -> str:
     return (
         "-"
@@ -268,71 +256,6 @@ def attempt_blocks(summary: AttemptSummary | None) -> Iterator[Block]:
     ]
     header = [Text("Threshold"), Text("Attempts"), Text("Frames"), Text("Seconds"), Text("Never {accepted}")]
     yield Grid(Text("Time to accept: median / 95th percentile"), header, rows)
-
-
-def systems_grid(systems: Sequence[System], title: str | None) -> Iterator[Grid]:
-    """A row for each system; a further table for each further point."""
-    for index in range(max(len(systems[0].points), 1)):
-        points = [system.points[index] for system in systems if system.points]
-        header: list[str] = [Text("System"), *(["AUC", Text("EER")] if index == 0 else [])]
-        rows: list[list[Cell]] = [
-            [s.name, *([estimate_cell(s.auc, rate=False), estimate_cell(s.eer)] if index == 0 else [])] for s in systems
-        ]
-        target = points[0].target if points else None
-        for error_type in (
-            [] if not points else ["frr"] if target and "far" in target else ["far"] if target else ["far", "frr"]
-        ):
-            at = target_label(target) if target else number(points[0].threshold)
-            header.append(Text("{rate} at {target}", rate=rate_name(error_type), target=at))
-            for row, point in zip(rows, points, strict=True):
-                row.append(estimate_cell(getattr(point, error_type)))
-        yield Grid(title if index == 0 else None, header, rows)
-    yield from metrics_grid(Text("System"), {system.name: system for system in systems})
-
-
-def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
-    if fusion is None:
-        return
-    yield from systems_grid(fusion.factors, Text("Each factor alone"))
-    for pair in fusion.dependence:
-        yield Line(
-            Text(
-                "At their own EERs, {a:q} and {b:q} share {rejects:n} {false_rejects} and {accepts:n} "
-                "{false_accepts}; independent factors would share {r:.1f} and {f:.1f}.",
-                a=pair.a,
-                b=pair.b,
-                rejects=pair.false_rejects.both,
-                accepts=pair.false_accepts.both,
-                r=pair.false_rejects.if_independent,
-                f=pair.false_accepts.if_independent,
-            )
-        )
-
-
-def group_grids(groups: Sequence[Group], *, bound: bool = False) -> Iterator[Grid]:
-    """For each column a table at each overall threshold. The terminal shows the first."""
-    for column in dict.fromkeys(group.column for group in groups):
-        members = [group for group in groups if group.column == column]
-        each = [[*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members]
-        for index, points in enumerate(zip(*each, strict=True)):
-            rows = [
-                [g.value, *_rate_cells(p, bound), estimate_cell(g.eer)] for g, p in zip(members, points, strict=True)
-            ]
-            threshold = points[0].threshold
-            title = (
-                None
-                if threshold is None
-                else Text(
-                    "By {column:q}, at the overall threshold {threshold}", column=column, threshold=number(threshold)
-                )
-            )
-            yield Grid(title, [column, Text("{FAR}"), Text("{FRR}"), Text("Own EER")], rows, index > 0)
-        rows = [
-            [g.value, f"{g.trials.genuine:,}", f"{g.trials.impostor:,}", estimate_cell(g.auc, rate=False)]
-            for g in members
-        ]
-        yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], rows, bool(each[0]))
-        yield from metrics_grid(column, {group.value: group for group in members})
 
 
 def distractor_grid(outside: Distractors | None) -> Iterator[Grid]:

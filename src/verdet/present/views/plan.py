@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
-from verdet.messages import Text, percent
+from verdet.messages import Text
 from verdet.messages.names import class_name, rate_name
 from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.views.cells import count, percent
 from verdet.studies.plan import Plan
 
 
@@ -18,10 +19,10 @@ def view(result: Plan) -> Iterator[Block]:
     rows = []
     for need in result.needs:
         limit = Text("{name} {rate:%}", name=rate_name(need.rate), rate=need.limit)
-        rows.append([limit, "0%", f"{need.trials_with_no_error:,}", "0", f"{need.subjects_with_no_error:,}"])
+        rows.append([limit, percent(0), count(need.trials_with_no_error), count(0), count(need.subjects_with_no_error)])
         if need.expected is not None:
             rows.append(
-                [limit, percent(need.expected), f"{need.trials:,}", f"{need.errors_allowed:,}", f"{need.subjects:,}"]
+                [limit, percent(need.expected), count(need.trials), count(need.errors_allowed), count(need.subjects)]
             )
     yield Grid(None, [Text("Limit"), Text("True rate"), Text("Trials"), Text("Errors allowed"), Text("Subjects")], rows)
     if result.power is None:

@@ -1,9 +1,15 @@
 from collections.abc import Iterator
 
-from verdet.messages import Text, number, percent
+from verdet.messages import Text
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views import check, parts
-from verdet.present.views.cells import estimate_cell, outcome_name, target_label
+from verdet.present.views import check, parts, summaries
+from verdet.present.views.cells import (
+    estimate_cell,
+    number,
+    outcome_name,
+    percent,
+    target_label,
+)
 from verdet.studies.threshold import Choice
 
 
@@ -130,8 +136,8 @@ def view(result: Choice) -> Iterator[Block]:
     yield from _advice(result)
     yield from parts.distractor_grid(result.distractors)
     yield from parts.attempt_blocks(result.attempts)
-    yield from parts.fusion_blocks(result.fusion)
-    yield from parts.group_grids(result.groups or [], bound=True)
+    yield from summaries.fusion_blocks(result.fusion)
+    yield from summaries.group_grids(result.groups or [], bound=True)
     if result.dev is not None and result.test is None:
         yield Line(
             Text(

@@ -10,15 +10,17 @@ from datetime import UTC, datetime
 from functools import cache
 from itertools import permutations
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 import polars as pl
 import scipy
+from msgspec.structs import replace
 
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.findings.rows import guessed_encodings
+from verdet.io.files import EXPORT, check_writable
 from verdet.io.sources import Source, keeping_pipes
 from verdet.keywords.kinds import Language, Terms, declared
 from verdet.limits import NeedsMemory
@@ -26,12 +28,12 @@ from verdet.messages import Finding, InputError, Suggestion, Text, Wording
 from verdet.messages.calls import PythonCall, calling, current_call
 from verdet.options import Options
 from verdet.options.values import flag
-from verdet.parallel import Outcome
 from verdet.results.curves import POINTS, thinned
 from verdet.results.records import Input, Run
-from verdet.results.result import SCHEMA_VERSION, Bulk
+from verdet.results.result import SCHEMA_VERSION, Bulk, Result
 from verdet.version import VERSION
 
+Found = TypeVar("Found", bound=Result)
 _DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "max_fnr", "min_tpr", "lower_is_positive"}
 _CROWD, _POINTS_IN_A_CROWD = 12, 60
 
@@ -80,18 +82,24 @@ class Call:
         self.has_input = any(given is not None for given in inputs)
         self._typed = current_call.get() or PythonCall(function, inputs, self.given, declared(group))
 
-    def run(self, study: Callable[[Call], Outcome]) -> Outcome:
+    def run(self, study: Callable[[Call], Found]) -> Found:
         """Check the options, and do the study in the call's language."""
         lang: Language = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
         with ExitStack() as self._wordings, keeping_pipes(), calling(self._typed):
             self._wordings.enter_context(Wording(lang).applied())
-            try:
-                return self._attempt(study)
-            except NeedsMemory as need:
-                self.need = need.with_traceback(None)  # The traceback would keep the first try's trials alive.
-            return self._attempt(study)
+            result = self._in_memory_if_need_be(study)
+            if self.options.export is not None:
+                result.export(self.options.export)
+            return result
 
-    def _attempt(self, study: Callable[[Call], Outcome]) -> Outcome:
+    def _in_memory_if_need_be(self, study: Callable[[Call], Found]) -> Found:
+        try:
+            return self._attempt(study)
+        except NeedsMemory as need:
+            self.need = need.with_traceback(None)  # The traceback would keep the first try's trials alive.
+        return self._attempt(study)
+
+    def _attempt(self, study: Callable[[Call], Found]) -> Found:
         self.options = options = Options.parse(self._group, self._keywords)
         # compare bootstraps whatever the interval. A loop over the intervals may give each the same replicates.
         if "replicates" in options.given() and "interval" not in self.given and self.study != "compare":
@@ -102,6 +110,9 @@ class Call:
                     other=Text("--interval bootstrap"),
                 )
             )
+        if options.export is not None:
+            check_writable(options.export, EXPORT)
+        self._wordings.enter_context(Wording.current()._replace(digits=options.digits).applied())
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
         self._has_terms = False
@@ -163,6 +174,7 @@ class Call:
             terms=wording.terms,
             interval=options.interval,
             prevalence=options.prevalence,
+            digits=options.digits,
         )
 
     def common(
@@ -178,7 +190,8 @@ class Call:
                     thinned(
                         estimator.evidence,
                         name,
-                        scored.counts(),
+                        # Attacks may stand in for the impostors.
+                        replace(scored.counts(), impostor=estimator.total("far")),
                         marks,
                         points=points,
                         is_group=is_group,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import glob
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -91,6 +91,8 @@ class Loader:
     frame_columns: Sequence[str] = ()
     """The columns of the attempt and the frame, which tell the rows of a video apart when files are joined."""
     kind: type[Trials] = Trials
+    context: Mapping[str, Any] = field(default_factory=dict)
+    """What the study's other options tell of the columns: which are in use, and which way the scores point."""
 
     def load(self, source: Any) -> Data:
         """Several sources are joined, as the scores of one system."""
@@ -115,7 +117,7 @@ class Loader:
             return read_embeddings(source, options, self.remembered)
         if stray := [keyword for keyword in options.given(Vectors) if keyword not in _OF_SHARDS]:
             raise InputError(Text("{option} needs --embeddings and --samples.", option=flag(stray[0])))
-        paths = shard_paths(source)
+        paths, options = shard_paths(source), options.replace(**self.context)
         if (
             paths is None
             and options.given(Vectors)

@@ -34,6 +34,7 @@ from verdet.uncertainty.sizes import resolved_fars
 
 # These name the files of one data set, so a study's second one does not take them over.
 _OF_ONE_SET = ("embeddings", "distractors", "genuine_scores", "impostor_scores")
+_NAME_COLUMNS = ("by", "threshold_by", "normalize_by", "quality", "frame", "folds")
 _ERRORS_TO_FIT = 10
 
 
@@ -72,14 +73,21 @@ def record(call: Call, data: Data) -> None:
 def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     """What reads a data set by the call's options, or by some others, and as the policy's dev data was read."""
     options = call.options.only(Reading, Vectors).replace(**changes)
+    columns = (as_tuple(getattr(call.options, keyword)) for keyword in _NAME_COLUMNS)
+    in_use = {"by": tuple(column for some in columns for column in some if column is not None)}
     if policy is None:
-        return Loader(options, None, call.need, frame_columns(call.options))
+        own = {keyword: getattr(call.options, keyword) for keyword in ("distance", "score_of")}
+        return Loader(options, None, call.need, frame_columns(call.options), context=own | in_use)
     if policy.metric is not None and options.samples is not None:
         if call.given.get("metric", policy.metric) != policy.metric:
             raise contradiction("metric", call.given["metric"], policy.metric)
         options = options.replace(metric=policy.metric)
     attempts = policy.steps.attempts
-    return Loader(options, policy.remembered, call.need, (attempts.attempt, attempts.frame) if attempts else ())
+    frames = (attempts.attempt, attempts.frame) if attempts else ()
+    if policy.steps.score_of is not None:
+        options = options.without("decision_positive")  # The step holds what it meant.
+    in_use["by"] += (*policy.steps.group_columns, *(policy.scenarios.columns if policy.scenarios else ()))
+    return Loader(options, policy.remembered, call.need, frames, context=in_use)
 
 
 def step_options(call: Call, data: Data | None, policy: Policy | None) -> Options:

@@ -136,7 +136,11 @@ def load_probes(call: Call, source: Any, gallery: Any, probes: Any) -> Probes:
     is_plain = reading.given().keys() <= _OF_A_PLAIN_MATRIX and len(sources) == 1
     if not (is_plain and reading.matrix):
         need = needs_memory("verdet identify")
-        trials = Loader(reading, need=need, kind=Uninferred).load(source).in_memory(need)
+        trials = (
+            Loader(reading, need=need, kind=Uninferred, context={"distance": call.options.distance})
+            .load(source)
+            .in_memory(need)
+        )
         if not (is_plain and trials.options.matrix and trials is not source):
             return _from_trials(call, trials)
     table, references, probe_ids, scores = read_matrix(sources[0], reading, hints_of(reading))

@@ -26,13 +26,13 @@ class Systems(NamedTuple):
     first_steps: Options
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     return isinstance(value, list) or len(getattr(value, "shape", ())) == 1 or isinstance(value, tuple | range)
 
 
 def _named_sources(given: Any, options: Options) -> dict[str, Any]:
     """A dict whose values are no columns names its systems."""
-    if isinstance(given, Mapping) and not options.score and not any(map(_is_column, given.values())):
+    if isinstance(given, Mapping) and not options.score and not any(map(is_column, given.values())):
         return {str(name): source for name, source in given.items()}
     sources = sources_of(None if isinstance(given, list) and not given else given, options)
     return dict(zip(names_of(sources), sources, strict=True))

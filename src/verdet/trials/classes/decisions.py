@@ -62,8 +62,8 @@ def read_decisions(
     """A log's decisions as scores (1 for the positive class, else 0; NaN for none), and the words that are 1."""
     values, positive = positive_decisions(table, column, labels, is_bad, options.decision_positive)
     scores = np.where(values.among(values.seen), values.among(positive), np.nan)
-    # Where no word says which class is to be let in, accept is only presumed to be the positive one.
-    is_presumed = is_bad is None and (values.seen <= DECISIONS.words or lets_in(column) is not None)
+    # Unless they are the labels' own words, what the decisions mean is only presumed.
+    is_presumed = not values.seen <= plain_labels([*labels.positive, *labels.negative]) or lets_in(column) is not None
     if is_presumed and not options.decision_positive and labels.positive:
         auc = rough_auc(scores, labels.kinds == GENUINE, labels.kinds != GENUINE)
         if auc is not None and auc < 0.5:

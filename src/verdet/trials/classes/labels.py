@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
@@ -25,15 +26,20 @@ from verdet.trials.vocabulary import (
     LABEL_PAIRS,
     LIVENESS,
     VERIFICATION,
+    YES_OR_NO,
     YES_OR_NO_WORDS,
+    LabelPair,
     names_the_other_class,
     plain_labels,
+    rises_with_the_bad,
+    speaks_of_credit,
     speaks_of_detection,
-    speaks_of_fakes,
+    yes_is_bad,
 )
 
 IMPOSTOR, GENUINE, ATTACK = 0, 1, 2
 _NO_ATTACK = {*MISSING_WORDS, *LIVENESS.positive, "real", "0", "无", "a00", "target", "nontarget", "正常", "normal"}
+_NO = frozenset[str]().union(*(pair.negative for pair in YES_OR_NO))
 _MOST_OTHERS = 1_000_000
 _FEW_CLASSES = 4
 
@@ -43,6 +49,8 @@ class Labels:
     kinds: Integers
     positive: list[str] = field(default_factory=list)
     negative: list[str] = field(default_factory=list)
+    mistyped: InputError | None = None
+    """With ``--others``, where no named value is among several. Only a part of the data may lack them."""
 
 
 def usual_positive(seen: Set[str], *headers: str) -> set[str] | None:
@@ -62,16 +70,20 @@ def positive_is_bad(roles: Roles, labels: Labels) -> bool | None:
         return not ours & good
     if theirs & (BAD | GOOD) and not ours & VERIFICATION.negative:
         return not theirs & BAD
-    if speaks_of_detection(roles.label or "") or speaks_of_fakes(roles.label or ""):
-        return not ours & {"0", "false", "no", "n", "f", "否"} and "-1" not in theirs
-    return (speaks_of_detection(*roles.score) and "0" not in ours and "-1" not in theirs) or None
+    is_yes = not ours & _NO if ours else bool(theirs & _NO)
+    if "-1" in ours | theirs:  # Outlier detectors write -1 for an anomaly.
+        return "-1" in ours if speaks_of_detection(roles.label or "", *roles.score) else None
+    if (is_bad := yes_is_bad(roles.label or "")) is not None:
+        return is_bad == is_yes
+    return (is_yes and any(map(rises_with_the_bad, roles.score))) or None
 
 
 def terms_of(roles: Roles, labels: Labels) -> Terms:
     """Whichever class is positive, loans, parts and messages are no comparisons."""
     words = [*labels.positive, *labels.negative]
     is_detection = speaks_of_detection(*words, roles.label or "", *roles.score) or plain_labels(words) & GRADES.words
-    return "detection" if is_detection or positive_is_bad(roles, labels) else "biometric"
+    is_credit = any(map(speaks_of_credit, roles.score))
+    return "detection" if is_detection or is_credit or positive_is_bad(roles, labels) else "biometric"
 
 
 def label_cells(table: Table, column: str, options: Options) -> pl.Series:
@@ -93,11 +105,15 @@ def _against_the_rest(side: str, values: list[str]) -> Suggestion:
     )
 
 
+def _nearest_pair(seen: Set[str]) -> LabelPair:
+    return max(LABEL_PAIRS, key=lambda pair: bool(seen & pair.positive) + bool(seen & pair.negative))
+
+
 def _readings_of_many(values: Values, seen: Set[str], options: Options) -> list[Suggestion]:
     """Each keeps every row."""
     positive, negative = plain_labels(options.positive), plain_labels(options.negative)
     if not (positive or negative):
-        pair = max(LABEL_PAIRS, key=lambda pair: bool(seen & pair.positive) + bool(seen & pair.negative))
+        pair = _nearest_pair(seen)
         positive, negative = set(seen & pair.positive), set(seen & pair.negative)
         if "-1" in seen and len(seen) > 3:
             return [_against_the_rest(side, values.spelled({"-1"})) for side in ("negative", "positive")]
@@ -143,6 +159,15 @@ def _assign(table: Table, roles: Roles, values: Values, seen: set[str], options:
             values=shown,
         )
         raise InputError(problem, "unclear-labels", list(map(_as_positive, shown)))
+    if 2 * sum(bool(re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", word)) for word in seen) > len(seen):
+        problem = Text(
+            "Column {column:q} of {file} holds {values:list}, which look like scores and not like labels. Are the "
+            "two swapped?",
+            column=column,
+            file=table.file_of(column),
+            values=shown,
+        )
+        raise InputError(problem)
     rarest = min(sorted(rest), key=lambda word: int(values.among({word}).sum()))
     problem = Text(
         "the label {odd:q} makes more than two: {values:list}. If it is mistyped, mend it. Else assign each with "
@@ -150,7 +175,8 @@ def _assign(table: Table, roles: Roles, values: Values, seen: set[str], options:
         odd=values.spelled({rarest})[0],
         values=shown,
     )
-    readings = _readings_of_many(values, seen, options)
+    is_a_slip = values.among(rest - _nearest_pair(seen).words).sum() == 1
+    readings = [] if is_a_slip or not values.are_all else _readings_of_many(values, seen, options)
     raise table.error(int(values.among({rarest}).argmax()), column, problem, "unclear-labels", readings)
 
 
@@ -205,6 +231,22 @@ def _listed(values: Values, words: Set[str], named: Sequence[object], options: O
     return sorted(set(map(str, named))) or values.spelled(words)[:MOST_VALUES]
 
 
+def _mistyped(table: Table, column: str, values: Values, options: Options) -> InputError | None:
+    named = options.negative if options.others == "positive" else options.positive
+    if options.others is None or len(values.seen) < 2 or plain_labels(named) & values.seen:
+        return None
+    return InputError(
+        Text(
+            "Column {column:q} of {file} has no label {named:list}, so all rows would be of one class. It holds "
+            "{values:list}.",
+            column=column,
+            file=table.file_of(column),
+            named=named,
+            values=values.spelled(values.seen),
+        )
+    )
+
+
 def read_labels(table: Table, roles: Roles, options: Options, same_subject: Mask | None) -> Labels:
     typed = _typed_attacks(table, roles.attack_type, options) if roles.attack_type else np.zeros(0, bool)
     attacks = typed if options.attack_type is not None and not options.attack else None
@@ -237,6 +279,7 @@ def read_labels(table: Table, roles: Roles, options: Options, same_subject: Mask
             values.among(positive).view(np.int8),
             _listed(values, positive, options.positive, options),
             _listed(values, seen - positive, options.negative, options),
+            _mistyped(table, roles.label, values, options),
         )
         is_one_class = bool(seen - positive) and seen - positive <= LIVENESS.negative | plain_labels(options.negative)
         if options.positive and typed.any():

@@ -16,7 +16,7 @@ from verdet.options import Options
 from verdet.options.cells import Cells
 from verdet.options.values import flag
 
-KEYWORDS = ("score", "label", "subject", "weight")
+KEYWORDS = ("score", "decision", "label", "subject", "weight")
 
 
 def as_arrays(options: Options, *, has_table: bool) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def as_arrays(options: Options, *, has_table: bool) -> dict[str, Any]:
     return {
         keyword: value.values if isinstance(value, Cells) else value
         for keyword, value in given.items()
-        if isinstance(value, Cells) or (not has_table and "score" in given)
+        if isinstance(value, Cells) or (not has_table and given.keys() & {"score", "decision"})
     }
 
 
@@ -82,6 +82,7 @@ def with_arrays(table: Table | None, options: Options, hints: Hints) -> tuple[Ta
     if table is not None:
         added = table.with_columns({column: added.frame[column] for column in added.columns})
     names: dict[str, Any] = {keyword: keyword for keyword in given} | ({"score": tuple(scores)} if scores else {})
-    if "label" in given and options.positive and not (options.negative or options.others):
+    is_one_of_many = "label" in given and options.positive and not (options.negative or options.others)
+    if is_one_of_many and added.frame["label"].n_unique() > 2:
         names["others"] = "negative"  # As in scikit-learn, one class stands against the rest.
     return replace(added, sources=tuple(sources)), options.replace(**names)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from verdet.arrays import Integers, run_starts
+from verdet.arrays import Integers, require_one_shape, run_starts
 from verdet.io.coding import Hashes, in_one_form
-from verdet.io.ndarrays import require_one_shape
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.parallel import block_by_block, in_threads

@@ -13,19 +13,20 @@ from verdet.io.table import Table
 from verdet.messages import InputError, Suggestion, Text, number
 from verdet.options import Options
 from verdet.trials.classes.labels import GENUINE
-from verdet.trials.roles.cells import Values
+from verdet.trials.roles.cells import Values, some_numbers
 from verdet.trials.roles.label import LabelSearch
 from verdet.trials.roles.named import Roles, naming
 from verdet.trials.vocabulary import (
     ROLE_NAMES,
-    speaks_of_detection,
     speaks_of_distance,
+    speaks_of_fakes,
     speaks_of_merit,
     speaks_of_prediction,
 )
 
 _ROWS_TO_COMPARE = 20_000
 _NEIGHBOURS, _NEAR_HALF = 8, 0.1
+_RELATED = 0.12
 
 
 def rough_auc(scores: Floats, genuine: Mask, others: Mask) -> float | None:
@@ -79,6 +80,16 @@ class Guessed:
         gap, neighbours = high[0] - low[-1], high[_NEIGHBOURS - 1] - low[-_NEIGHBOURS]
         return (float(low[-1]), float(high[0])) if 0 < 2 * gap <= neighbours else None
 
+    def _goes_with_the_label(self, column: str) -> bool:
+        """As the truth goes with a decision: mostly, but not always."""
+        values = Values(self.table.frame[column])
+        auc = rough_auc(values.among({min(values.seen)}).astype(np.float32), self.genuine, self.others)
+        return auc is not None and _RELATED < abs(auc - 0.5) < 0.5
+
+    def _is_logged_threshold(self, cut: tuple[float, float]) -> bool:
+        column = self.table.same_column("threshold") or self.table.same_column("阈值")
+        return column is not None and bool(np.all(abs(some_numbers(self.table, column) - np.mean(cut)) <= np.ptp(cut)))
+
     def refuse_label_made_from_score(self) -> None:
         label = self.roles.label
         if label is None or plain_name(label) in ROLE_NAMES["label"][0] or (cut := self._cut()) is None:
@@ -87,8 +98,7 @@ class Guessed:
         at_half = is_probability and 0.5 - _NEAR_HALF <= cut[0] <= 0.5 <= cut[1] <= 0.5 + _NEAR_HALF
         search = self._search()
         others = [c for c in search.two_valued() if search.fits(c) and not speaks_of_prediction(c)]
-        # Anomaly detectors name their own decision so, and cut where they like.
-        if not at_half and not (others and speaks_of_detection(label)):
+        if not (at_half or any(map(self._goes_with_the_label, others)) or self._is_logged_threshold(cut)):
             return
         problem = Text(
             "In {file}, {label:q} is exactly {score:q} cut at {threshold}, so it looks like the system's own "
@@ -129,16 +139,33 @@ class Guessed:
                 ]
                 raise InputError(problem, "confidence-of-class", suggestions)
 
+    def _unknown_direction(self) -> InputError:
+        problem = Text(
+            "{file} has one class here, so it does not show whether the {genuine} trials have the lower or the "
+            "higher {column:q}. Give {distance}, or name the column with --score.",
+            file=self.table.name,
+            column=self.column,
+        )
+        suggestions = [
+            Suggestion(Text("If they have the lower:"), {"lower_is_positive": True}),
+            Suggestion(Text("If they have the higher:"), {"score": self.column}),
+        ]
+        return InputError(problem, "reversed-scores", suggestions)
+
     def is_lower_positive(self, *, is_bad: bool, is_named: bool) -> bool:
-        """Only where the header says so and the data agrees."""
+        """Only where the header says so, and the data does not say otherwise."""
         is_distance = speaks_of_distance(self.column)
-        if not is_distance and not (is_bad and speaks_of_merit(self.column)):
+        # Such a score is of the other class, or else its header is only a name.
+        may_be_turned = speaks_of_merit(self.column) if is_bad else speaks_of_fakes(self.column)
+        if not is_distance and (is_named or not may_be_turned):
             return False
         auc = rough_auc(self.scores, self.genuine, self.others)
-        if is_bad:  # An anomaly is far from what is normal, and a risk is scored either way.
+        if not is_distance and auc is None:
+            raise self._unknown_direction()
+        if is_bad or not is_distance:  # An anomaly is far from what is normal.
             return auc is not None and auc < 0.5
         if auc is None or auc <= 0.5:
-            return auc is not None or not is_named
+            return True
         if is_named:
             return False
         problem = Text(

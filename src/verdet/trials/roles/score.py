@@ -12,7 +12,13 @@ from verdet.io.table import Table
 from verdet.messages import Suggestion, Text
 from verdet.trials.roles.cells import Values, counts_up, has_fractions, some_numbers, some_words
 from verdet.trials.roles.named import MOST_COLUMNS, Roles, naming, several, with_usual_names
-from verdet.trials.vocabulary import speaks_of_prediction, speaks_of_score
+from verdet.trials.vocabulary import (
+    speaks_of_detection,
+    speaks_of_distance,
+    speaks_of_merit,
+    speaks_of_prediction,
+    speaks_of_score,
+)
 
 _FEW_LEVELS = 10
 _FEWEST_COUNTED = 4
@@ -77,7 +83,12 @@ def _hinted(numeric: list[str], fractional: list[str]) -> list[str]:
 def find_score(table: Table, roles: Roles) -> str | None:
     tiers = with_usual_names(table, "score", roles.taken)
     if named := [column for tier in tiers for column in tier]:
-        return named[0] if len(named) == 1 else _the_one(table, tiers)
+        # A credit score or a distance is often an input of the model whose score is beside it.
+        is_fraud = speaks_of_detection(roles.label or "")
+        if all(speaks_of_merit(column) or (is_fraud and speaks_of_distance(column)) for column in named):
+            numeric = [column for column in _measurements(table, roles) if column not in named]
+            tiers.append(_hinted(numeric, [c for c in numeric if has_fractions(some_numbers(table, c))]))
+        return named[0] if sum(map(len, tiers)) == 1 else _the_one(table, tiers)
     numeric = _measurements(table, roles)
     fractional = [column for column in numeric if has_fractions(some_numbers(table, column))]
     hinted = _hinted(numeric, fractional)
@@ -104,6 +115,7 @@ def score_suggestions(table: Table, roles: Roles) -> list[Suggestion]:
     fractional = [column for column in numeric if has_fractions(some_numbers(table, column))]
     free = [column for column in table.columns[:MOST_COLUMNS] if column not in roles.taken]
     logs = predictions(table, roles) or ([] if fractional else [c for c in free if _has_two_values(table, c)])
+    logs = [column for column in logs if table.frame[column].n_unique() > 1]
     scores = _hinted(numeric, fractional) or fractional or [c for c in numeric if c not in logs]
     return [
         *(naming("score", column) for column in scores),

@@ -39,8 +39,12 @@ def _likely_first(columns: list[str], suggestions: Sequence[Suggestion]) -> list
 
 
 def unclear(table: Table, role: str, suggestions: Sequence[Suggestion] = ()) -> InputError:
-    if table.shape is not None and role == "label":
-        problem = Text("{file} has no labels. Give them with --key, or as label= in Python.", file=table.name)
+    if role == "label" and (table.shape is not None or len(table.columns) == 1) and not suggestions:
+        problem = Text(
+            "{file} has no labels. Give them with --key, or as label= in Python; or give a list for each class, with "
+            "--genuine-scores and --impostor-scores.",
+            file=table.name,
+        )
     elif table.header is None:
         problem = Text(
             "{file} has no header, and it is not clear which column {option} should be. Its first row is "
@@ -101,7 +105,7 @@ def settle_roles(table: Table, options: Options) -> Roles:
         raise InputError(
             Text("Column {column:q} is the score or the label, so it cannot be --time.", column=roles.time)
         )
-    if options.decision_positive and roles.decision is None:
+    if options.decision_positive and roles.decision is None and roles.score_of is None:
         raise InputError(
             Text("{option} does nothing without {other}.", option=flag("decision_positive"), other=flag("decision"))
         )

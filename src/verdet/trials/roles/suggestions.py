@@ -14,7 +14,7 @@ from verdet.messages.calls import Changes
 class Tried(NamedTuple):
     auc: float | None
     turning: Changes
-    """The option that makes lower scores positive, unless they are that already."""
+    """The options that turn the scores round."""
 
 
 Attempt = Callable[[Changes], Tried]
@@ -36,8 +36,11 @@ def _completed(suggestions: Sequence[Suggestion], attempt: Attempt, depth: int) 
             further = [_and(one, other) for other in error.suggestions]
             yield from islice(_completed(further, attempt, depth + 1), 2 if depth < _MOST_QUESTIONS else 0)
             continue
-        is_turned = tried.auc is not None and tried.auc < _SURELY_TURNED
-        yield Suggestion(one.meaning, {**one.changes, **(tried.turning if is_turned else {})}), tried
+        is_turned = tried.auc is not None and tried.auc < _SURELY_TURNED and tried.turning
+        yield (
+            _and(one, Suggestion(Text("(The scores then point the other way.)"), tried.turning)) if is_turned else one,
+            tried,
+        )
 
 
 def with_tried_suggestions(error: InputError, attempt: Attempt) -> InputError:

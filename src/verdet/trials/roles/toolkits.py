@@ -38,7 +38,9 @@ def _holds(table: Table, column: str, words: frozenset[str] | set[str]) -> bool:
 def _is_bob(table: Table, names: list[str], options: Options) -> bool:
     columns = table.columns
     claimed, real = (table.frame[columns[names.index(role)]] for role in ("reference_subject", "probe_subject"))
-    if options.score or not table.is_numeric(columns[-1]) or claimed.dtype != real.dtype or not (claimed == real).any():
+    if options.score or options.label is not None:
+        return False
+    if not table.is_numeric(columns[-1]) or claimed.dtype != real.dtype or not (claimed == real).any():
         return False
     are_ids = (claimed.name, real.name) if max(claimed.n_unique(), real.n_unique()) > 2 else ()
     return find_label(table, Roles(score=(columns[-1],), ignored=are_ids), options) is None
@@ -47,11 +49,12 @@ def _is_bob(table: Table, names: list[str], options: Options) -> bool:
 def with_known_layout(table: Table, options: Options) -> Table:
     """Name the columns of bob's 4- and 5-column files, and of the ASVspoof keys."""
     width = len(table.columns)
-    if table.header is not None or options.label is not None or options.label_pattern is not None:
+    if table.header is not None or options.label_pattern is not None:
         return table
     if width in _ASVSPOOF:
         label = table.columns[_ASVSPOOF[width].split().index("label")]
-        if _holds(table, label, LIVENESS.words) and not any(map(table.is_numeric, table.columns[:2])):
+        is_the_label = options.label is None or (str(options.label).isdecimal() and table.match(options.label) == label)
+        if is_the_label and _holds(table, label, LIVENESS.words) and not any(map(table.is_numeric, table.columns[:2])):
             return _named(table, _ASVSPOOF[width])
     return _named(table, _BOB[width]) if width in _BOB and _is_bob(table, _BOB[width].split(), options) else table
 

@@ -20,16 +20,15 @@ _MARKERS = np.array([-1, -9, -99, -100, -999, -1000, -9999, -99999, -999999, 99,
 
 def _marker(scores: Floats) -> float | None:
     """A usual marker that recurs, far from the other scores or as the only negative one."""
-    ends = [float(end) for end in (np.fmin.reduce(scores), np.fmax.reduce(scores)) if end in _MARKERS]
-    if not ends or len(others := scores[np.isfinite(scores) & ~np.isin(scores, ends)]) == 0:
+    if not np.isin([np.fmin.reduce(scores), np.fmax.reduce(scores)], _MARKERS).any():
         return None
-    low, high = float(others.min()), float(others.max())
-    if not ((others > low) & (others < high)).any():
+    is_usual = np.isin(scores, _MARKERS)
+    others = scores[np.isfinite(scores) & ~is_usual]
+    if not len(others) or not ((others > (low := others.min())) & (others < (high := others.max()))).any():
         return None  # Scores such as -1, 0 and 1 are all alike.
-    for end in ends:
-        stands_apart = max(low - end, end - high) > high - low or end < 0 <= low
-        if stands_apart and np.count_nonzero(scores == end) > 1:
-            return end
+    for value, times in zip(*np.unique(scores[is_usual], return_counts=True), strict=True):
+        if times > 1 and (max(low - value, value - high) > high - low or value < 0 <= low):
+            return float(value)
     return None
 
 
@@ -43,15 +42,21 @@ def refuse_markers(table: Table, column: str, scores: Floats, options: Options) 
         n=np.count_nonzero(scores == marker),
     )
     suggestions = [
-        Suggestion(Text("If it stands for no score:"), {"missing_value": (*options.missing_value, number(marker))}),
-        Suggestion(Text("If it is a score:"), {"missing_value": (*options.missing_value, NO_MARKER)}),
+        Suggestion(
+            Text("If {value} stands for no score:", value=number(marker)),
+            {"missing_value": (*options.missing_value, number(marker))},
+        ),
+        Suggestion(
+            Text("If {value} is a score:", value=number(marker)), {"missing_value": (*options.missing_value, NO_MARKER)}
+        ),
     ]
     raise table.error(int((scores == marker).argmax()), column, problem, "marker", suggestions)
 
 
 def refuse_unused_amounts(table: Table, roles: Roles, options: Options) -> None:
     """Rows that stand for several trials, counted as one each, give a wrong rate."""
-    used = roles.taken | {table.match(parse_condition(condition)[0]) for condition in options.where}
+    named = [*options.by, *(parse_condition(condition)[0] for condition in options.where)]
+    used = roles.taken | set(map(table.match, named))
     for column in table.columns[:MOST_COLUMNS]:
         role = next((role for role, names in AMOUNT_NAMES.items() if plain_name(column) in names), None)
         if role is None or column in used or getattr(roles, role) or not table.is_numeric(column):

@@ -25,6 +25,9 @@ from verdet.uncertainty.resampling.bin_masses import BinMasses
 _GRID = 20
 _WINDOW_ALPHA = 5e-4
 _BATCH = 50
+_MOST_DRAWN_CELLS = 200
+# A matrix product's last digits depend on the threads.
+_SAME_DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,21 @@ def auc_statistic(curve: Curve, value: float) -> Statistic:
     return Statistic(_grid(curve, min(lenient, strict), max(lenient, strict), 2 * _GRID), _auc, value)
 
 
+NO_STATISTIC = Statistic(np.zeros(1), lambda far, _: far[:, 0], 0.0)
+
+
+def _cells(bins: list[Integers], shape: list[int]) -> tuple[Integers, list[Integers]]:
+    """Each trial's cell, numbered from 0 in the order of their bins; and each cell's bin in every system."""
+    keys, cell_bins = np.zeros(len(bins[0]), np.int32), list[Integers]()
+    for own, size in zip(bins, shape, strict=True):
+        keys = keys * np.int32(size) + own if len(keys) * size < 2**31 else keys * np.int64(size) + own
+        present = count_cells(keys, None)[0]
+        numbers = np.zeros(present.max(initial=0) + 1, np.int32)
+        numbers[present] = np.arange(len(present))
+        keys, cell_bins = numbers.take(keys), [*(earlier[present // size] for earlier in cell_bins), present % size]
+    return keys, cell_bins
+
+
 class Resampler:
     """Replicates of one system, or of several that scored the same trials in the same order."""
 
@@ -141,31 +159,41 @@ class Resampler:
         return reached(grid, self._trials(system, kind).levels)
 
     def _by_trial(self, kind: int, grids: list[Floats]) -> list[Floats]:
+        """Trials that share a bin in every system make a cell, and are drawn together."""
+        from scipy.sparse import csr_array
+
         first = self.systems[0]
         shape = [len(grid) + 1 for grid in grids]
-        cells: Integers
+        generator = np.random.default_rng([*self.seed, kind])
+        cell_bins: list[Integers]
         if len(grids) == 1 and not first.is_weighted:
             scores = (first.curve.genuine, first.curve.impostor)[kind]
             below = scores.counts_at(scores.levels.searchsorted(grids[0]))
-            cells, sizes = np.arange(shape[0]), np.diff(below, prepend=0, append=scores.total)
+            cell_bins, sizes = [np.arange(shape[0])], np.diff(below, prepend=0, append=scores.total)
             trials = sizes
         else:
             bins = [self._bins(system, kind, grid) for system, grid in zip(self.systems, grids, strict=True)]
-            keys, amounts = np.ravel_multi_index(bins, shape), amounts_of(self._trials(first, kind))
-            cells, sizes = count_cells(keys, amounts)
+            amounts = amounts_of(self._trials(first, kind))
+            keys, cell_bins = _cells(bins, shape)
+            sizes = count_cells(keys, amounts)[1]
             # Unequal weights make a bin vary as fewer, heavier trials would.
             trials = sizes**2 / count_cells(keys, amounts**2)[1] if amounts is not None and first.is_weighted else sizes
-        masses = np.tile(sizes.astype(np.float64), (self.replicates + 1, 1))
-        if trials.any():
-            generator = np.random.default_rng([*self.seed, kind])
+        each = np.divide(sizes, trials, out=np.zeros(len(sizes)), where=trials > 0)
+        edges = np.cumsum([0, *shape])
+        places = np.stack([own + edge for own, edge in zip(cell_bins, edges, strict=False)], 1)
+        members = csr_array(
+            (np.ones(places.size), places.ravel(), np.arange(len(sizes) + 1) * len(grids)), (len(sizes), edges[-1])
+        )
+        masses = np.tile(members.T @ sizes.astype(np.float64), (self.replicates + 1, 1))
+        if len(grids) > 1 and len(sizes) > _MOST_DRAWN_CELLS:
+            # So many cells hold so many errors that their sums are normal, and those can be drawn at once.
+            covariance = (members.T @ members.multiply((sizes * each)[:, None])).toarray()
+            root = np.linalg.cholesky(covariance + np.diag(1e-9 * covariance.diagonal() + 1e-12))
+            masses[1:] += (generator.standard_normal((self.replicates, len(root))) @ root.T).round(_SAME_DECIMALS)
+        elif trials.any():
             drawn = generator.multinomial(round(trials.sum()), trials / trials.sum(), self.replicates)
-            masses[1:] = drawn * np.divide(sizes, trials, out=np.zeros(len(sizes)), where=trials > 0)
-        if len(grids) == 1 and len(cells) == shape[0]:
-            return [masses]
-        return [
-            np.stack([np.bincount(own_bins, row, size) for row in masses])
-            for own_bins, size in zip(np.unravel_index(cells, shape), shape, strict=True)
-        ]
+            masses[1:] = (members.T @ (drawn * each).T).T
+        return np.split(masses, edges[1:-1], axis=1)
 
     def _draw_subjects(self, start: int) -> Integers:
         """How often each subject is drawn in a batch of replicates, and a last row of ones."""

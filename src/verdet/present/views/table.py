@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from verdet.analysis.metrics import metric_named
+from verdet.messages import Text
+from verdet.present.document import Block, Cell, Grid, Line
+from verdet.present.views import summaries
+from verdet.present.views.cells import Gaps
+from verdet.results.table import Row, Table
+
+
+def _cell(row: Row | None, typed: str, gaps: Gaps) -> Cell:
+    if row is None:
+        return gaps.gap(Text("There is no file for it."))
+    cell = gaps.cell(row.metrics[typed], rate=metric_named(typed).is_rate)
+    return summaries.marked(cell, "best" if typed in row.best else "tied" if typed in row.tied else None)
+
+
+def view(result: Table) -> Iterator[Block]:
+    rows, gaps = {(row.system, row.set): row for row in result.rows}, Gaps()
+    systems, sets = (list(dict.fromkeys(names)) for names in zip(*rows, strict=True))
+    labels = {
+        typed: summaries.metric_label(typed, [row.metrics[typed] for row in result.rows])
+        for typed in result.rows[0].metrics
+    }
+    body: list[list[Cell]]
+    if systems == [""]:  # One system, so its sets go down.
+        header = [Text("Set"), *labels.values()]
+        body = [[name, *(_cell(rows["", name], typed, gaps) for typed in labels)] for name in sets]
+    else:
+        columns = [(name, typed) for name in sets for typed in labels]
+        header = [
+            Text("System"),
+            *(Text("{name} {label}", name=name, label=labels[t]) if name else labels[t] for name, t in columns),
+        ]
+        body = [
+            [system, *(_cell(rows.get((system, name)), typed, gaps) for name, typed in columns)] for system in systems
+        ]
+    legend = [summaries.marks_note()] if any(row.best for row in result.rows) else []
+    yield Grid(None, header, body, notes=[*legend, *gaps.notes])
+    yield Line(Text("Below each figure is its {confidence:%} interval.", confidence=result.run.confidence), True)
