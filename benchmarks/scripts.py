@@ -74,6 +74,18 @@ def compare(path):
     return [_figures(table["label"], table[column]) for column in ("score", "other")]
 
 
+def table(folder):
+    from sklearn.metrics import roc_curve
+
+    cells = {}
+    for path in sorted(Path(folder).glob("*/*.csv")):
+        scores = read(path)
+        fpr, tpr, _ = roc_curve(scores["label"], scores["score"])
+        at = fpr.searchsorted(10.0 ** -np.arange(1, 7), "right") - 1
+        cells[path.parent.name, path.stem] = fpr[np.abs(1 - tpr - fpr).argmin()], tpr[at]
+    return cells
+
+
 def identify(path):
     table = read(path)
     ranks = table.groupby("probe")["score"].rank(ascending=False, method="max")[table["label"] == 1]

@@ -66,6 +66,19 @@ def write_tables(rng):
     ).write_csv("fraud.csv")
     kinds = pl.when(pl.col("label") == 0).then(pl.Series(rng.choice(["", "", "", "print", "mask"], len(table))))
     table.with_columns(attack_type=kinds).write_csv("attacks.csv")
+    classes = (
+        pl.when(kinds != "")
+        .then(pl.lit("spoof"))
+        .otherwise(pl.col("label").replace_strict({0: "nontarget", 1: "target"}))
+    )
+    table.with_columns(label=classes).write_csv("speaker.csv")
+    live = table.with_columns(attack_type=kinds).filter((pl.col("label") == 1) | (pl.col("attack_type") != ""))
+    live[::2].write_csv("live-dev.csv")
+    live[1::2].write_csv("live-test.csv")
+    for system, spread in (("small", 1), ("large", 0.5)):
+        Path("runs", system).mkdir(parents=True)
+        for name, part in (("indoor", slice(2000)), ("outdoor", slice(2000, None))):
+            table.with_columns(pl.col("score") + spread * noise)[part].write_csv(f"runs/{system}/{name}.csv")
 
 
 @pytest.fixture(scope="module")

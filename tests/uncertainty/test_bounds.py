@@ -260,8 +260,8 @@ def test_one_upper_limit_for_a_rate_on_one_screen():
         " ".join(repr(result).split())
         for result in (verdet.evaluate(table, threshold=0.5), verdet.counts(fp=1, tn=253))
     )
-    assert "to 2.17%" in evaluated and "could be 2.17%" in evaluated and "1.85%" not in evaluated
-    assert "at most 1.85%" in counted and "could be 1.85%" in counted and "2.17%" not in counted
+    assert "to 2.174%" in evaluated and "could be 2.174%" in evaluated and "1.85" not in evaluated
+    assert "at most 1.854%" in counted and "could be 1.854%" in counted and "2.17" not in counted
 
 
 @pytest.mark.parametrize("errors", [0, 20, 50])

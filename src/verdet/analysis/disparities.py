@@ -39,7 +39,7 @@ def _mean(figures: Mapping[str, Figure]) -> Figure:
 
 
 def means_of(groups: Sequence[Group]) -> dict[str, dict[str, Figure]]:
-    """By column and metric. A group that only lends its class to the others has no figures of its own."""
+    """By column and metric. A group that is a whole class, such as the bona fide trials, only repeats the total."""
     means = {}
     for column in dict.fromkeys(group.column for group in groups if group.metrics):
         members = [group for group in groups if group.column == column]

@@ -70,7 +70,7 @@ def no_error_seen(
         "error": Text("{false_accept}") if error_type == "far" else Text("{false_reject}"),
         "rate": rate_name(error_type),
         "n": rate.total,
-        "bound": percent(bound, 2 if bound == rate.at_most != rate.high else 3),
+        "bound": percent(bound, 2 if bound == rate.at_most != rate.high else None),
         "goal": goal,
     }
     if rate.method == "padded" and not has_subjects:

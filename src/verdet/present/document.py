@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
+
+from verdet.messages import Wording
 
 Mark: TypeAlias = Literal["best", "tied"]
 SIGNS = {"best": " *", "tied": " ~"}
@@ -55,6 +57,21 @@ class Line:
     quiet: bool = False
 
 
+class Rows(Sequence[Sequence[Cell]]):
+    """Worded only when they are read, since of thousands of groups few are shown."""
+
+    def __init__(self, row: Callable[..., Sequence[Cell]], *columns: Sequence[Any]) -> None:
+        self._row, self._columns, self._wording = row, columns, Wording.current()
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def __getitem__(self, at: Any) -> Any:
+        with self._wording.applied():
+            wanted = [column[at] for column in self._columns]
+            return list(map(self._row, *wanted)) if isinstance(at, slice) else self._row(*wanted)
+
+
 @dataclass(frozen=True)
 class Grid:
     title: str | None
@@ -63,6 +80,8 @@ class Grid:
     report_only: bool = False
     notes: Sequence[str] = ()
     """What its marks mean, and why it has gaps. They go wherever it goes."""
+    is_answer: bool = False
+    """Whether a report opens with it."""
 
 
 Block: TypeAlias = Answer | Line | Grid

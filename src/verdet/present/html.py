@@ -167,12 +167,13 @@ def save_report(
                     "marks": explorer.marks(panel.name, figure.axes[0], points),
                 }
             )
-        first_table = next((index for index, block in enumerate(blocks) if isinstance(block, Grid)), len(blocks))
+        details = (at for at, block in enumerate(blocks) if isinstance(block, Grid) and not block.is_answer)
+        first_table = next(details, len(blocks))
         page = _render(
             "report.html",
             wording,
             answers=[block for block in blocks if isinstance(block, Answer)],
-            summary=[block for block in blocks[:first_table] if isinstance(block, Line)],
+            summary=list(_shortened([block for block in blocks[:first_table] if not isinstance(block, Answer)])),
             blocks=list(_shortened([block for block in blocks[first_table:] if not isinstance(block, Answer)])),
             findings=result.findings[:100],
             show_ids=show_ids,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verdet.arrays import Floats
+from verdet.arrays import Floats, Integers
 from verdet.curve import Cut, measures
 from verdet.uncertainty import binomial
 from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, ErrorType, Interval
@@ -42,19 +42,35 @@ class Summaries:
     def _cut(self, place: int) -> Cut:
         return int(self.rows[0][place]), int(self.rows[1][place])
 
-    @cached_property
-    def cuts(self) -> list[Cut]:
-        return list(zip(*(rows.tolist() for rows in self.rows), strict=True))
+    def _errors(self, error_type: ErrorType) -> Integers:
+        own = CLASS_OF[error_type]
+        below: Integers = (self.curve.genuine, self.curve.impostor)[own].counts_at(self.rows[own])
+        return below if error_type == "frr" else self.curve.impostor.total - below
+
+    def _bounding_rates(self, error_type: ErrorType, rates: Floats) -> list[Floats]:
+        """At its lower bound and at its upper one.
+
+        How far they lie from it is worked out where the errors, or the rest, have doubled, and interpolated between.
+        """
+        errors, total, bounds = self._errors(error_type), self.estimator.total(error_type), self.bounds
+        octaves = np.frexp(np.minimum(errors, total - errors))[1]
+        firsts = np.unique(np.where(2 * errors <= total, octaves, 200 - octaves), return_index=True)[1]
+        places = [place for place in firsts if bounds.is_cheap(error_type, self._cut(place))]
+        if not places:
+            return [rates, rates]
+        # From the most errors down, so that they are sorted once.
+        ends = np.array([bounds.at(error_type, self._cut(place), bounds.two_sided) for place in places[::-1]])[::-1]
+        return [(rates + np.interp(errors, errors[places], end - rates[places])).clip(0, 1) for end in ends.T]
 
     @cached_property
     def _bounding_curves(self) -> list[tuple[Floats, Floats]]:
         """FAR and FRR at their lower bounds, and at their upper ones."""
-        band, curves = self.estimator.band(self.cuts), []
-        for end in ("low", "high"):
-            far, frr = (np.array(band[f"{error_type}_{end}"], float) for error_type in ERROR_TYPES)
-            far, frr = np.where(np.isnan(far), self.far, far), np.where(np.isnan(frr), self.frr, frr)
-            curves.append((np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr)))
-        return curves
+        return [
+            (np.maximum.accumulate(far[::-1])[::-1], np.maximum.accumulate(frr))
+            for far, frr in zip(
+                self._bounding_rates("far", self.far), self._bounding_rates("frr", self.frr), strict=True
+            )
+        ]
 
     def band(self, value: float, statistic: Callable[[Floats, Floats], float]) -> Interval:
         """How far a figure moves between the two bounding curves.
@@ -73,9 +89,7 @@ class Summaries:
         """
         if not (self.bounds.clusters or self.bounds.people):
             return 1.0
-        curve, own = self.curve, CLASS_OF[error_type]
-        below = (curve.genuine, curve.impostor)[own].counts_at(self.rows[own])
-        errors = below if error_type == "frr" else curve.impostor.total - below
+        curve, own, errors = self.curve, CLASS_OF[error_type], self._errors(error_type)
         most = max(curve.errors(curve.cut_at_eer() or (0, 0))[own], min(_FEW_ERRORS, errors.max() // 2))
         wanted = np.expm1(np.linspace(np.log1p(most), 0, _EFFECTS))
         places = dict.fromkeys(np.abs(errors - wanted[:, None]).argmin(1).tolist())
@@ -144,7 +158,7 @@ class Summaries:
     def cllr(self, value: float) -> Interval:
         """The same for the mean of each class's costs. An unseen trial is put a bit past the worst of any class."""
         # What lies between two cuts is put at the lowest level there.
-        levels = np.array([self.curve.gap(cut)[1] for cut in self.cuts])
+        levels = np.array([self.curve.gap(self._cut(place))[1] for place in range(len(self.far))])
         finite = levels[np.isfinite(levels)]
         levels = np.append(finite[0], levels.clip(finite[0], finite[-1]))
         unit = max(value, 1.0)  # So that huge scores do not overflow when squared.

@@ -128,10 +128,8 @@ class InMemory(ScoredTrials):
             return self.estimator
         is_genuine = whole.trials.kinds == GENUINE
         rows = ~is_genuine if curve.genuine.total else is_genuine
-        if len(self._rows) + np.count_nonzero(rows) == len(rows):
-            return self.estimator  # All of its class, which the others borrow, so it would only repeat the whole.
         rows[self._rows] = True
-        self._known["borrower"] = whole.changed(whole.trials.take(rows.nonzero()[0]))
+        self._known["borrower"] = whole if rows.all() else whole.changed(whole.trials.take(rows.nonzero()[0]))
         return self._known["borrower"].contest
 
     def against_attacks(self, kind: str | None = None) -> Estimator | None:

@@ -24,7 +24,7 @@ from verdet.messages import InputError, Text
 from verdet.options.values import check_choice
 from verdet.present.contents import contents
 from verdet.present.figures import breakdowns, thresholds, tradeoffs
-from verdet.present.figures.style import needs_chinese
+from verdet.present.figures.style import literal_style, needs_chinese, short
 from verdet.results.result import Result
 from verdet.results.table import Table
 from verdet.studies.evaluate import evaluate
@@ -38,12 +38,15 @@ _ONE_AT_A_TIME = threading.Lock()
 class Panel:
     name: str
     """Also the file's name, so never a user's text."""
-    caption: Text
+    caption: str
     draw: Callable[..., Axes]
+    title: str = ""
 
     def figure(self, lang: Language | None) -> Figure:
         figure = Figure(figsize=SIZE, layout="constrained")
         self.draw(ax=figure.add_subplot(), lang=lang)
+        if self.title:
+            figure.suptitle(self.title, **literal_style([self.title]))
         return figure
 
 
@@ -58,8 +61,9 @@ def _table_panels(table: Table) -> Iterator[Panel]:
     sets = dict.fromkeys(row.set for row in table.rows if row.curve is not None)
     for number, name in enumerate(list(sets)[:_MOST_SETS], 1):
         own, suffix = table.on(name), f"-{number}" if len(sets) > 1 else ""
-        yield Panel(f"roc{suffix}", Text("ROC curves on {name:q}.", name=name), partial(tradeoffs.roc, own, log=True))
-        yield Panel(f"det{suffix}", Text("DET curves on {name:q}.", name=name), partial(tradeoffs.det, own))
+        for kind, draw in (("ROC", partial(tradeoffs.roc, own, log=True)), ("DET", partial(tradeoffs.det, own))):
+            caption = Text("{kind} curves on {name:q}.", kind=kind, name=name) if name else kind
+            yield Panel(f"{kind.lower()}{suffix}", caption, draw, short(name, table.wording()))
 
 
 def panels_of(result: Result) -> Iterator[Panel]:

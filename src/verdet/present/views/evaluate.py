@@ -56,7 +56,7 @@ def view(result: Evaluation) -> Iterator[Block]:
     if result.traffic:
         shares = [f"{name} {percent(share)}" for name, share in result.traffic["genuine"].items()]
         yield Line(Text("Overall rates are weighted by traffic: {shares:join}.", shares=shares), quiet=True)
-    yield from (parts.confusion_grid(p, report_only=p.target is not None) for p in result.points if p.tp is not None)
+    yield from (parts.confusion_grid(p, report_only=p.target is not None) for p in others if p.tp is not None)
     yield from _fields(result)
     yield from parts.attempt_blocks(result.attempts)
     yield from summaries.fusion_blocks(result.fusion)
@@ -99,7 +99,7 @@ def field_blocks(result: Summary, *, precision: bool) -> Iterator[Block]:
 
 
 def _fields(result: Evaluation) -> Iterator[Block]:
-    if result.attack_eer is not None:
+    if result.attack_eer is not None and result.trials.impostor:
         yield Line(Text("EER of {genuine} trials against attacks: {eer}.", eer=inline(result.attack_eer)))
     yield Grid(
         None, [Text("Attack"), Text("EER")], [[kind, estimate_cell(eer)] for kind, eer in result.attack_eers.items()]

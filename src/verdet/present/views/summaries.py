@@ -11,7 +11,7 @@ from verdet.analysis.metrics import metric_named
 from verdet.analysis.summary import Group, System
 from verdet.messages import Text
 from verdet.messages.names import rate_name
-from verdet.present.document import Block, Cell, Grid, Line, Mark, Numeral
+from verdet.present.document import Block, Cell, Grid, Line, Mark, Numeral, Rows
 from verdet.present.views.cells import (
     Gaps,
     count,
@@ -127,14 +127,20 @@ def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
 
 def group_grids(groups: Sequence[Group], means: Means | None = None, *, bound: bool = False) -> Iterator[Grid]:
     """For each column a table at each overall threshold. The terminal shows the first."""
+
+    def at_point(group: Group, point: Point) -> list[Cell]:
+        rates = (rate_cell(rate, bound=bound) for rate in (point.far, point.frr))
+        return [group.value, *rates, estimate_cell(group.eer)]
+
+    def sizes(group: Group) -> list[Cell]:
+        trials = group.trials
+        return [group.value, count(trials.genuine), count(trials.impostor), estimate_cell(group.auc, rate=False)]
+
     for column in dict.fromkeys(group.column for group in groups):
         members = [group for group in groups if group.column == column]
         each = [[*group.points, *([group.at_overall_eer] if group.at_overall_eer else [])] for group in members]
         for index, points in enumerate(zip(*each, strict=True)):
-            rows = [
-                [g.value, rate_cell(p.far, bound=bound), rate_cell(p.frr, bound=bound), estimate_cell(g.eer)]
-                for g, p in zip(members, points, strict=True)
-            ]
+            rows = Rows(at_point, members, points)
             threshold = points[0].threshold
             title = (
                 None
@@ -144,11 +150,7 @@ def group_grids(groups: Sequence[Group], means: Means | None = None, *, bound: b
                 )
             )
             yield Grid(title, [column, Text("{FAR}"), Text("{FRR}"), Text("Own EER")], rows, index > 0)
-        rows = [
-            [g.value, count(g.trials.genuine), count(g.trials.impostor), estimate_cell(g.auc, rate=False)]
-            for g in members
-        ]
-        yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], rows, bool(each[0]))
+        yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], Rows(sizes, members), bool(each[0]))
         yield from _own_figures(column, members, (means or {}).get(column))
 
 

@@ -36,5 +36,5 @@ def view(result: Table) -> Iterator[Block]:
             [system, *(_cell(rows.get((system, name)), typed, gaps) for name, typed in columns)] for system in systems
         ]
     legend = [summaries.marks_note()] if any(row.best for row in result.rows) else []
-    yield Grid(None, header, body, notes=[*legend, *gaps.notes])
+    yield Grid(None, header, body, notes=[*legend, *gaps.notes], is_answer=True)
     yield Line(Text("Below each figure is its {confidence:%} interval.", confidence=result.run.confidence), True)

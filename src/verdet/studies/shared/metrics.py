@@ -37,8 +37,12 @@ def _attack_levels(trials: Trials) -> dict[str | None, Floats]:
 
 def speaker_system(source: Any) -> tuple[SpeakerSystem, Trials]:
     """From scores with the labels target, nontarget and spoof."""
-    with unsuggested():
-        trials = source if isinstance(source, Trials) else Uninferred.read(source, Options(attack=("spoof",)))
+    try:
+        with unsuggested():
+            trials = source if isinstance(source, Trials) else Uninferred.read(source, Options(attack=("spoof",)))
+    except InputError as error:
+        problem = Text("--asv-scores is read with --attack spoof. {problem}", problem=error.problem)
+        raise InputError(problem) from None
     curve = Curve.of_trials(*trials.classes(Rule()), Rule())
     if not curve.has_both or not trials.has_attacks:
         raise InputError(Text("{file} needs target, nontarget and spoof trials.", file=trials.name))
