@@ -1,4 +1,4 @@
-"""How often the intervals of average precision, KS, Cllr and the least costs hold the truth.
+"""How often the intervals of average precision, KS, F1, the partial AUC, Cllr and the least costs hold the truth.
 
 Run: python benchmarks/summaries_study.py
 """
@@ -29,7 +29,7 @@ SETTINGS = [
 
 def truth(mu, share):
     """For scores N(mu, 1) against N(0, 1), turned into log-likelihood ratios."""
-    levels = np.linspace(-9, 9 + mu, 100_001)
+    levels = np.linspace(-9, 9 + mu, 1_000_001)
     far, frr, ratios = ndtr(-levels), ndtr(levels - mu), mu * levels - mu**2 / 2
 
     def average_precision(prevalence):
@@ -41,6 +41,8 @@ def truth(mu, share):
         "AP": average_precision(share),
         "AP, rare positives": average_precision(RARE),
         "KS": 1 - 2 * ndtr(-mu / 2),
+        "F1": (2 * share * (1 - frr) / (share * (2 - frr) + (1 - share) * far)).max(),
+        "Partial AUC": 0.5 + (-trapezoid(1 - frr[far <= 0.1], far[far <= 0.1]) - 0.005) / 0.19,
         "Minimum DCF": (frr + (1 - PRIOR) / PRIOR * far).min(),
         "Cllr": cllr,
         "Minimum Cllr": cllr,
@@ -65,6 +67,8 @@ METRICS = {
     "AP": metric_named("ap"),
     "AP, rare positives": metric_named("ap", Options(prevalence=RARE)),
     "KS": metric_named("ks"),
+    "F1": metric_named("f1"),
+    "Partial AUC": metric_named("pauc@0.1"),
     "Minimum DCF": metric_named(f"mindcf@{PRIOR}"),
     "Cllr": metric_named("cllr"),
     "Minimum Cllr": metric_named("mincllr"),

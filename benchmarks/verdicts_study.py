@@ -68,7 +68,7 @@ def trials(rng, who, rates, thresholds, suffix):
     return table.drop("mean", "spread", *(() if who == "subjects" else ("reference_subject", "probe_subject")))
 
 
-def pass_share(job, runs=RUNS):
+def pass_share(job, runs=RUNS // 5):
     """Choose and save a policy on a good system, then check systems that have one true rate just over its limit."""
     who, options, rates = job
     rng, limits = np.random.default_rng(list(repr(job).encode())), dict.fromkeys(("max_far", "max_frr"), LIMIT)

@@ -105,6 +105,22 @@ def test_asvspoof(data):
     assert (curve.eer(), curve.eer("nearest")) == (six(0.021806), six(0.021780))
 
 
+def test_asvspoof_tandem_costs_and_attacks(data):
+    folder = data / "asvspoof2019"
+    result = verdet.evaluate(
+        folder / "softmax_cm_score.txt.gz",
+        key=folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz",
+        asv_scores=folder / "asv_eval_scores.txt.gz",
+        show=["tdcf19", "tdcf21"],
+        by="attack",
+        eer_method="nearest",
+    )
+    assert [one.value for one in result.metrics.values()] == approx([0.1208, 0.1760], abs=1e-4)
+    eers = {group.value: group.eer.value for group in result.groups}
+    assert [eers["A07"], eers["A19"]] == six([0.003667, 0.013446])
+    assert eers["A17"] == approx(0.234823, abs=1e-4)  # The challenge's script cuts between two equal scores.
+
+
 def test_asah(data):
     def read(*scores):
         return verdet.read(data / "asah/aSAH.csv", score=scores, positive="Poor")

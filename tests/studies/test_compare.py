@@ -1,4 +1,5 @@
 import model
+import numpy as np
 import polars as pl
 import pytest
 from helpers import codes
@@ -51,3 +52,36 @@ def test_compare_shows_drift_at_the_shipped_threshold(rng):
         0,
         result.shipped[1].point.fp - result.shipped[0].point.fp,
     )
+
+
+@pytest.fixture
+def four(rng):
+    def make():
+        label, shared = np.arange(6000) % 2, rng.normal(size=6000)
+        own = {"old": 2.0, "new": 3.0, "twin": 3.0, "weak": 1.0}
+        scores = {name: shared + rng.normal(0, 0.3, 6000) + apart * label for name, apart in own.items()}
+        return pl.DataFrame({"label": label, "fold": np.arange(6000) // 2 % 5, **scores})
+
+    return make
+
+
+def test_many_systems_are_ranked(four):
+    table, names = four(), ["old", "new", "twin", "weak"]
+    result = verdet.compare(table, score=names, show="tar@1e-2", folds="fold")
+    tars = {name: verdet.metrics.tar_at_far(table["label"], table[name], 0.01) for name in names}
+    order = sorted(names, key=tars.get, reverse=True)
+    assert (result.ranking.systems, result.ranking.tied) == (order, order[1:2]) and order[2:] == ["old", "weak"]
+    assert f"'{order[0]}' is first by TAR@1e-2, but the data cannot tell it from '{order[1]}'" in repr(result)
+    for system in result.systems:
+        assert system.folds.accuracy == verdet.evaluate(table, score=system.name, folds="fold").folds.accuracy
+
+
+def test_a_new_model_gets_its_own_threshold_for_a_policys_limits(four):
+    limits, later = {"max_far": 0.05, "max_frr": 0.5}, four()
+    old = verdet.choose_threshold(four(), score="old", independent=True, **limits).policy
+    afresh = verdet.choose_threshold(later, score="new", independent=True, **limits)
+    inherited = verdet.choose_threshold(later, score="new", policy=old, independent=True)
+    assert (inherited.limits, inherited.threshold) == (afresh.limits, afresh.threshold)
+    assert verdet.choose_threshold(later, score="new", policy=old, max_far=0.01).limits == {"far": 0.01, "frr": 0.5}
+    new, weak = verdet.compare(later, score=["new", "weak"], policy=old, independent=True).shipped
+    assert (new.rechosen.threshold, weak.rechosen.status) == (afresh.threshold, "infeasible")
