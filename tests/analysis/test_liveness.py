@@ -98,3 +98,25 @@ def test_tdcf(rng, speaker):
         result = verdet.evaluate(table, show=["tdcf19", "tdcf21"], asv_scores=asv, **reading)
         assert [one.value for one in result.metrics.values()] == expected
     assert [f(table["label"], table["score"], asv) for f in (verdet.metrics.tdcf19, verdet.metrics.tdcf21)] == expected
+
+
+def test_attacks_take_the_impostors_place_in_folds(rng):
+    table = presentations(rng).sample(fraction=1, shuffle=True, seed=0)
+    found, plain = (
+        verdet.evaluate(table, folds=3, show="accuracy", **{role: "attack_type"}) for role in ("attack_type", "ignore")
+    )
+    assert (found.folds.accuracy, found.metrics) == (plain.folds.accuracy, plain.metrics)
+
+
+def test_a_group_with_no_impostors_borrows_them_where_there_are_some(speaker):
+    site = np.where(speaker["label"] == "nontarget", "a", np.resize(["a", "b"], len(speaker)))
+    _, lacking = verdet.evaluate(speaker["score", "label"].with_columns(site=site), attack="spoof", by="site").groups
+    assert lacking.eer.value == eer(scores(speaker.filter(site == "b"), "target"), scores(speaker, "nontarget"))
+
+
+def test_a_result_with_attacks_alone_is_not_measured_again(rng):
+    result = verdet.evaluate(presentations(rng), attack_type="attack_type", show="bpcer@0.005")
+    assert "less than one error in 150" in result.metrics["bpcer@0.005"].reason
+    with pytest.raises(verdet.InputError, match="attacks"):
+        verdet.evaluate(result, threshold=1)
+    assert "lacks it" in verdet.table({"a": result}, show="bpcer@0.1").rows[0].metrics["bpcer@0.1"].reason

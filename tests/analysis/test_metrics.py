@@ -150,3 +150,17 @@ def test_disparities_at_the_overall_threshold():
 def test_an_option_of_a_metric_that_is_not_shown_is_refused(dev, options):
     with pytest.raises(verdet.InputError, match="acts only on"):
         verdet.evaluate(dev, show="ks", **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"block_size": 64}])
+def test_pairs_across_two_groups_are_no_group_of_the_mean(people, options):
+    vectors, samples = people
+    samples = samples.with_columns(race=pl.col("subject") % 2)
+    result = verdet.evaluate(embeddings=vectors, samples=samples, by="race", show="eer", **options)
+    own = [group.eer.value for group in result.groups if group.value in "01"]
+    assert len(result.groups) == 3 and result.means["race"]["eer"].value == pytest.approx(np.mean(own))
+
+
+def test_one_accuracy_under_traffic(table):
+    result = verdet.evaluate(table, by="site", traffic={"true": 0.99, "false": 0.01}, folds="w", show="accuracy")
+    assert result.metrics["accuracy"].value == result.folds.accuracy.mean

@@ -57,8 +57,9 @@ def test_latex_escapes_names(table):
 def test_latex_compiles(table, dev):
     table.export("a.tex")
     verdet.evaluate(dev.with_columns(site=np.resize(NAMES, len(dev))), by="site", show="ks").export("b.tex")
+    verdet.table({"λ=0.1 β": dev}).export("c.tex")
     Path("paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input a \input b \end{document}"
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input a \input b \input c \end{document}"
     )
     ran = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, check=False)
     assert ran.returncode == 0, ran.stdout[-1000:]

@@ -85,3 +85,24 @@ def test_a_new_model_gets_its_own_threshold_for_a_policys_limits(four):
     assert verdet.choose_threshold(later, score="new", policy=old, max_far=0.01).limits == {"far": 0.01, "frr": 0.5}
     new, weak = verdet.compare(later, score=["new", "weak"], policy=old, independent=True).shipped
     assert (new.rechosen.threshold, weak.rechosen.status) == (afresh.threshold, "infeasible")
+
+
+@pytest.mark.parametrize(
+    "aims",
+    [
+        {"max_far": 0.05, "threshold_by": "fold"},
+        {"max_far": 0.05, "max_frr": 0.6, "pick": "strict"},
+        {"max_far": 0.05, "threshold_by": "fold", "budget": "shared", "traffic": dict.fromkeys("01234", 0.2)},
+        {"max_far": 0.05, "by": "fold", "traffic": dict(zip("01234", (0.6, 0.1, 0.1, 0.1, 0.1), strict=True))},
+    ],
+)
+def test_limits_are_taken_over_with_the_scenarios_that_they_hold_in(four, aims):
+    old, later = verdet.choose_threshold(four(), score="old", independent=True, **aims).policy, four()
+    afresh, inherited = (
+        verdet.choose_threshold(later, score="new", independent=True, **own).policy for own in (aims, {"policy": old})
+    )
+    assert (inherited.threshold, inherited.scenarios) == (afresh.threshold, afresh.scenarios)
+    own = verdet.compare(later, score=["new", "old"], policy=old, independent=True).shipped[0].rechosen
+    assert (
+        own.thresholds == afresh.scenarios.thresholds if afresh.threshold is None else own.threshold == afresh.threshold
+    )

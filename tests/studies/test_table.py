@@ -83,3 +83,28 @@ def test_small_rates_have_their_ticks(rng):
     table = verdet.table({"a": {"score": rng.normal(4 * label), "label": label}})
     for ax in (verdet.plot.roc(table, log=True), verdet.plot.det(table)):
         assert {"1e-6", "1e-4"} <= {tick.get_text() for tick in ax.get_xticklabels()}
+
+
+@pytest.mark.parametrize(
+    ("typed", "options", "label"),
+    [
+        ("eer", {"eer_method": "hull"}, "EER (hull)"),
+        ("tar@0.0123", {"point_method": "nearest"}, "TAR@0.0123 (nearest)"),
+        ("ap", {"prevalence": 0.01}, "AP (prevalence 0.01)"),
+        ("auc", {"weight": "w"}, "AUC (weighted)"),
+    ],
+)
+def test_figures_of_other_definitions_are_labelled_and_never_mixed(runs, typed, options, label):
+    scores = runs["epoch9"]["lfw"].with_columns(w=1 + pl.int_range(pl.len()) % 3)
+    plain, other = (verdet.evaluate(scores, show=typed, **own) for own in ({}, options))
+    assert label in " ".join(repr(verdet.table({"a": other.to_dict()})).split())
+    with pytest.raises(verdet.InputError, match="differ in"):
+        verdet.table({"a": plain.to_dict(), "b": other.to_dict()}, show=typed)
+    if "weight" not in options:
+        saved, kept = verdet.table({"a": plain.to_dict(), "b": plain}, show=typed, **options).rows
+        assert saved.metrics[typed].value is None and str(*options.values()) in saved.metrics[typed].reason
+        assert kept.metrics[typed] == other.metrics[typed]
+
+
+def test_a_column_has_all_its_digits():
+    assert "50.00%" in repr(verdet.table({"a": {"score": [1, 3, 2, 4], "label": [0, 0, 1, 1]}}, show="eer"))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import codes, write
+from scipy.io import savemat
 from sklearn.metrics import roc_auc_score
 
 import verdet
@@ -224,6 +225,38 @@ def test_an_id_is_no_score(header):
     pl.DataFrame({"number": range(N), "label": TRUTH}).write_csv("s.csv", include_header=header)
     with pytest.raises(InputError, match="not clear which column"):
         verdet.read("s.csv")
+
+
+def test_one_class_does_not_show_which_way_a_credit_score_runs():
+    good = {"is_default": np.zeros(N, int), "credit_score": 900 - 600 * PROBABILITY}
+    with pytest.raises(InputError, match="one class"):
+        verdet.check(good, threshold=700, max_fpr=0.1, independent=True)
+
+
+def test_a_negated_header_makes_the_good_ones_positive():
+    log = verdet.evaluate({"not_fraud": 1 - TRUTH, "decision": words(SAID, "reject", "accept")}, label="not_fraud")
+    assert (log.points[0].fn, log.points[0].fp) == (np.sum(SAID > TRUTH), np.sum(SAID < TRUTH))
+
+
+def test_a_mistyped_label_does_not_make_all_rows_one_class():
+    with pytest.raises(InputError, match="no label 'god'"):
+        verdet.evaluate(
+            {"label": words(TRUTH, "crack", "good"), "score": PROBABILITY}, negative="god", others="positive"
+        )
+
+
+def test_scores_given_as_labels_are_named():
+    with pytest.raises(InputError, match="swapped"):
+        verdet.evaluate(score=TRUTH, label=PROBABILITY)
+
+
+def test_arrays_of_two_structs_or_of_an_unknown_class_are_not_mixed():
+    savemat("s.mat", {"dev": {"score": OTHER, "label": TRUTH}, "test": {"score": PROBABILITY, "label": TRUTH}})
+    np.savez("s.npz", genuine=OTHER, impostor=OTHER - 1, masks=OTHER - 2)
+    for name in ("s.mat", "s.npz"):
+        with pytest.raises(InputError, match="Name one"):
+            verdet.evaluate(name)
+    assert verdet.evaluate("s.mat#test").auc.value == right()[1]
 
 
 def test_scores_that_only_look_like_markers_or_a_cut():

@@ -16,6 +16,7 @@ from verdet.uncertainty.bounds import ERROR_TYPES
 from verdet.uncertainty.estimates import Figure
 
 _CANDIDATES = 60
+_CLASSES = "genuine", "impostor", "attacks"
 
 
 class Disparity(Record, frozen=True):
@@ -33,24 +34,30 @@ def _mean(figures: Mapping[str, Figure]) -> Figure:
         return Figure.gap(Text("There is no figure for {names:list}.", names=lacking))
     ends = np.array([(one.value, one.low, one.high) for one in figures.values()], float).mean(0)
     value, low, high = (None if np.isnan(end) else float(end) for end in ends)
-    return Figure(
-        value, low, high, None if low is None else "mean", point_method=next(iter(figures.values())).point_method
-    )
+    return Figure(value, low, high, None if low is None else "mean", settings=next(iter(figures.values())).settings)
+
+
+def _averaged(members: Sequence[Group]) -> Sequence[Group]:
+    """Without a group that only serves the others: a whole class, or the impostor pairs across two groups."""
+    names = {group.value for group in members}
+    genuine, impostor, attacks = (sum(getattr(g.trials, kind) or 0 for g in members) for kind in _CLASSES)
+
+    def only_serves(group: Group) -> bool:
+        own = group.trials
+        if own.genuine:
+            return own.genuine == genuine and not own.attacks and bool(attacks or not own.impostor)
+        is_across = "+" in group.value and names.issuperset(group.value.split("+"))
+        return is_across or (own.impostor, own.attacks or 0) == (impostor, attacks)
+
+    return [group for group in members if not only_serves(group)] or members
 
 
 def means_of(groups: Sequence[Group]) -> dict[str, dict[str, Figure]]:
-    """By column and metric. A group that is a whole class, such as the bona fide trials, only repeats the total."""
+    """By column and metric."""
     means = {}
     for column in dict.fromkeys(group.column for group in groups if group.metrics):
-        members = [group for group in groups if group.column == column]
-        genuine = sum(group.trials.genuine for group in members)
-        others = sum(group.trials.impostor + (group.trials.attacks or 0) for group in members)
-        sizes = {(genuine, 0), (0, others)}
-        own = [g for g in members if (g.trials.genuine, g.trials.impostor + (g.trials.attacks or 0)) not in sizes]
-        means[column] = {
-            typed: _mean({group.value: group.metrics[typed] for group in own or members})
-            for typed in members[0].metrics
-        }
+        own = _averaged([group for group in groups if group.column == column])
+        means[column] = {typed: _mean({group.value: group.metrics[typed] for group in own}) for typed in own[0].metrics}
     return means
 
 

@@ -13,7 +13,7 @@ from verdet.messages import InputError, Text
 from verdet.options import Target
 from verdet.options.values import check_integer, refuse
 from verdet.results.records import Record
-from verdet.trials import Trials
+from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 
 MAX_FOLDS = 100
 
@@ -80,15 +80,20 @@ def _over_points(far: float, points: Sequence[Counts]) -> FoldPoint:
 
 
 def cross_validate(trials: Trials, rule: Rule, folds: str | int, targets: Sequence[Target]) -> Folds:
+    """With no impostors, attacks take their place."""
     fars = [target.value for target in targets if target.kind == "far"]
     sides, names = _fold_codes(trials, folds)
+    masks = trials.kinds == GENUINE, trials.kinds == (IMPOSTOR if (trials.kinds == IMPOSTOR).any() else ATTACK)
     accuracies, thresholds = [], []
     points: dict[float, list[Counts]] = {far: [] for far in fars}
     for code, name in enumerate(names):
         inside, outside = (
             np.logical_and.reduce([(side == code) == wanted for side in sides]) for wanted in (True, False)
         )
-        own, others = (Curve.of_trials(*trials.classes(rule, rows), rule) for rows in (inside, outside))
+        own, others = (
+            Curve.of_trials(trials.of_class(rows & masks[0], rule), trials.of_class(rows & masks[1], rule), rule)
+            for rows in (inside, outside)
+        )
         if not (own.has_both and others.has_both):
             raise InputError(
                 Text(

@@ -5,14 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from verdet.arrays import as_array, flat_scores
+from verdet.arrays import as_array, flat_scores, require_one_shape
 from verdet.curve import Curve, Rule
 from verdet.curve.labels import positive_mask
 from verdet.keywords.kinds import ArrayLike, RateLike, TrialsLike
 from verdet.messages import InputError
 from verdet.metrics.rates import curve_of, frr_at_far
 from verdet.options import Options
+
+
+def _for_each(scores: NDArray[Any], name: str, given: Any) -> NDArray[Any]:
+    values = as_array(given).ravel()
+    require_one_shape({"y_score": scores.shape, name: values.shape})
+    return values
 
 
 def accuracy(
@@ -41,10 +48,11 @@ def accuracy(
 
     scores = flat_scores(y_score)
     table = {"label": positive_mask(as_array(y_true), len(scores), pos_label), "score": scores}
-    if not isinstance(folds, int):
-        table["fold"] = as_array(folds).ravel()
+    is_count = isinstance(folds, int | np.integer)
+    if not is_count:
+        table["fold"] = _for_each(scores, "folds", folds)
     trials = Generated.read(table, Options())
-    return cross_validate(trials, Rule(distance), folds if isinstance(folds, int) else "fold", []).accuracy.mean
+    return cross_validate(trials, Rule(distance), str(folds) if is_count else "fold", []).accuracy.mean
 
 
 def bpcer_at_apcer(
@@ -77,7 +85,7 @@ def bpcer_at_apcer(
     """
     scores = flat_scores(y_score)
     live = positive_mask(as_array(y_true), len(scores), pos_label)
-    kinds = np.zeros(len(scores)) if attack_type is None else as_array(attack_type).ravel().astype(str)
+    kinds = np.zeros(len(scores)) if attack_type is None else _for_each(scores, "attack_type", attack_type).astype(str)
     rows = [live | (kinds == kind) for kind in np.unique(kinds[~live])] or [live]
     return max(frr_at_far(live[own], scores[own], apcer, distance=distance) for own in rows)
 

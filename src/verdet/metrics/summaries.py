@@ -7,7 +7,9 @@ from typing import Unpack
 
 from verdet.curve import measures
 from verdet.keywords.kinds import ArrayLike, RateLike
+from verdet.messages import InputError, Text
 from verdet.metrics.rates import Reading, curve_of, with_usual_parameters
+from verdet.options.values import parse_rate
 
 
 def _number(value: float | None) -> float:
@@ -35,6 +37,8 @@ def pauc(y_true: ArrayLike, y_score: ArrayLike, max_fpr: RateLike = 0.1, **readi
     >>> round(pauc([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], max_fpr=0.5), 3)
     0.667
     """
+    if not parse_rate(max_fpr, "max_fpr"):
+        raise InputError(Text("A partial AUC needs a rate above 0."))
     return _number(curve_of(y_true, y_score, **reading).partial_auc(max_fpr, standardized=True))
 
 

@@ -21,6 +21,10 @@ class Row(Record, frozen=True):
     curve: int | None = None
     """Its place in the table's ``curves``."""
 
+    @property
+    def name(self) -> str:
+        return " / ".join(filter(None, (self.system, self.set)))
+
 
 class Table(PlainResult, frozen=True):
     """What ``table`` gives: a row for each system on each set."""

@@ -19,6 +19,7 @@ from verdet.analysis.scored.streamed import exactly
 from verdet.analysis.summary import System
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.picking import Status, pick_thresholds
+from verdet.analysis.thresholds.shipping import with_the_aims_of
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Judgement,
@@ -34,6 +35,7 @@ from verdet.analysis.thresholds.verdicts import (
 )
 from verdet.findings import rates
 from verdet.keywords.kinds import Array, ResultLike, TrialsLike
+from verdet.keywords.shared import Limits
 from verdet.keywords.studies import CompareOptions
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Options, Target
@@ -200,17 +202,9 @@ def _findings(compared: Sequence[Compared], paired: bool) -> Iterator[Finding]:
 
 
 def _rechosen(scored: ScoredTrials, policy: Policy, limits: dict[str, float]) -> Rechosen | None:
-    scenarios, origin = policy.scenarios, policy.origin
-    own: dict[str, Any] = {"basis": origin.basis, "pick": None if origin.pick == "cost" else origin.pick, "dcf": None}
-    if scenarios is not None:
-        own["by" if policy.threshold is not None else "threshold_by"] = tuple(scenarios.columns)
-        own |= {
-            "budget": scenarios.budget,
-            "traffic": scenarios.traffic,
-            "impostor_traffic": scenarios.impostor_traffic,
-        }
+    unlimited = scored.options.replace(**dict.fromkeys(("dcf", *scored.options.given(Limits))))
     try:
-        picked = pick_thresholds(scored.using(scored.options.replace(**own)), limits, 1)
+        picked = pick_thresholds(scored.using(with_the_aims_of(policy, unlimited, ())), limits, 1)
     except InputError:
         return None  # As for a scenario that lacks a class here, which the verdict could do without.
     has_several = picked.status != "infeasible" and policy.threshold is None

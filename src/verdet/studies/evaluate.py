@@ -188,7 +188,7 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
     progress.report(Text("Working out intervals"))
     attack_eer = scored.attack_eer()
     targets = _targets(scored, policy, attack_eer)
-    folds = None if options.folds is None else scored.folds(targets)
+    folds = None if options.folds is None else weighted.folds(targets)
     points = [_with_traffic(weighted.at(target), traffic) for target in targets]
     if policy is not None:
         points.append(measure_fixed(scored, policy.fixed).overall)

@@ -102,9 +102,12 @@ def load_result(path: FilePath) -> Any:
         raise cannot_read(path, error) from None
     if len(stored) > MAX_BYTES:
         raise InputError(Text("{file} is over {limit:n} MB, the limit for a result.", file=path, limit=MAX_BYTES >> 20))
+    return of_json(as_utf8(stored, str(path), None)[0], path)
+
+
+def of_json(text: bytes, path: FilePath) -> Result:
     fault: object
     try:
-        text, _ = as_utf8(stored, str(path), None)
         heading = msgspec.json.decode(text, type=_Heading)
         if heading.schema_version > SCHEMA_VERSION or heading.run.study not in _RESULTS:
             raise InputError(Text("{file} is a result of another version of verdet. Run its command again.", file=path))

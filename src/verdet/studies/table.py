@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
+import msgspec
 from msgspec.structs import replace
 
 from verdet import progress
 from verdet.analysis.metrics import Metric, asked_metrics, metric_named
 from verdet.analysis.metrics.ranking import in_order_of_merit
+from verdet.analysis.metrics.rates import RateAtTarget
 from verdet.analysis.metrics.stored import stored_figure
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.in_memory import in_common_periods
@@ -30,10 +35,10 @@ from verdet.results.curves import ThinnedCurve, thinned
 from verdet.results.records import TrialCounts
 from verdet.results.result import Result
 from verdet.results.table import Row, Table
-from verdet.studies.saved import open_result
+from verdet.studies.saved import of_json, open_result
 from verdet.studies.shared.call import Call
 from verdet.studies.shared.metrics import settle_metrics
-from verdet.studies.shared.patterns import Cells, cells_of, filled_in
+from verdet.studies.shared.patterns import Cells, cells_of, filled_in, is_document
 from verdet.studies.shared.prepare import loader, prepare, record, step_options
 from verdet.trials import Trials
 from verdet.trials.systems import are_the_same_trials
@@ -66,11 +71,6 @@ def table(
     -------
     Table
 
-    References
-    ----------
-    J. C. Hsu, "Constrained simultaneous confidence intervals for multiple comparisons with the best", Annals of
-    Statistics 12 (1984).
-
     Examples
     --------
     >>> old, new = ({"score": scores, "label": [1, 1, 0, 0]} for scores in ([2, 4, 3, 1], [3, 4, 2, 1]))
@@ -91,6 +91,8 @@ class _Entry(NamedTuple):
 
 def _opened(call: Call, source: Any) -> Any:
     """A saved result is told from a JSON file of scores by its schema."""
+    if is_document(source):
+        return of_json(msgspec.json.encode(source), Text("Data"))
     if not is_path(source) or not str(source).lower().endswith(".json") or not Path(source).is_file():
         return source
     if (result := open_result(source)) is None:
@@ -102,10 +104,13 @@ def _opened(call: Call, source: Any) -> Any:
 def _of_result(call: Call, result: Result, metrics: Mapping[str, Metric]) -> _Entry:
     call.settle_terms(result.run.terms)
     summary = result if isinstance(result, Summary) else None
-    figures = {typed: stored_figure(metric, typed, summary) for typed, metric in metrics.items()}
-    if result.bulk is not None and result.curves and not result.estimators()[0].evidence.is_binned:
-        again = Remeasured(result, "", call.options) if not getattr(result, "traffic", None) else None
-        figures |= {t: again.measure(m) for t, m in metrics.items() if again and figures[t].value is None}
+    figures = {t: stored_figure(m, t, summary, result.run.prevalence, call.given) for t, m in metrics.items()}
+    for typed in [typed for typed, figure in figures.items() if figure.value is None]:
+        with suppress(InputError):  # It has no trials, or not those that the metric needs.
+            again = Remeasured(result, "", call.options).measure(metrics[typed])
+            figures[typed] = (
+                again if again.value is not None or isinstance(metrics[typed], RateAtTarget) else figures[typed]
+            )
     curve = next((curve for curve in result.curves if not curve.is_group), None)
     warnings = [finding for finding in result.findings if finding.severity == "warning"]
     return _Entry(figures, curve.trials if curve else None, curve, warnings)
@@ -141,7 +146,7 @@ def _paired(call: Call, scored: dict[str, ScoredTrials]) -> Contenders | None:
 def _marks(
     metric: Metric, figures: dict[str, Figure], paired: Contenders | None, alpha: float
 ) -> tuple[list[str], list[str]]:
-    """The best systems, and those tied with them. The tests against the best allow for their number."""
+    """The best systems, and those tied with them. The data picked the best, so the tests allow for all pairs."""
     order, places = in_order_of_merit(metric, figures), {name: place for place, name in enumerate(figures)}
     best = [name for name in order if figures[name].value == figures[order[0]].value] if len(order) > 1 else []
     others = order[len(best) :] if best else []
@@ -151,7 +156,8 @@ def _marks(
         contrast = paired and Contrast(paired, places[best[0]], places[name])
         p = (metric.difference(contrast, a, b) if contrast else from_bounds(a, b, alpha / 2)).p
         p_values.append(1.0 if p is None else p)
-    return best, [name for name, p in zip(others, holm(p_values), strict=True) if p >= alpha]
+    adjusted = holm([*p_values, *[1.0] * (math.comb(len(order), 2) - len(others))])
+    return best, [name for name, p in zip(others, adjusted, strict=False) if p >= alpha]
 
 
 def _one_set(
@@ -176,6 +182,22 @@ def _one_set(
     for system, entry in entries.items():
         best, tied = ([typed for typed in metrics if system in marks[typed][kind]] for kind in (0, 1))
         yield Row(system, name, entry.metrics, entry.trials, best, tied), entry
+
+
+def _refuse_unlike_figures(rows: Sequence[Row]) -> None:
+    """One heading names them all, and they are ranked."""
+    for typed in rows[0].metrics:
+        known = [(row, row.metrics[typed].settings) for row in rows if row.metrics[typed].value is not None]
+        for (one, own), (other, theirs) in pairwise(known):
+            if differing := sorted({keyword for keyword, _ in own.items() ^ theirs.items()}):
+                problem = Text(
+                    "{metric} of {one:q} and of {other:q} differ in {settings:join}. Save them with the same options.",
+                    metric=typed,
+                    one=one.name,
+                    other=other.name,
+                    settings=differing,
+                )
+                raise InputError(problem)
 
 
 def _with_default_metrics(call: Call, cells: Cells) -> None:
@@ -211,8 +233,8 @@ def _table(call: Call, runs: Any) -> Table:
         found |= {(row.system, name): (row, entry) for row, entry in _one_set(call, name, sources, metrics)}
     rows, curves, findings = list[Row](), list[ThinnedCurve](), list[Finding]()
     for row, entry in map(found.__getitem__, cells):
-        label = " / ".join(filter(None, (row.system, row.set)))
         rows.append(replace(row, curve=None if entry.curve is None else len(curves)))
-        curves += [replace(entry.curve, name=label, marked=None)] if entry.curve else []
-        findings += [one.of(label) if one.severity == "warning" else one for one in entry.findings]
+        curves += [replace(entry.curve, name=row.name, marked=None)] if entry.curve else []
+        findings += [one.of(row.name) if one.severity == "warning" else one for one in entry.findings]
+    _refuse_unlike_figures(rows)
     return replace(Table(rows, **call.common(findings)), curves=curves, bulk=None)

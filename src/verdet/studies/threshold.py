@@ -25,7 +25,7 @@ from verdet.analysis.thresholds.picking import (
     pick_thresholds,
     with_other_rules,
 )
-from verdet.analysis.thresholds.shipping import make_policy
+from verdet.analysis.thresholds.shipping import make_policy, with_the_aims_of
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Doubt,
@@ -166,18 +166,9 @@ def _check_options(options: Options, dev: Any) -> None:
         check_writable(options.save, POLICY, filter(is_path, (dev, options.test, options.policy)))
 
 
-def _with_limits_of(policy: Policy, options: Options) -> Options:
-    """A limit that is given takes the place of the policy's."""
-    keywords = {"far": "max_far", "frr": "max_frr", "attack": "max_attack_rate"}
-    inherited: dict[str, Any] = {keywords[rate]: at for rate, at in policy.limits.items() if rate not in options.limits}
-    if not policy.limits and not options.limits and options.pick == "margin" and policy.origin.pick == "eer":
-        inherited["pick"] = "eer"
-    return options.replace(**inherited)
-
-
 def _choose(call: Call, dev: Any) -> Choice:
     lender = load_policy(call, call.options.policy)
-    call.options = call.options if lender is None else _with_limits_of(lender, call.options)
+    call.options = call.options if lender is None else with_the_aims_of(lender, call.options, call.given)
     _check_options(call.options, dev)
     options, limits = call.options, call.options.limits
     data, steps = load_data(call, dev, lender)

@@ -29,13 +29,18 @@ class Figure(Estimate, frozen=True):
 
     reason: Text | None = None
     """Why it has no value."""
-    point_method: str | None = None
+    settings: dict[str, str] = {}
+    """What defines it beside its name, such as ``point_method`` or ``weighted``, where that is not the default."""
     far: float | None = None
-    """With ``--point-method nearest``: that word, and the FAR that the figure is really at."""
+    """With ``--point-method nearest``, the FAR that the figure is really at."""
 
     @staticmethod
     def gap(reason: Text) -> Figure:
         return Figure(None, None, None, None, reason)
+
+    @staticmethod
+    def of(found: Estimate, settings: dict[str, str]) -> Figure:
+        return Figure(found.value, found.low, found.high, found.method, None, settings, getattr(found, "far", None))
 
 
 class Rate(Estimate, frozen=True):

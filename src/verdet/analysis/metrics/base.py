@@ -20,6 +20,10 @@ METRICS: dict[str, type[Metric]] = {}
 """By the name that a user types. Each subclass of ``Metric`` that has a name enters itself."""
 
 
+def weighting(is_weighted: bool) -> dict[str, str]:
+    return {"weighted": "true"} if is_weighted else {}
+
+
 class Gap(Exception):
     """These trials cannot give the metric."""
 
@@ -104,7 +108,14 @@ class Metric:
             return Figure.gap(gap.reason)
         if found.value is None:
             return Figure.gap(trials.contest.why_undefined())
-        return found if isinstance(found, Figure) else Figure(found.value, found.low, found.high, found.method)
+        return Figure.of(found, self.settings | weighting(trials.contest.evidence.is_weighted))
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The given options that change what it means, and not only where its data is."""
+        given = self.options.given()
+        own = {keyword: given[keyword] for keyword in self.reads if keyword in given.keys() - {"folds", "asv_scores"}}
+        return {k: ",".join(f"{n:g}" for n in v) if isinstance(v, tuple) else str(v) for k, v in own.items()}
 
     def difference(self, contrast: Contrast, a: Estimate, b: Estimate) -> Difference:
         return contrast.from_bounds(a, b)

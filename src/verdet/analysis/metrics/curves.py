@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 import numpy as np
@@ -127,7 +126,7 @@ class PartialAuc(Metric):
     def __init__(self, argument: str = "", options: Options | None = None) -> None:
         super().__init__(argument, options)
         if not (limit := parse_rate(argument, "show")):
-            raise InputError(Text("--show pauc needs a rate above 0."))
+            raise InputError(Text("A partial AUC needs a rate above 0."))
         self.limit = limit
 
     @property
@@ -172,13 +171,12 @@ class Accuracy(Metric):
         except InputError as error:
             raise Gap(error.problem) from None
         # The folds share subjects and thresholds, so their own spread is too narrow.
-        point = trials.estimator.at_threshold(float(np.median(folds.thresholds)))
-        share, value = trials.estimator.curve.prevalence, folds.accuracy.mean
+        point = trials.contest.at_threshold(float(np.median(folds.thresholds)))
+        share, value = trials.contest.curve.prevalence, folds.accuracy.mean
+        # Adding the two errors, and not their squares, allows for the thresholds' being estimated too.
         down, up = (
-            math.hypot(
-                share * (getattr(point.frr, end) - point.frr.value),
-                (1 - share) * (getattr(point.far, end) - point.far.value),
-            )
+            abs(share * (getattr(point.frr, end) - point.frr.value))
+            + abs((1 - share) * (getattr(point.far, end) - point.far.value))
             for end in ("high", "low")
         )
         return Estimate(value, max(value - down, 0), min(value + up, 1), point.frr.method)

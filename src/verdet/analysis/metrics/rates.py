@@ -51,6 +51,7 @@ class RateAtTarget(Metric):
         if point.threshold is None and point.reason is not None:
             raise Gap(point.reason)
         if self.held == "frr":
+            require_one_error(self.target, point.frr.total, class_name("frr"))
             return point.far
         require_one_error(self.target, point.far.total, class_name("far"))
         return point.tar if self.higher_is_better else point.frr
@@ -63,7 +64,7 @@ class RateAtTarget(Metric):
         # The interval stays that of the rate at the target, which is what the nearest corner stands for.
         value = self._at_cut(estimator.curve, cut)
         low, high = min(found.low, value), max(found.high, value)
-        return Figure(value, low, high, found.method, point_method="nearest", far=estimator.curve.far(cut))
+        return Figure(value, low, high, found.method, far=estimator.curve.far(cut))
 
     def difference(self, contrast: Contrast, a: Estimate, b: Estimate) -> Difference:
         if a.value is None or b.value is None:

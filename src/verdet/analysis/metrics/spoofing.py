@@ -10,6 +10,7 @@ from verdet.analysis.metrics.base import Gap, Measurable, Metric
 from verdet.analysis.metrics.rates import require_one_error
 from verdet.arrays import Floats
 from verdet.curve import Curve
+from verdet.io.spelling import plain_label
 from verdet.messages import Text
 from verdet.options import Options
 from verdet.options.costs import TandemCosts
@@ -37,7 +38,7 @@ class BpcerAtApcer(Metric):
     def measure(self, trials: Measurable) -> Estimate:
         if not (contests := trials.attack_contests()):
             raise _no_attacks()
-        require_one_error(self.target, sum(one.total("far") for one in contests), Text("attack"))
+        require_one_error(self.target, min(one.total("far") for one in contests), Text("attack"))
         points = [one.at_target("far", self.target) for one in contests]
         for point in points:
             if point.frr.value is None:
@@ -121,7 +122,7 @@ class MinTdcf21(Metric):
             raise Gap(
                 Text("A countermeasure has bona fide trials and attacks alone, but here are {impostor} trials too.")
             )
-        self.attack_type = trials.group_name
+        self.attack_type = trials.group_name and plain_label(trials.group_name)
         return super().measure(trials)
 
 

@@ -122,7 +122,7 @@ class InMemory(ScoredTrials):
         curve, whole = self.curve, self.whole
         if curve.has_both:
             return self.estimator
-        if curve.genuine.total and self.attacks:
+        if curve.genuine.total and self.attacks and not (whole and whole.curve.impostor.total):
             return self.against_attacks() or self.estimator
         if not isinstance(whole, InMemory) or self._rows is None or not self._may_borrow:
             return self.estimator

@@ -130,6 +130,8 @@ class Remeasured(ScoredTrials):
                     "the study its files."
                 )
             )
+        if (counts := getattr(result, "trials", None)) is not None and counts.attacks and not counts.impostor:
+            raise InputError(Text("A result does not keep its attacks. Give the study its files."))
         rule = self._evidence.curve.rule
         self.steps = Steps([Score("score", rule.distance)], rule.ties)
         self.name, self.options = name, options

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from pathlib import PurePath
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from verdet.analysis.thresholds.picking import Picked
 from verdet.findings.leaks.scores import choose_witnesses
 from verdet.messages import InputError, Text
+from verdet.options import Options
 from verdet.policy import Policy, Steps
 from verdet.policy.policy import FORMAT_VERSION, Earlier, Labelling, Origin, Scenarios
 from verdet.results.records import Run
@@ -25,6 +27,25 @@ def _refuse_ids(fixed: float | Scenarios, steps: Steps, run: Run) -> None:
         raise InputError(
             Text("A policy holds no ids, so it cannot have a setting for each {column:q}.", column=private.pop())
         )
+
+
+def with_the_aims_of(policy: Policy, options: Options, given: Container[str]) -> Options:
+    """The policy's limits, the scenarios and traffic that they hold in, and how it was picked.
+
+    What is ``given`` stays. Where every limit is given anew, nothing is taken over.
+    """
+    keywords = {"far": "max_far", "frr": "max_frr", "attack": "max_attack_rate"}
+    aims: dict[str, Any] = {keywords[rate]: at for rate, at in policy.limits.items() if rate not in options.limits}
+    if options.limits and not aims:
+        return options
+    scenarios, origin = policy.scenarios, policy.origin
+    # A policy does not hold the costs that it was picked by.
+    aims |= {"basis": origin.basis, "pick": None if origin.pick == "cost" else origin.pick}
+    if scenarios is not None and "threshold_by" not in given:
+        aims |= {"traffic": scenarios.traffic, "impostor_traffic": scenarios.impostor_traffic}
+        aims["budget"] = scenarios.budget if policy.limits else None
+        aims["by" if policy.threshold is not None else "threshold_by"] = tuple(scenarios.columns)
+    return options.replace(**{key: aim for key, aim in aims.items() if key not in given or key in keywords.values()})
 
 
 def make_policy(picked: Picked, fixed: float | Scenarios, dev: Point, run: Run, lender: Policy | None) -> Policy:

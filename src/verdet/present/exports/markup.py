@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -26,6 +27,9 @@ _IN_LATEX = {
     "×": r"$\times$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
+    # Systems are often named for a setting, as in λ=0.1.
+    **{sign: rf"$\{unicodedata.name(sign).split()[-1].lower()}$" for sign in "αβγδεζηθικμνξπρστυφχψω"},
+    "λ": r"$\lambda$",
 }
 
 
@@ -66,13 +70,13 @@ def _latex_lines(grid: Grid) -> Iterator[str]:
     yield from (r"\begin{table}[htbp]", r"\centering")
     if grid.title:
         yield rf"\caption{{{_latex(grid.title)}}}"
-    yield from (rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}", r"\toprule")
+    yield from (r"\verdetfit{%", rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}", r"\toprule")
     yield from (" & ".join(map(_latex, grid.header)) + r" \\", r"\midrule")
     for row in grid.rows:
         # The braces keep a name in brackets from being read as an argument of the rule above.
         line = " & ".join(_cell(cell, _latex, marks, r"\verdetinterval{%s}") for cell in row) + r" \\"
         yield "{}" + line if line.startswith("(") else line
-    yield from (r"\bottomrule", r"\end{tabular}")
+    yield from (r"\bottomrule", r"\end{tabular}}")
     yield from (rf"\par{{\footnotesize {_latex(note)}}}" for note in _notes(grid))
     yield r"\end{table}"
 
@@ -86,5 +90,8 @@ def write_latex(grids: Sequence[Grid], path: Path) -> None:
         r"% Needs \usepackage{booktabs}." + ("" if tables.isascii() else " For Chinese, use XeLaTeX and ctex."),
         r"% To leave the intervals out, put \newcommand{\verdetinterval}[1]{} before this.",
         r"\providecommand{\verdetinterval}[1]{{\scriptsize(#1)}}",
+        r"% With \usepackage{graphicx}, a wide table shrinks to the line.",
+        r"\providecommand{\verdetfit}[1]{\ifdefined\resizebox"
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\else#1\fi}",
     ]
     path.write_text("\n".join([*start, "", tables, ""]), encoding="utf-8")

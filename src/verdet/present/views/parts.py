@@ -120,6 +120,9 @@ def confusion_grid(point: Point, *, report_only: bool = False) -> Grid:
         [Text("{Genuine}"), Numeral(f"TP {point.tp:,}", point.tp), Numeral(f"FN {point.fn:,}", point.fn)],
         [Text("{Impostor}"), Numeral(f"FP {point.fp:,}", point.fp), Numeral(f"TN {point.tn:,}", point.tn)],
     ]
+    if point.attacks is not None and point.attacks.errors is not None and not point.far.total:
+        errors, rest = point.attacks.errors, point.attacks.total - point.attacks.errors
+        rows[1] = [Text("Attack"), Numeral(f"FP {errors:,}", errors), Numeral(f"TN {rest:,}", rest)]
     return Grid(title, ["", Text("{accepted}"), Text("{rejected}")], rows, report_only)
 
 

@@ -30,8 +30,12 @@ Means = Mapping[str, Mapping[str, Figure]]
 
 
 def metric_label(typed: str, figures: Sequence[Figure]) -> str:
-    label = metric_named(typed).label
-    return Text("{label} (nearest)", label=label) if any(figure.point_method for figure in figures) else label
+    label, settings = metric_named(typed).label, next((figure.settings for figure in figures if figure.settings), {})
+    words = [
+        Text("weighted") if keyword == "weighted" else value if keyword.endswith("method") else f"{keyword} {value}"
+        for keyword, value in settings.items()
+    ]
+    return Text("{value} ({span})", value=label, span=Text("{words:join}", words=words)) if words else label
 
 
 def metric_columns(metrics: Sequence[Mapping[str, Figure]], gaps: Gaps) -> dict[str, list[Cell]]:
@@ -127,9 +131,11 @@ def fusion_blocks(fusion: Fusion | None) -> Iterator[Block]:
 
 def group_grids(groups: Sequence[Group], means: Means | None = None, *, bound: bool = False) -> Iterator[Grid]:
     """For each column a table at each overall threshold. The terminal shows the first."""
+    of_attacks = any(group.trials.attacks for group in groups) and not any(group.trials.impostor for group in groups)
+    accepted = Text("Attacks accepted") if of_attacks else Text("{FAR}")
 
     def at_point(group: Group, point: Point) -> list[Cell]:
-        rates = (rate_cell(rate, bound=bound) for rate in (point.far, point.frr))
+        rates = (rate_cell(rate, bound=bound) for rate in (point.attacks if of_attacks else point.far, point.frr))
         return [group.value, *rates, estimate_cell(group.eer)]
 
     def sizes(group: Group) -> list[Cell]:
@@ -149,7 +155,7 @@ def group_grids(groups: Sequence[Group], means: Means | None = None, *, bound: b
                     "By {column:q}, at the overall threshold {threshold}", column=column, threshold=number(threshold)
                 )
             )
-            yield Grid(title, [column, Text("{FAR}"), Text("{FRR}"), Text("Own EER")], rows, index > 0)
+            yield Grid(title, [column, accepted, Text("{FRR}"), Text("Own EER")], rows, index > 0)
         yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], Rows(sizes, members), bool(each[0]))
         yield from _own_figures(column, members, (means or {}).get(column))
 

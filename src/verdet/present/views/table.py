@@ -1,17 +1,28 @@
 from collections.abc import Iterator
 
 from verdet.analysis.metrics import metric_named
-from verdet.messages import Text
-from verdet.present.document import Block, Cell, Grid, Line
+from verdet.messages import Text, Wording
+from verdet.present.document import Block, Cell, Grid, Line, Numeral
 from verdet.present.views import summaries
 from verdet.present.views.cells import Gaps
 from verdet.results.table import Row, Table
 
 
+def _with_all_digits(cell: Cell) -> Cell:
+    """In a paper's column, 86.00% stands beside 85.38%."""
+    if isinstance(cell, str) or not isinstance(first := cell[0], Numeral) or not first.endswith("%"):
+        return cell
+    whole, _, places = first.removesuffix("%").partition(".")
+    places += "0" * (Wording.current().digits - len((whole + places).lstrip("0") or "0"))
+    padded = Numeral(f"{whole}.{places}%" if places else first, first.value, is_rate=True)
+    padded.beside = first.beside
+    return padded, cell[1]
+
+
 def _cell(row: Row | None, typed: str, gaps: Gaps) -> Cell:
     if row is None:
         return gaps.gap(Text("There is no file for it."))
-    cell = gaps.cell(row.metrics[typed], rate=metric_named(typed).is_rate)
+    cell = _with_all_digits(gaps.cell(row.metrics[typed], rate=metric_named(typed).is_rate))
     return summaries.marked(cell, "best" if typed in row.best else "tied" if typed in row.tied else None)
 
 

@@ -9,6 +9,7 @@ from verdet.analysis.metrics import METRICS, asked_metrics
 from verdet.analysis.metrics.spoofing import SpeakerSystem
 from verdet.arrays import Floats
 from verdet.curve import Curve, Rule
+from verdet.io.spelling import plain_label
 from verdet.messages import InputError, Text
 from verdet.messages.calls import unsuggested
 from verdet.options import Options
@@ -31,7 +32,7 @@ def _attack_levels(trials: Trials) -> dict[str | None, Floats]:
             and attacks.table.frame[column].n_unique() <= _MOST_TYPES
         ):
             codes, names = attacks.table.groups([column], any_case=True)
-            levels |= {name: attacks.score[codes == code] for code, name in enumerate(names)}
+            levels |= {plain_label(name): attacks.score[codes == code] for code, name in enumerate(names)}
     return levels
 
 

@@ -38,7 +38,11 @@ def _matches(pattern: str) -> Cells:
     found = {path: match.groupdict() for path in paths if (match := re.fullmatch(expression, path))}
     if not found:
         raise InputError(
-            Text("No file matches {pattern:q}: verdet looked for {wanted:q}.", pattern=pattern, wanted=wanted)
+            Text(
+                "No file matches {pattern:q}: verdet looked for {wanted:q}. The fields are {{system}} and {{set}}.",
+                pattern=pattern,
+                wanted=wanted,
+            )
         )
     if len(found) > _MOST_FILES:
         raise InputError(
@@ -53,12 +57,17 @@ def _matches(pattern: str) -> Cells:
 
 
 def _is_pattern(given: Any) -> bool:
-    return is_path(given) and bool(_FIELD.search(str(given)) or "*" in str(given)) and not Path(given).exists()
+    return is_path(given) and bool(re.search(r"\{\w*\}|\*", str(given))) and not Path(given).exists()
+
+
+def is_document(given: Any) -> bool:
+    """As ``Result.to_dict`` gives it."""
+    return isinstance(given, Mapping) and "schema_version" in given
 
 
 def _are_sets(given: Any) -> bool:
     """A dict whose values are columns is one table of scores."""
-    return isinstance(given, Mapping) and not any(map(is_column, given.values()))
+    return isinstance(given, Mapping) and not is_document(given) and not any(map(is_column, given.values()))
 
 
 def cells_of(given: Any) -> Cells:
