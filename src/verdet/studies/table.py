@@ -71,6 +71,10 @@ def table(
     -------
     Table
 
+    References
+    ----------
+    S. Holm, "A simple sequentially rejective multiple test procedure", Scandinavian Journal of Statistics 6 (1979).
+
     Examples
     --------
     >>> old, new = ({"score": scores, "label": [1, 1, 0, 0]} for scores in ([2, 4, 3, 1], [3, 4, 2, 1]))
