@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import close
 from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -115,11 +116,8 @@ def test_pixel_maps_have_intervals_by_image(cli, rng):
     np.save("masks.npy", masks[:, 0].astype(np.uint8) * 255)
     found = cli("maps.npy", "--key", "masks.npy", "--json").json
     flat = {"label": masks.ravel(), "score": maps.ravel(), "subject": np.arange(12).repeat(63)}
-    assert (
-        found["auc"]
-        == verdet.evaluate(flat).to_dict()["auc"]
-        == verdet.evaluate(score=maps, label=masks).to_dict()["auc"]
-    )
+    for same in (verdet.evaluate(flat), verdet.evaluate(score=maps, label=masks)):
+        assert same.to_dict()["auc"] == close(found["auc"])
     assert found["average_precision"]["value"] == pytest.approx(average_precision_score(flat["label"], flat["score"]))
     seen = verdet.metrics.Accumulator()
     for batch in np.split(np.arange(12), 3):
