@@ -158,7 +158,7 @@ def thresholds():
     def scenarios(seed):
         return cached(
             f"scenarios-{seed}.csv",
-            lambda: trials(MANY, 5000, seed=seed).with_columns(examined=pl.int_range(pl.len()) % 20),
+            lambda: trials(MANY, 5000, seed=seed).with_columns(scene=pl.int_range(pl.len()) % 20),
         )
 
     for work, make, more in (
