@@ -10,6 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from verdet.analysis.scored.in_memory import InMemory
+from verdet.arrays import run_starts
 from verdet.findings.causes import categories
 from verdet.findings.causes.breakdown import Breakdown
 from verdet.findings.causes.columns import Categories, sort_columns
@@ -42,8 +43,15 @@ def _sample(trials: Trials, seed: int) -> Trials:
     sizes = [int(np.count_nonzero(trials.kinds == kind)) for kind in (IMPOSTOR, GENUINE)]
     if max(sizes) > MOST_EXAMINED:
         cutoffs = np.array([min(MOST_EXAMINED / max(size, 1), 1) * 2**32 for size in sizes] + [0])
-        hashes = row_hashes([trials.score, trials.kinds, *map(_as_numbers, trials.frame)], seed)
-        keep = hashes >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
+        columns = [trials.table.frame[name] for name in trials.table.columns]
+        named = trials.subjects.sides if trials.subjects and trials.subjects.names is not None else []
+        known = [trials.score, trials.kinds, *named]
+        # Text is slow to hash, and needed only where rows that are otherwise alike would be drawn in clumps.
+        for some in ([cells for cells in columns if cells.dtype.is_numeric()], columns):
+            hashes = row_hashes([*known, *map(_as_numbers, some)], seed)
+            keep = hashes >> np.uint64(32) < cutoffs.astype(np.uint64)[trials.kinds]
+            if len(run_starts(np.sort(hashes[keep]))) > 0.9 * np.count_nonzero(keep) > 0:
+                break
     return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
 
 
