@@ -220,15 +220,7 @@ def find_layout(rows: Sequence[Row], name: str, hints: Hints, *, row_names: bool
     if hints.columns is not None:
         given = [str(column) for column in split_commas(hints.columns)]
         if not needed <= len(given) <= width:
-            raise InputError(
-                Text(
-                    "{option} names {given:column|columns}, but {file} has {width:n}.",
-                    option=flag(hints.columns_option),
-                    given=len(given),
-                    file=name,
-                    width=needed,
-                )
-            )
+            raise wrong_column_count(name, hints, len(given), needed)
         header = given = given + [""] * (width - len(given))
     return Layout(distinct_names(given), header, first, needed)
 
@@ -276,3 +268,15 @@ def distinct_names(names: Sequence[str]) -> list[str]:
             name = f"{name} ({position})"
         taken[name] = None
     return list(taken)
+
+
+def wrong_column_count(name: str, hints: Hints, given: int, width: int) -> InputError:
+    return InputError(
+        Text(
+            "{option} names {given:column|columns}, but {file} has {width:n}.",
+            option=flag(hints.columns_option),
+            given=given,
+            file=name,
+            width=width,
+        )
+    )

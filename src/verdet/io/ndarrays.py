@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from verdet import limits
 from verdet.arrays import as_array, refuse_two_columns, require_one_shape
-from verdet.io.header import Hints
+from verdet.io.header import Hints, wrong_column_count
 from verdet.io.spelling import plain_name
 from verdet.io.table import ROW, Table
 from verdet.messages import InputError, Text, shell_line
-from verdet.options.values import flag, split_commas
+from verdet.options.values import split_commas
 
 Arrays = dict[str, NDArray[Any]]
 UNNAMED = "column_1"
@@ -203,15 +203,7 @@ def _as_columns(array: NDArray[Any], name: str, hints: Hints) -> Table:
     """A table that was saved as one array."""
     names = [f"column_{number + 1}" for number in range(array.shape[1])]
     if hints.columns is not None and len(names := list(map(str, split_commas(hints.columns)))) != array.shape[1]:
-        raise InputError(
-            Text(
-                "{option} names {given:column|columns}, but {file} has {width:n}.",
-                option=flag(hints.columns_option),
-                given=len(names),
-                file=name,
-                width=array.shape[1],
-            )
-        )
+        raise wrong_column_count(name, hints, len(names), array.shape[1])
     limits.check_columns(name, len(names))
     table = Table.of_frame(pl.DataFrame([_column(c, name).alias(n) for n, c in zip(names, array.T, strict=True)]), name)
     return table if hints.columns is not None else replace(table, header=None)

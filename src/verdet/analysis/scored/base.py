@@ -290,15 +290,12 @@ class ScoredTrials(ABC):
         """``against_attacks`` for each type."""
         return []
 
-    def _eer_of(self, contest: Estimator) -> Eer:
+    def eer(self) -> Eer:
         """Its point has this set's own counts, whatever stood in for a class."""
-        eer = contest.eer(self.options.eer_method)
-        if contest is self.estimator or eer.point.threshold is None:
+        eer = self.contest.eer(self.options.eer_method)
+        if self.contest is self.estimator or eer.point.threshold is None:
             return replace(eer, point=self._completed(eer.point))
         return replace(eer, point=self.at_threshold(eer.point.threshold))
-
-    def eer(self) -> Eer:
-        return self._eer_of(self.contest)
 
     def attack_eer(self, kind: str | None = None) -> Eer | None:
         contest = self.against_attacks(kind)

@@ -9,6 +9,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from verdet.analysis.thresholds.picking import Picked
+from verdet.analysis.thresholds.verdicts import LIMIT_KEYWORDS
 from verdet.findings.leaks.scores import choose_witnesses
 from verdet.messages import InputError, Text
 from verdet.options import Options
@@ -34,18 +35,17 @@ def with_the_aims_of(policy: Policy, options: Options, given: Container[str]) ->
 
     What is ``given`` stays. Where every limit is given anew, nothing is taken over.
     """
-    keywords = {"far": "max_far", "frr": "max_frr", "attack": "max_attack_rate"}
-    aims: dict[str, Any] = {keywords[rate]: at for rate, at in policy.limits.items() if rate not in options.limits}
-    if options.limits and not aims:
+    limits = {LIMIT_KEYWORDS[rate][0]: at for rate, at in policy.limits.items() if rate not in options.limits}
+    if options.limits and not limits:
         return options
     scenarios, origin = policy.scenarios, policy.origin
     # A policy does not hold the costs that it was picked by.
-    aims |= {"basis": origin.basis, "pick": None if origin.pick == "cost" else origin.pick}
+    aims: dict[str, Any] = {"basis": origin.basis, "pick": None if origin.pick == "cost" else origin.pick}
     if scenarios is not None and "threshold_by" not in given:
         aims |= {"traffic": scenarios.traffic, "impostor_traffic": scenarios.impostor_traffic}
         aims["budget"] = scenarios.budget if policy.limits else None
         aims["by" if policy.threshold is not None else "threshold_by"] = tuple(scenarios.columns)
-    return options.replace(**{key: aim for key, aim in aims.items() if key not in given or key in keywords.values()})
+    return options.replace(**limits, **{key: aim for key, aim in aims.items() if key not in given})
 
 
 def make_policy(picked: Picked, fixed: float | Scenarios, dev: Point, run: Run, lender: Policy | None) -> Policy:

@@ -25,7 +25,8 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 Doubt = Literal["independence-unknown", "interval-assumes-independence"]
 Reason = Literal["limit-broken", "too-little-data"] | Doubt
 EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
-_KEYWORDS = {"far": ("max_far", "max_fpr"), "frr": ("max_frr", "max_fnr"), "attack": ("max_attack_rate",) * 2}
+LIMIT_KEYWORDS = {"far": ("max_far", "max_fpr"), "frr": ("max_frr", "max_fnr"), "attack": ("max_attack_rate",) * 2}
+"""For each limited rate, its keyword in biometric terms and in the others."""
 _WORST_FIRST = ("fail", "inconclusive", "pass", None)
 
 
@@ -151,7 +152,7 @@ def limits_with(given: dict[str, float], policy: Policy | None) -> dict[str, flo
     stored: dict[str, float] = dict(policy.limits.items()) if policy else {}
     for name, limit in given.items():
         if stored.get(name, limit) != limit:
-            raise contradiction(_KEYWORDS[name][Wording.current().terms != "biometric"], limit, stored[name])
+            raise contradiction(LIMIT_KEYWORDS[name][Wording.current().terms != "biometric"], limit, stored[name])
     return stored | given
 
 
