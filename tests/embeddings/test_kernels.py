@@ -43,7 +43,7 @@ def test_the_screening_margin_holds(rng):
     # Every component rounds the same way, which is the worst case.
     worst = np.full((1, 256), (1 + 2**-8 - 2**-20) / 16.1, np.float32)
     vectors = np.concatenate([worst, rng.normal(0, 0.05, (200, 256)).astype(np.float32)])
-    kernel = kernels.TorchKernel(vectors, False, "cpu", True)
+    kernel = kernels.TorchKernel(kernels.Side(vectors, (vectors**2).sum(1)), False, "cpu", True)
     half = torch.from_numpy(vectors / kernel.longest).bfloat16()
     assert np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max() <= kernel.margin
 

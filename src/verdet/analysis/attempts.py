@@ -14,7 +14,7 @@ from verdet.arrays import Floats, Integers
 from verdet.curve import Curve, Rule
 from verdet.options.values import flag
 from verdet.policy import Policy
-from verdet.policy.steps import AttemptRule
+from verdet.policy.attempt_steps import AttemptRule
 from verdet.results.records import ByClass, Record
 from verdet.trials import GENUINE, IMPOSTOR
 

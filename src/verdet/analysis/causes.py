@@ -61,7 +61,7 @@ def _examine(scored: InMemory, threshold: float | None, far: float | None) -> tu
     if steps.gate is not None and not np.isnan(sample.score).all():
         # What the gate stopped needs no explaining.
         sample = sample.take((~np.isnan(sample.score)).nonzero()[0])
-    used = sample.roles.taken | ({steps.attempts.attempt, steps.attempts.frame} if steps.attempts else set())
+    used = sample.roles.taken | set(steps.frame_columns)
     columns, skipped = sort_columns(sample.table, used)
     examined = Examined(sample, scored.rule, columns, threshold, far, seed)
     return examined, skipped | drop_echoes(examined)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ from verdet.findings import rows, subjects
 from verdet.io.table import Table
 from verdet.messages import Finding, InputError, Text
 from verdet.options import Options
+from verdet.policy import Steps
 from verdet.results.records import Record
 from verdet.uncertainty import Estimate, Estimator, Evidence, Method, Point, Rate
 
@@ -63,6 +65,8 @@ class Probes:
     """A row for each probe."""
     rule: Rule
     findings: list[Finding] = field(default_factory=list)
+    steps: Steps | None = None
+    distractors: int = 0
 
     @property
     def unscored(self) -> Mask:
@@ -117,7 +121,9 @@ def search_groups(probes: Probes, among: Mask, points: list[SearchPoint], option
     for wanted in options.by:
         if probes.table is None:
             raise InputError(Text("A matrix has no columns to group by. Add them with --metadata."))
-        column = probes.table.find(wanted, "by")
+        # Among embeddings, the table is the probes' own, and its columns have no side in their names.
+        column = probes.table.match(wanted) or probes.table.match(re.sub("^probe_", "", str(wanted)))
+        column = column or probes.table.match(f"probe_{wanted}") or probes.table.find(wanted, "by")
         codes, names = probes.table.groups([column])
         for code, name in enumerate(names):
             part = SearchRates(probes, among & (codes == code), options)

@@ -15,7 +15,7 @@ from verdet.version import VERSION
 
 QUESTION = "Is this system good enough to ship, and at which threshold?"
 _FILE = str | Path  # It is kept as typed. ``Path`` is what makes the shell complete file names.
-_TYPES: dict[str, Any] = {"flag": bool, "number": float, "whole": int, "file": _FILE, "files": _FILE}
+_TYPES: dict[str, Any] = {"flag": bool, "number": float, "whole": int, "file": _FILE, "files": _FILE, "vectors": _FILE}
 
 
 class DemoOptions(TypedDict, total=False):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from verdet import progress
-from verdet.io.files import EXPORT, POLICY, REPORT, TABLE, check_folder, check_writable
+from verdet.io.files import EXPORT, POLICY, REPORT, TABLE, TRIAL_LIST, check_folder, check_writable
 from verdet.keywords.kinds import RARE, Default, Flag, Needs, Output, PlotFormat, declared
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Options
@@ -78,7 +78,11 @@ def showing_progress() -> Iterator[None]:
 
 def _refuse_bad_outputs(output: Options, inputs: Sequence[str], options: dict[str, Any]) -> None:
     files = []
-    of_the_study = (options.get("save"), POLICY), (options.get("export"), EXPORT)
+    of_the_study = (
+        (options.get("save"), POLICY),
+        (options.get("export"), EXPORT),
+        (options.get("save_scores"), TRIAL_LIST),
+    )
     for path, suffixes in ((output.report, REPORT), (output.curve, TABLE), *of_the_study):
         if path is not None:
             check_writable(path, suffixes, inputs)
@@ -116,12 +120,12 @@ def deliver(study: Callable[..., "Result"], sources: Sequence[Any], typed: dict[
     """Run a study and send its result where it was asked for. Returns the exit status."""
     output = Options.parse(Written, {key: value for key, value in typed.items() if key in declared(Written)})
     options = {key: value for key, value in typed.items() if key not in declared(Written)}
-    named = [*sources, *(value for key, value in options.items() if key not in ("save", "export"))]
+    named = [*sources, *(value for key, value in options.items() if key not in ("save", "export", "save_scores"))]
     inputs = [name for value in named for name in as_tuple(value) if isinstance(name, str)]
     _refuse_bad_outputs(output, inputs, options)
     with showing_progress():
         result = study(*sources, **options)
-        written = [*filter(None, [options.get("export")]), *_write_files(result, output)]
+        written = [*filter(None, map(options.get, ("save_scores", "export"))), *_write_files(result, output)]
     if output.json:
         sys.stdout.flush()
         sys.stdout.buffer.write(result.to_json().encode() + b"\n")

@@ -129,6 +129,8 @@ def _carry_out(typed: Typed) -> int:
     files = typed.inputs[0] if typed.inputs else None
     if isinstance(files, list) and "samples" not in typed.options:
         prefetch(files[0])
+    elif "embeddings" in typed.options and "key" in typed.options:
+        prefetch(typed.options["key"])
     study = getattr(verdet, "choose_threshold" if typed.name == "threshold" else typed.name)
     return deliver(study, typed.inputs, typed.options)
 

@@ -15,16 +15,20 @@ import polars as pl
 from verdet import limits
 from verdet.arrays import Floats, Integers, Mask
 from verdet.curve import ClassTrials
-from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings, prepared_vectors
-from verdet.embeddings.kernels import Kernel, TorchKernel, check_device
+from verdet.embeddings.backend import require_width, unusable_vectors
+from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings
+from verdet.embeddings.kernels import Kernel, Side, TorchKernel, check_device
+from verdet.embeddings.listed import listed_trials
+from verdet.embeddings.reading import read_samples, with_roles
 from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
 from verdet.io.coding import encode
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
-from verdet.io.vectors import load_vectors, mixed_dimensions
+from verdet.io.vectors import load_vectors
 from verdet.limits import NeedsMemory, needs_memory, refuse_unless_it_fits
 from verdet.messages import InputError, Text
 from verdet.options import Options
+from verdet.options.values import refuse
 from verdet.streaming.running import check_scheduler
 from verdet.streaming.source import StreamedSource
 from verdet.trials import Trials
@@ -49,12 +53,12 @@ class AllPairs(StreamedSource):
         self.embeddings, self.reader, self.subject_names = embeddings, tiles, subject_names
         self.name, self.sources, self.scheduler = embeddings.name, embeddings.sources, options.scheduler
         self.tail, self.uses_threads = (None if options.tail is None else float(options.tail), options.device is None)
-        self.usable: Mask = ~np.isnan(tiles.kernel.vectors[:, 0])
+        self.usable: Mask = ~np.isnan(tiles.kernel.samples.squares)
         roles = (np.arange(len(tiles.owners)) >= (tiles.references or len(tiles.owners))).astype(np.int32)
         self.selection = Selection(
             roles, np.array([[True]] if tiles.one_set else [[False, True], [False, False]]), tiles.owners, tiles.one_set
         )
-        self.left_out, self.given, self.metric = {}, embeddings.given, options.metric
+        self.left_out, self.given, self.metric = dict(embeddings.left_out), embeddings.given, options.metric
 
     def narrowed(self, selection: Selection) -> AllPairs:
         other = copy.copy(self)
@@ -122,7 +126,10 @@ class AllPairs(StreamedSource):
         selection, _ = self._kinds([], self.usable)
         sound = np.bincount(selection.classes, self.usable) > 0
         other = self.narrowed(replace(selection, allowed=selection.allowed & sound & sound[:, None]))
-        other.left_out = {"genuine": int(np.isnan(self.genuine().levels).sum()), "impostor": self.impostors()[1]}
+        other.left_out = self.left_out | {
+            "genuine": int(np.isnan(self.genuine().levels).sum()),
+            "impostor": self.impostors()[1],
+        }
         return other
 
     def split(self, columns: Sequence[str]) -> dict[str, StreamedSource]:
@@ -166,17 +173,22 @@ class AllPairs(StreamedSource):
         return self.embeddings.digest(len(self.genuine().levels) + self.impostors()[0])
 
     def described(self) -> dict[str, Any]:
-        embeddings = self.embeddings
-        return {"score": [self.metric], "subject": embeddings.subject_column, "filtered": embeddings.pairs_left_out}
+        return self.embeddings.described()
 
     def in_memory(self, need: NeedsMemory) -> Trials:
         return _if_they_fit(self.embeddings, need)
+
+    def has_the_pairs_of(self, other: StreamedSource) -> bool:
+        if not isinstance(other, AllPairs) or "genuine" in self.left_out | other.left_out:
+            return False
+        ours, theirs = self.embeddings, other.embeddings
+        return ours.references == theirs.references and ours.table.frame.drop(ROW).equals(theirs.table.frame.drop(ROW))
 
     def reading(self) -> StoredReading:
         return self.embeddings.stored_reading()
 
 
-def _tiles(embeddings: Embeddings, vectors: Floats, owners: Integers, references: int | None) -> Tiles:
+def _tiles(embeddings: Embeddings, samples: Side, owners: Integers, references: int | None) -> Tiles:
     options, euclidean = embeddings.options, embeddings.kernel.euclidean
     if np.bincount(owners).max() > MAX_SAMPLES_OF_SUBJECT:
         raise InputError(
@@ -186,38 +198,37 @@ def _tiles(embeddings: Embeddings, vectors: Floats, owners: Integers, references
             )
         )
     kernel = (
-        Kernel(vectors, euclidean)
+        Kernel(samples, euclidean)
         if options.device is None
-        else TorchKernel(vectors, euclidean, options.device, options.tail is not None)
+        else TorchKernel(samples, euclidean, options.device, options.tail is not None)
     )
     return Tiles(kernel, owners, references)
 
 
-def _distractors(embeddings: Embeddings) -> tuple[AllPairs, Source]:
+def _distractors(embeddings: Embeddings) -> tuple[AllPairs, tuple[Source, ...]]:
     """Every probe against every outside vector, each of which counts as a subject of its own."""
-    outside, source = load_vectors(embeddings.options.distractors, "distractors")
-    if outside.shape[1] != embeddings.vectors.shape[1]:
-        raise mixed_dimensions(f"{embeddings.name}, {source.name}", [embeddings.vectors.shape[1], outside.shape[1]])
-    outside = prepared_vectors(outside, np.arange(len(outside)), embeddings.options.metric, embeddings.centre)
-    if np.isnan(outside[:, 0]).any():
-        raise InputError(Text("{file} has vectors that are zero or not finite. Remove them.", file=source.name))
+    stored, scoring = load_vectors(embeddings.options.distractors, "distractors"), embeddings.scoring
+    require_width(stored, embeddings.name, scoring.width)
+    count, people = len(stored.matrix), len(embeddings.subject_names)
+    outside = scoring.side(scoring.reader(stored), np.arange(count))
+    if np.isnan(outside.squares).any():
+        raise unusable_vectors(stored.name)
     probes = np.arange(embeddings.references or 0, len(embeddings.owners))
     probes = probes[~embeddings.failed[probes] | (embeddings.options.missing != "drop")]
-    people = len(embeddings.subject_names)
-    owners = np.concatenate([people + np.arange(len(outside), dtype=np.int32), embeddings.owners[probes]])
-    tiles = _tiles(embeddings, np.concatenate([outside, embeddings.vectors[probes]]), owners, len(outside))
-    pairs = AllPairs(embeddings, tiles, embeddings.subject_names.extend_constant("", len(outside)))
+    owners = np.concatenate([people + np.arange(count, dtype=np.int32), embeddings.owners[probes]])
+    tiles = _tiles(embeddings, outside.followed_by(embeddings.kernel.samples.take(probes)), owners, count)
+    pairs = AllPairs(embeddings, tiles, embeddings.subject_names.extend_constant("", count))
     pairs.tail = None
-    return pairs, source
+    return pairs, stored.sources
 
 
 def _all_tiles(embeddings: Embeddings) -> Tiles:
-    return _tiles(embeddings, embeddings.vectors, embeddings.owners, embeddings.references)
+    return _tiles(embeddings, embeddings.kernel.samples, embeddings.owners, embeddings.references)
 
 
 def _all_in_memory(embeddings: Embeddings) -> Trials:
     tiles = _all_tiles(embeddings)
-    trials = embeddings.as_trials(*joined_pairs([tiles.genuine, tiles.impostors()]))
+    trials = embeddings.as_trials(embeddings.pair_table(*joined_pairs([tiles.genuine, tiles.impostors()])))
     trials.vector_digest = embeddings.digest(len(trials))
     return trials
 
@@ -231,31 +242,34 @@ def _streamed(embeddings: Embeddings) -> AllPairs:
 
 def _with_distractors(data: Pairs, embeddings: Embeddings) -> Pairs:
     if embeddings.options.distractors is not None:
-        data.distractors, source = _distractors(embeddings)
-        data.add_source(source)
+        data.distractors, sources = _distractors(embeddings)
+        for source in sources:
+            data.add_source(source)
     return data
 
 
-def _if_they_fit(embeddings: Embeddings, need: NeedsMemory) -> Trials:
+def refuse_too_many(embeddings: Embeddings, pairs: int, need: NeedsMemory) -> None:
     per_pair = _STUDY_BYTES_PER_PAIR + _BYTES_PER_COLUMN * len(embeddings.table.columns)
-    refuse_unless_it_fits(need, embeddings.options, per_pair * embeddings.pair_count)
+    refuse_unless_it_fits(need, embeddings.options, per_pair * pairs)
+
+
+def _if_they_fit(embeddings: Embeddings, need: NeedsMemory) -> Trials:
+    refuse_too_many(embeddings, embeddings.pair_count, need)
     return _with_distractors(_all_in_memory(embeddings), embeddings)
 
 
 def read_embeddings(given: Any, options: Options, remembered: Remembered | None) -> Trials | AllPairs:
     """A few pairs become ordinary trials, and more are counted in blocks."""
+    asks_for_blocks = options.given().keys() & {"tail", "device", "scheduler"}
+    if options.key is not None:
+        refuse(asks_for_blocks, Text("the trials of a --key are all scored in memory."))
     if options.device is not None:
         check_device(options.device)
     check_scheduler(options.scheduler)
-    embeddings = Embeddings(given, options, remembered)
-    asks_for_blocks = any(value is not None for value in (options.tail, options.device, options.scheduler))
+    read = read_samples(given, options, remembered)
     if options.key is not None:
-        listed = embeddings.listed_pairs()
-        if asks_for_blocks or listed is None:
-            raise InputError(
-                Text("With embeddings, a --key needs labels, and takes no --tail, --device or --scheduler.")
-            )
-        return _with_distractors(embeddings.as_trials(embeddings.kernel.pair_scores(*listed), *listed), embeddings)
+        return _with_distractors(*listed_trials(read))
+    embeddings = Embeddings(read._replace(samples=with_roles(read.samples, read.options)))
     if not asks_for_blocks and embeddings.pair_count <= (options.block_size or PAIRS_IN_MEMORY):
         return _with_distractors(_all_in_memory(embeddings), embeddings)
     try:

@@ -127,6 +127,14 @@ def guessed_encodings(sources: Iterable[Source]) -> Iterator[Finding]:
             yield Finding("guessed-encoding", "note", message, advice, details={"encoding": encoding})
 
 
+def unlisted_vectors(left_out: Mapping[str, int]) -> Iterator[Finding]:
+    if count := left_out.get("unlisted"):
+        message = Text("Left out {n:vector|vectors} that the sample table does not list.", n=count)
+        yield Finding(
+            "unlisted-vectors", "note", message, Text("To use them, add their rows."), None, {"vectors": count}
+        )
+
+
 def other_subsets(left_out: Mapping[str, int]) -> Iterator[Finding]:
     if rows := left_out.get("other_subsets"):
         message = Text("Used the subset 'eval', as the official figures do, and left out {n:row|rows}.", n=rows)
@@ -140,6 +148,7 @@ def row_findings(trials: Trials, *, frames: bool) -> Iterator[Finding]:
     yield from missing_scores(trials.left_out, *kept)
     yield from self_comparisons(trials.left_out)
     yield from other_subsets(trials.left_out)
+    yield from unlisted_vectors(trials.left_out)
     yield from contradicted_labels(trials)
     yield from similar_ids(trials)
     if not frames:

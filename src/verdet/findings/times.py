@@ -1,11 +1,13 @@
 """Findings about rows that follow one another in time."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from verdet.curve import Rule
+from verdet.io.spelling import plain_name
 from verdet.messages import Finding, InputError, Text
 from verdet.trials import Trials
 from verdet.trials.times import LEAST_BLOCKS, TimeBlocks, likeness_in_time, read_times
@@ -13,6 +15,8 @@ from verdet.trials.vocabulary import speaks_of_time
 
 _MOST_EXAMINED = 100_000
 _MOST_COLUMNS = 3
+_VIDEO = re.compile("(video|vid|clip|attempt|视频)(id|name|path|file|编号|名|名称)?")
+_FRAME = re.compile("(frame|帧)(id|idx|index|no|num|number|name|path|号|序号|编号)?")
 
 
 def _blocks_used(blocks: TimeBlocks, trials: Trials) -> Finding:
@@ -89,4 +93,28 @@ def overlapping_times(ours: TimeBlocks | None, theirs: TimeBlocks | None, column
             Text("The dev and the test data are from overlapping periods, and neighbours in time score alike."),
             Text("Test on a later period: verdet split --time makes such sets."),
             column,
+        )
+
+
+def unpooled_frames(trials: Trials) -> Iterator[Finding]:
+    table = trials.table
+    video, frame = (
+        next((column for column in table.columns if names.fullmatch(plain_name(column))), None)
+        for names in (_VIDEO, _FRAME)
+    )
+    if video is not None and frame is not None and table.frame[video].head(_MOST_EXAMINED).is_duplicated().any():
+        yield Finding(
+            "frame-level",
+            "warning",
+            Text(
+                "{video:q} and {frame:q} show that the rows are frames of videos, but each is counted as a trial.",
+                video=video,
+                frame=frame,
+            ),
+            Text(
+                "For one decision on each video, give --attempt {video:q} with --pool mean, or with --frame and "
+                "--min-matches.",
+                video=video,
+            ),
+            video,
         )

@@ -15,6 +15,7 @@ from verdet.parallel import block_by_block, in_threads
 Hashes = NDArray[np.uint64]
 # pandas writes the id 7 as 7.0 once its column has a gap.
 WHOLE_FLOAT = r"^(-?\d+)\.0$"
+WHOLE_ID = r"^(0|[1-9][0-9]{0,8})$"
 MOST_EXACT = 2**53
 _SAMPLE = 500_000
 # What a spreadsheet makes of a long id.
@@ -121,6 +122,15 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
         offset += len(found)
     final, names = _in_order_of_name(as_text(pl.concat(columns, rechunk=False).gather(example)))
     return [recoded(final, found) for found in codes], names
+
+
+def rows_among(known: pl.Series, wanted: pl.Series) -> Integers:
+    """For each wanted id its row among the known ones, or -1."""
+    (own, others), names = encode(known, wanted)
+    rows = np.full(len(names) + 1, -1)
+    rows[own] = np.arange(len(own))
+    rows[-1] = -1  # A blank.
+    return rows[others]
 
 
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:

@@ -77,7 +77,7 @@ def load_table(given: Any, hints: Hints, name: str = "table", *, allow_empty: bo
             with naming_faults(name):
                 table = in_memory(array_table({UNNAMED: own_array(given)}, name, hints))
         else:
-            table = in_memory(_with_own_names(_frame(given, name), name, hints))
+            table = in_memory(_with_own_names(as_frame(given, name), name, hints))
     if not len(table) and not allow_empty:
         raise InputError(Text("{file} has no rows of data.", file=table.name))
     return table
@@ -122,7 +122,9 @@ def _parse_text(data: bytes, name: str, hints: Hints) -> Table:
     start = b"".join(data[:1000].split())
     if start.startswith((b'{"', b'[{"')):
         with naming_faults(name):
-            return _with_own_names(_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name, hints)
+            return _with_own_names(as_frame(read_json(data, name, is_array=start.startswith(b"[")), name), name, hints)
+    if hints.own_layout is not None and (table := hints.own_layout(data, name)) is not None:
+        return table
     return read_delimited(data, name, hints)
 
 
@@ -144,7 +146,7 @@ def naming_faults(name: str) -> Iterator[None]:
         raise cannot_read(name, error) from None
 
 
-def _frame(given: Any, name: str) -> pl.DataFrame:
+def as_frame(given: Any, name: str) -> pl.DataFrame:
     if not (isinstance(given, Mapping | pl.LazyFrame) or hasattr(given, "columns")):
         raise InputError(
             Text("Expected a file name, a data frame or a dict of columns; got {kind:q}.", kind=type(given).__name__)

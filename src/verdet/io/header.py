@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -45,6 +45,10 @@ class Hints:
     markers: tuple[str, ...] = ()
     """What stands for no number."""
     kind: Literal["table", "headed", "matrix"] = "table"
+    has_whole_ids: bool = False
+    """Whether every id that the file may name is a plain whole number, so that such columns need not stay text."""
+    own_layout: Callable[[bytes, str], Any] | None = None
+    """From the text and the file's name to a table, if the rows are of a known kind that differ in length."""
 
     def knows(self, cell: str) -> bool:
         name = plain_name(cell)

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -84,11 +85,10 @@ def _npz_arrays(data: bytes, name: str) -> Arrays:
         limits.check_archive(name, len(data), archive)
         arrays = {}
         for member in archive.namelist():
-            with archive.open(member) as stream:
-                if b"'|O'" in stream.read(4096).partition(b"\n")[0]:
-                    raise _pickled(name, "x = np.load(f, allow_pickle=True)")
-                stream.seek(0)
-                arrays[member.removesuffix(".npy")] = np.lib.format.read_array(stream)
+            stored = archive.read(member)
+            if b"'|O'" in stored[:4096].partition(b"\n")[0]:
+                raise _pickled(name, "x = np.load(f, allow_pickle=True)")
+            arrays[member.removesuffix(".npy")] = npy_array(stored)
     return arrays
 
 
@@ -123,17 +123,24 @@ def _matlab_arrays(data: bytes, name: str) -> Arrays:
     return dict(_variables(loadmat(io.BytesIO(data), simplify_cells=True)))
 
 
-def _npy_array(data: bytes) -> NDArray[Any]:
+@lru_cache(16)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, Any]:
+    """Kept, since parsing it takes far longer than reading one vector."""
+    stream, npy = io.BytesIO(header), np.lib.format
+    return (npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0)(stream)
+
+
+def npy_array(data: bytes) -> NDArray[Any]:
     """A view of the bytes, where ``np.load`` would copy them."""
-    stream, npy = io.BytesIO(data), np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, is_fortran, kind = read_header(stream)
-    return np.frombuffer(data, kind, math.prod(shape), stream.tell()).reshape(shape, order="F" if is_fortran else "C")
+    length = data[8:10] if data[6:7] == b"\x01" else data[8:12]
+    start = 8 + len(length) + int.from_bytes(length, "little")
+    shape, is_fortran, kind = _npy_header(data[:start])
+    return np.frombuffer(data, kind, math.prod(shape), start).reshape(shape, order="F" if is_fortran else "C")
 
 
 def named_arrays(data: bytes, name: str) -> Arrays:
     if data.startswith(_NPY):
-        return {UNNAMED: _npy_array(data)}
+        return {UNNAMED: npy_array(data)}
     return _matlab_arrays(data, name) if data.startswith(_MATLAB) else _npz_arrays(data, name)
 
 
@@ -191,7 +198,7 @@ def _of_one_shape(arrays: Arrays, name: str, hints: Hints) -> Arrays:
     return kept if len(kept) > 1 or plain_name(leading[0]) in hints.names else {UNNAMED: kept[leading[0]]}
 
 
-def _column(array: NDArray[Any], name: str) -> pl.Series:
+def as_column(array: NDArray[Any], name: str) -> pl.Series:
     if array.dtype.kind in "cV":
         raise InputError(Text("{file} holds values of the type {kind}, not real numbers.", file=name, kind=array.dtype))
     if array.dtype.kind in "biuf":
@@ -205,7 +212,9 @@ def _as_columns(array: NDArray[Any], name: str, hints: Hints) -> Table:
     if hints.columns is not None and len(names := list(map(str, split_commas(hints.columns)))) != array.shape[1]:
         raise wrong_column_count(name, hints, len(names), array.shape[1])
     limits.check_columns(name, len(names))
-    table = Table.of_frame(pl.DataFrame([_column(c, name).alias(n) for n, c in zip(names, array.T, strict=True)]), name)
+    table = Table.of_frame(
+        pl.DataFrame([as_column(c, name).alias(n) for n, c in zip(names, array.T, strict=True)]), name
+    )
     return table if hints.columns is not None else replace(table, header=None)
 
 
@@ -226,7 +235,7 @@ def array_table(arrays: Arrays, name: str, hints: Hints) -> Table:
     shape = require_one_shape({key: own.shape for key, own in arrays.items()})
     if len(shape) > 2:  # Polars would pack masks into bits, and unpack them again for NumPy.
         arrays = {key: own.view(np.uint8) if own.dtype == bool else own for key, own in arrays.items()}
-    frame = pl.DataFrame([_column(own, name).alias(key) for key, own in arrays.items()])
+    frame = pl.DataFrame([as_column(own, name).alias(key) for key, own in arrays.items()])
     if len(shape) > 2:
         # The "row" of a pixel is its map. That is what an error should name, and far smaller to hold.
         numbers = np.arange(1, shape[0] + 1, dtype=np.min_scalar_type(shape[0]))

@@ -44,12 +44,12 @@ class Source:
         self.name, self._digest = name, _in_background(digest).result if in_background else digest
 
     @staticmethod
-    def of_file(path: FilePath) -> "Source":
+    def of_file(path: FilePath, *, in_background: bool = True) -> "Source":
         def digest() -> str:
             with Path(path).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
 
-        return Source(str(path), digest, in_background=True)
+        return Source(str(path), digest, in_background=in_background)
 
     @cached_property
     def sha256(self) -> str:

@@ -21,7 +21,7 @@ from verdet.parallel import in_threads
 
 def split_sheet(given: FilePath) -> tuple[FilePath, str | None]:
     """``book.xlsx#dev`` is a sheet of a workbook, and ``x.npz#dev`` an array, unless a file has that very name."""
-    named = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods|npz|mat))#([^/\\]+)", str(given), re.IGNORECASE)
+    named = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods|npz|mat|safetensors|parquet))#([^/\\]+)", str(given), re.IGNORECASE)
     return (named[1], named[2]) if named and not Path(given).exists() else (given, None)
 
 

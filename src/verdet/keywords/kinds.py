@@ -34,6 +34,7 @@ KindName = Literal[
     "costs",
     "file",
     "files",
+    "vectors",
 ]
 
 
@@ -138,8 +139,8 @@ Triple = Annotated[str | Sequence[RateLike] | None, Kind("text")]
 Output = Annotated[FilePath | None, Kind("file")]
 Table = Annotated[TableLike | None, Kind("file")]
 Scores = Annotated[TableLike | ArrayLike | None, Kind("file")]
-Matrix = Annotated[FilePath | ArrayLike | None, Kind("file")]
-Matrices = Annotated[FilePath | ArrayLike | None, Kind("file", repeats=True)]
+Matrix = Annotated[TableLike | ArrayLike | None, Kind("vectors")]
+Matrices = Annotated[TableLike | ArrayLike | None, Kind("vectors", repeats=True)]
 DataSet = Annotated[TrialsLike | Array | None, Kind("files")]
 Policy = Annotated[FilePath | PolicyLike | ResultLike | None, Kind("file")]
 

@@ -21,6 +21,7 @@ from verdet.keywords.kinds import (
     Matrix,
     Missing,
     Names,
+    Needs,
     Notes,
     Number,
     Numbers,
@@ -118,20 +119,34 @@ class Reading(Scored, TwoLists, DecisionLog, total=False):
 
 
 class Embedded(TypedDict, total=False):
-    embeddings: Annotated[Matrices, "Vectors: .npy, .npz, .safetensors or .parquet."]
-    samples: Annotated[Scores, "Table that describes the vectors row by row."]
+    embeddings: Annotated[Matrices, "Vectors: .npy, .npz, .ark, .scp, .parquet, a folder..."]
+    samples: Annotated[Scores, "Table of the vectors' ids, subjects and more."]
+    templates: Annotated[Table, "Lists the samples to pool into each template.", RARE]
+    template_weight: Annotated[Column, "Column of each sample's weight in its template.", Needs("templates"), RARE]
+    center: Annotated[Matrices, "Subtract this vector, or the mean of these.", RARE]
+    cohort: Annotated[Matrices, "Other people's vectors, for S-norm.", RARE]
+    cohort_top: Annotated[Whole, "Use each side's closest N of them: AS-norm.", Needs("cohort"), Between(2), RARE]
     metric: Annotated[Literal["cosine", "dot", "euclidean"] | None, "cosine|dot|euclidean.", Default("cosine"), RARE]
     block_size: Annotated[Whole, "Trials held in memory at a time.", RARE]
 
 
 class Streaming(Embedded, total=False):
+    interleaved: Annotated[Flag, "Vectors 2k and 2k + 1 are trial k of the key.", Needs("key"), RARE]
     tail: Annotated[Share, "Work out only the FARs up to this rate.", RARE]
     device: Annotated[Word, "cpu|cuda: multiply through PyTorch.", RARE]
     scheduler: Annotated[Any, Kind("text"), "Address of a Dask scheduler.", RARE]
 
 
-class Vectors(Streaming, total=False):
+class Outsiders(TypedDict, total=False):
     distractors: Annotated[Matrix, "Vectors of more impostors, from outside data.", RARE]
+
+
+class Vectors(Streaming, Outsiders, total=False):
+    pass
+
+
+class SavedScores(TypedDict, total=False):
+    save_scores: Annotated[Output, "Write the trials as scored: .csv, .parquet or .txt.", RARE]
 
 
 class Direction(TypedDict, total=False):
@@ -153,6 +168,7 @@ class Deciding(Direction, total=False):
     attempt: Annotated[Column, "Column that groups frames into attempts."]
     frame: Annotated[Column, "Column of frame numbers or timestamps."]
     min_matches: Annotated[Wholes, "Frames that must match; repeat to choose one."]
+    pool: Annotated[Literal["mean", "median", "max"] | None, "mean|median|max: one score for each attempt.", RARE]
     window: Annotated[Whole, "...among this many successive frames.", RARE]
     max_frames: Annotated[Whole, "Only the first M frames of an attempt count.", RARE]
     gaps: Annotated[Literal["skip", "break"] | None, "skip|break: what an unusable frame does (skip).", RARE]

@@ -22,6 +22,7 @@ from verdet.keywords.kinds import (
     Rate,
     RateLike,
     Rates,
+    Scores,
     Share,
     Table,
     Whole,
@@ -31,7 +32,6 @@ from verdet.keywords.shared import (
     Comparisons,
     Deciding,
     DecisionLog,
-    Direction,
     Embedded,
     Estimating,
     Grouping,
@@ -39,11 +39,13 @@ from verdet.keywords.shared import (
     Limits,
     Metrics,
     MoreColumns,
+    Outsiders,
     RateLimits,
     Reading,
     Recording,
     Reporting,
     Sampled,
+    SavedScores,
     Scored,
     Stating,
     Streaming,
@@ -55,6 +57,7 @@ from verdet.keywords.shared import (
 
 _FIXED_POPULATION = "The population is fixed, so subjects may recur."
 _ITS_SAMPLES = "Its sample table, where it holds embeddings."
+_ITS_TEMPLATES = "Its templates, where they are in another file."
 MOST_PAIRS = 100_000_000
 
 
@@ -66,7 +69,7 @@ class ReadOptions(TrialsOptions, Vectors, total=False):
     pass
 
 
-class EvaluateOptions(Targets, Reading, Deciding, Reporting, Vectors, total=False):
+class EvaluateOptions(Targets, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
     policy: Annotated[Policy, "Replay this policy's steps, and report its point."]
 
 
@@ -75,6 +78,7 @@ class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, t
     save: Annotated[Output, "Write the policy to this file."]
     test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test"), RARE]
     test_samples: Annotated[Table, _ITS_SAMPLES, Needs("test"), RARE]
+    test_templates: Annotated[Table, _ITS_TEMPLATES, Needs("test"), RARE]
     threshold_by: Annotated[Columns, "A threshold for each value of this column."]
     budget: Annotated[
         Literal["each", "shared"] | None,
@@ -98,10 +102,11 @@ class DevData(TypedDict, total=False):
     dev: Annotated[DataSet, "The data that chose it, to rule out leaks."]
     dev_key: Annotated[Table, "Its key, where --key is the test data's.", Needs("dev"), RARE]
     dev_samples: Annotated[Table, _ITS_SAMPLES, Needs("dev"), RARE]
+    dev_templates: Annotated[Table, _ITS_TEMPLATES, Needs("dev"), RARE]
     allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("dev")]
 
 
-class CheckOptions(DevData, Limits, Reading, Deciding, Reporting, Vectors, total=False):
+class CheckOptions(DevData, Limits, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
     threshold: Annotated[Number, "A threshold to judge, in place of a policy."]
 
 
@@ -131,7 +136,9 @@ class TableOptions(Metrics, Scored, Deciding, Estimating, total=False):
     pass
 
 
-class IdentifyOptions(Comparisons, Independence, Direction, Grouping, Embedded, total=False):
+class IdentifyOptions(Comparisons, Independence, Deciding, Grouping, Embedded, Outsiders, total=False):
+    gallery: Annotated[Scores, "List of the gallery's samples; for an array, its rows' subjects."]
+    probes: Annotated[Scores, "List of the probes; for an array, its columns' subjects."]
     rank: Annotated[Whole, "A mate past this rank is a miss (1).", Default(1)]
     fpir: Annotated[Rates, "Report the point at this FPIR."]
     threshold: Annotated[Numbers, "Report the point at this threshold."]

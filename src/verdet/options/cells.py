@@ -33,3 +33,10 @@ def is_list_of_rows(given: Any) -> bool:
     if isinstance(row, list | tuple):
         return bool(row) and isinstance(row[0], numbers.Number)
     return len(getattr(row, "shape", ())) == 1
+
+
+def is_several(given: Any) -> bool:
+    """Whether this is a list of several sets of vectors, and not one set or one vector."""
+    if not isinstance(given, list | tuple):
+        return False
+    return not given or not (is_list_of_rows(given) or isinstance(given[0], numbers.Number))

@@ -10,7 +10,7 @@ from verdet.keywords.kinds import Option, declared
 from verdet.keywords.studies import EvaluateOptions, ThresholdOptions
 from verdet.messages import InputError, Text
 from verdet.options import values
-from verdet.options.cells import Cells, holds_values, is_list_of_rows
+from verdet.options.cells import Cells, holds_values, is_several
 from verdet.options.costs import Costs
 from verdet.options.values import complement, flag
 
@@ -47,7 +47,7 @@ def _parse_one(option: Option, value: Any) -> Any:
 def _parse(option: Option, value: Any) -> Any:
     if option.kind.name == "column" and holds_values(value, option.kind.repeats):
         return (Cells(value),) if option.kind.repeats else Cells(value)
-    if option.keyword == "embeddings" and is_list_of_rows(value):
+    if option.kind == ("vectors", True) and not is_several(value):
         return (value,)
     if option.kind.name == "pairs":
         return values.parse_pairs(values.as_tuple(value), option.keyword)

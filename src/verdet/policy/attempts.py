@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from verdet.arrays import Floats, Integers, Mask, cumulative, run_starts, stable_order
 from verdet.curve import Rule
@@ -16,7 +17,7 @@ from verdet.io.coding import encode
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.parallel import in_threads
-from verdet.policy.steps import AttemptRule
+from verdet.policy.attempt_steps import AttemptRule, Pool
 from verdet.trials.times import read_times
 
 _BLOCK = 1 << 15
@@ -26,15 +27,20 @@ _NETWORK_WORK = 60
 class Frames:
     """The rows of a table, in order of attempt and frame."""
 
-    def __init__(self, table: Table, attempt: str, frame: str) -> None:
+    def __init__(self, table: Table, attempt: str, frame: str | None) -> None:
         self.table, self.column = table, table.find(attempt, "attempt")
-        frame = table.find(frame, "frame")
-        self.is_timed = not table.is_numeric(frame)
-        times = read_times(table, frame)
+        frame = None if frame is None else table.find(frame, "frame")
+        self.is_timed = frame is not None and not table.is_numeric(frame)
+        times = np.arange(len(table)) if frame is None else read_times(table, frame)
         self.order, self.starts = self._arrange(times)
         self.lengths = np.diff(self.starts, append=len(table))
         self.times = self.sorted(times)
-        self._refuse(self.times[1:] == self.times[:-1], frame, Text("has this frame twice"))
+        if frame is not None:
+            self._refuse(self.times[1:] == self.times[:-1], frame, Text("has this frame twice"))
+
+    def among_first(self, count: int) -> Mask:
+        """For each frame in order, whether it is one of the first so many of its attempt."""
+        return np.arange(len(self.times)) - self.starts.repeat(self.lengths) < count
 
     def _arrange(self, times: Any) -> tuple[Integers | None, Integers]:
         """``None`` for the order where each attempt's frames already follow one another."""
@@ -77,9 +83,38 @@ class Frames:
         ordered = self.sorted(values)
         self._refuse(ordered[1:] != ordered[:-1], column, Text("has more than one value in this column"))
 
+    def varying_columns(self, columns: Sequence[str]) -> list[str]:
+        """Those in which some attempt has more than one value."""
+        ordered = {column: self.sorted(encode(self.table.frame[column])[0][0]) for column in columns}
+        return [name for name, codes in ordered.items() if (codes != codes[self.starts].repeat(self.lengths)).any()]
+
     def require_constant_columns(self, columns: Sequence[str]) -> None:
         for column in columns:
             self.require_constant(encode(self.table.frame[column])[0][0], column)
+
+
+def pooled_scores(frames: Frames, scores: Floats, pool: Pool, rule: Rule) -> Floats:
+    """Frames with no score are passed over, and an attempt with none has no score."""
+    levels = rule.turn(frames.sorted(scores)).astype(np.float64, copy=False)
+    if pool.max_frames is not None:
+        levels = np.where(frames.among_first(pool.max_frames), levels, np.nan)
+    if pool.method == "max":
+        return rule.turn(np.fmax.reduceat(levels, frames.starts))
+    if pool.method == "median":
+        attempts = np.arange(len(frames.starts)).repeat(frames.lengths)
+        table = pl.DataFrame({"attempt": attempts, "level": levels}, nan_to_null=True).set_sorted("attempt")
+        return rule.turn(table.group_by("attempt", maintain_order=True).median()["level"].to_numpy())
+    scored = ~np.isnan(levels)
+    with np.errstate(invalid="ignore"):
+        # With spare digits, so that the order of the rows cannot move a mean across a threshold.
+        sums = np.add.reduceat(np.where(scored, levels, 0), frames.starts, dtype=np.longdouble)
+        return rule.turn((sums / np.add.reduceat(scored, frames.starts, dtype=np.int64)).astype(np.float64))
+
+
+def attempt_scores(frames: Frames, scores: Floats, step: AttemptRule | Pool, rule: Rule) -> Floats:
+    if isinstance(step, Pool):
+        return pooled_scores(frames, scores, step, rule)
+    return Attempts(frames, scores, step, rule).scores
 
 
 def _kth_best(levels: Floats, k: int, window: int) -> Floats:
@@ -123,7 +158,7 @@ class Attempts:
         levels = rule.turn(frames.sorted(scores)).astype(np.float64, copy=False)
         usable, counted = ~np.isnan(levels), None
         if attempt_rule.max_frames is not None and frames.lengths.max() > attempt_rule.max_frames:
-            counted = np.arange(len(levels)) - frames.starts.repeat(frames.lengths) < attempt_rule.max_frames
+            counted = frames.among_first(attempt_rule.max_frames)
             usable &= counted
         self.kept: Integers | None = None
         lengths = usable_frames = frames.lengths

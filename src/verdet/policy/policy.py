@@ -23,7 +23,7 @@ from verdet.io.table import Table
 from verdet.keywords.kinds import FilePath, Terms
 from verdet.messages import InputError, Text
 from verdet.options import Options
-from verdet.policy.attempts import Attempts, Frames
+from verdet.policy.attempts import Frames, attempt_scores
 from verdet.policy.inputs import RowInputs, TableInputs, as_float
 from verdet.policy.step import Stored
 from verdet.policy.steps import Steps
@@ -289,6 +289,7 @@ class Policy(Stored, frozen=True, dict=True):
         >>> policy.stream().push(0.7)
         True
         """
+        self._refuse_pooled()
         return Stream(
             self._judge,
             self.steps.attempts,
@@ -329,7 +330,7 @@ class Policy(Stored, frozen=True, dict=True):
 
     @cached_property
     def _is_bare(self) -> bool:
-        return not self.steps.changes_scores and self.steps.attempts is None and self.threshold is not None
+        return not self.steps.changes_scores and self.steps.by_attempt is None and self.threshold is not None
 
     @cached_property
     def _judge(self) -> Callable[[Any, Mapping[str, Any]], bool | None]:
@@ -371,7 +372,12 @@ class Policy(Stored, frozen=True, dict=True):
 
         return judge
 
+    def _refuse_pooled(self) -> None:
+        if self.steps.pool is not None:
+            raise InputError(Text("This policy pools all the frames of an attempt. Give decide() a table of them."))
+
     def _decide_one(self, scores: Any, columns: Mapping[str, Any]) -> bool:
+        self._refuse_pooled()
         if self.steps.attempts is not None:
             raise InputError(Text("This policy decides whole attempts. Give it a table of frames, or use stream()."))
         return bool(self._judge(scores, columns))
@@ -392,13 +398,13 @@ class Policy(Stored, frozen=True, dict=True):
     def _decide_table(self, table: Table, scores: list[Any]) -> Any:
         steps = self.steps
         final, thresholds = steps.array_scores(scores, TableInputs(table)), self.thresholds_for(table)
-        if steps.attempts is None:
+        if (step := steps.by_attempt) is None:
             return steps.rule.accepts(final, thresholds)
-        frames = Frames(table, steps.attempts.attempt, steps.attempts.frame)
+        frames = Frames(table, step.attempt, step.frame)
         if self.scenarios is not None and self.threshold is None:
             frames.require_constant_columns([TableInputs(table).column(column) for column in self.scenarios.columns])
             thresholds = thresholds[frames.first_rows]
-        decisions = steps.rule.accepts(Attempts(frames, final, steps.attempts, steps.rule).scores, thresholds)
+        decisions = steps.rule.accepts(attempt_scores(frames, final, step, steps.rule), thresholds)
         return (
             decisions if frames.order is None else decisions[np.minimum.reduceat(frames.order, frames.starts).argsort()]
         )

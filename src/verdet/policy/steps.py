@@ -13,7 +13,7 @@ from verdet.curve import Rule
 from verdet.curve.rule import COMPARISONS
 from verdet.messages import InputError, Text, number
 from verdet.options import Options
-from verdet.options.values import flag
+from verdet.policy.attempt_steps import AttemptRule, Pool
 from verdet.policy.confidence import ScoreOf
 from verdet.policy.fitting import Fitting, short
 from verdet.policy.inputs import Inputs
@@ -21,7 +21,6 @@ from verdet.policy.logical import logical_thresholds
 from verdet.policy.step import Score, Step, Stored, where
 
 LEAST_TO_NORMALIZE = 100
-Count = Annotated[int, Meta(ge=1, le=2**31)]
 
 
 class Normalize(Step, frozen=True):
@@ -239,58 +238,6 @@ class Gate(Step, frozen=True):
         return {"quality": self.columns, "min_quality": self.min_quality}
 
 
-class AttemptRule(Step, frozen=True):
-    """Accept when ``min_matches`` of some ``window`` successive frames match, within ``max_frames``.
-
-    It leaves each frame's score as it is. ``Attempts`` and ``Stream`` count the matches.
-    """
-
-    keyword: ClassVar[str] = "attempt"
-    changes_scores: ClassVar[bool] = False
-
-    attempt: str
-    frame: str
-    min_matches: Count
-    window: Count
-    max_frames: Count | None
-    gaps: Literal["skip", "break"]
-
-    @classmethod
-    def check(cls, options: Options) -> None:
-        given = options.given().keys() & cls.__struct_fields__
-        if given and not given >= {"attempt", "frame", "min_matches"}:
-            raise InputError(Text("Deciding per attempt needs --attempt, --frame and --min-matches."))
-        for keyword in sorted(given & {"window", "max_frames"}, reverse=True):
-            if (most := max(options.min_matches)) > (frames := getattr(options, keyword)):
-                raise InputError(
-                    Text(
-                        "No attempt can pass: --min-matches {k} is above {option} {given}.",
-                        k=most,
-                        option=flag(keyword),
-                        given=frames,
-                    )
-                )
-
-    @classmethod
-    def fit(cls, fitting: Fitting, whole: Any) -> Self:
-        dev, options = fitting.dev, fitting.dev.options
-        matches = min(options.min_matches)
-        window, gaps = options.window or matches, options.gaps
-        return cls(dev.column("attempt"), dev.column("frame"), matches, window, options.max_frames, gaps or "skip")
-
-    def apply(self, scores: list[Any], rules: list[Rule], inputs: Inputs) -> list[Any]:
-        return scores
-
-    def describe(self, scores: list[Score], rules: list[Rule]) -> list[Text]:
-        return []  # Attempts have a part of the output to themselves.
-
-    def settings(self) -> dict[str, Any]:
-        return structs.asdict(self)
-
-    def is_sound(self, scores: int) -> bool:
-        return self.min_matches <= min(self.window, self.max_frames or self.window)
-
-
 class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
     """The steps run in the order of their fields. A new kind of step needs a field here and nothing more."""
 
@@ -302,6 +249,7 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
     calibrate: Calibrate | None = None
     gate: Gate | None = None
     attempts: AttemptRule | None = None
+    pool: Pool | None = None
 
     @staticmethod
     def check(options: Options) -> None:
@@ -344,6 +292,16 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
         return self._chain[1][0]
 
     @property
+    def by_attempt(self) -> AttemptRule | Pool | None:
+        """The step that makes one decision of an attempt's frames."""
+        return self.attempts or self.pool
+
+    @property
+    def frame_columns(self) -> list[str]:
+        step = self.by_attempt
+        return [] if step is None else [column for column in (step.attempt, step.frame) if column is not None]
+
+    @property
     def changes_scores(self) -> bool:
         return bool(self._changing)
 
@@ -379,6 +337,8 @@ class Steps(Stored, frozen=True, dict=True, omit_defaults=True):
         for place, (step, rules) in zip(self.present, chain, strict=True):
             if not step.is_sound(len(rules)):
                 return f"steps.{place}"
+        if self.attempts is not None and self.pool is not None:
+            return "steps.pool"
         return None if len(last) == 1 else "steps.fuse"
 
 

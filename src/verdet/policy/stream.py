@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from verdet.messages import InputError, Text
-from verdet.policy.steps import AttemptRule
+from verdet.policy.attempt_steps import AttemptRule
 
 
 class Stream:

@@ -127,6 +127,10 @@ class StreamedSource(ABC):
     def add_source(self, source: Source) -> None:
         self.sources = (*self.sources, source)
 
+    def has_the_pairs_of(self, other: StreamedSource) -> bool:
+        """Whether both have the same trials, in the same order."""
+        return False
+
     def ids_recur(self) -> bool:
         """Whether a subject is in two trials of a class."""
         if self.subject_names is None:

@@ -127,6 +127,7 @@ def _check(call: Call, source: Any, given_policy: Any) -> Check:
     fixed = policy.fixed if policy else test.fixed_threshold(threshold)
     if fixed is None:
         raise no_fixed_threshold()
+    call.save_scores(test)
     return checked(call, test, Standard(limits, fixed, policy, dev, call.options.allow_shared_subjects))
 
 

@@ -113,6 +113,7 @@ def _evaluate(call: Call, trials: Any) -> Evaluation:
         scored = prepare(call, data, steps, policy, fars, call.options.threshold)
     if call.options.targets or call.options.folds is not None:
         scored.require_scores()
+    call.save_scores(scored)
     return exactly(lambda: _measure(call, scored, policy), [scored])
 
 

@@ -18,9 +18,10 @@ from verdet.keywords.kinds import ArrayLike, TrialsLike
 from verdet.keywords.studies import IdentifyOptions
 from verdet.messages import InputError, Text
 from verdet.options.signatures import lists_options
+from verdet.policy import Steps
 from verdet.results.result import PlainResult
 from verdet.studies.shared.call import Call
-from verdet.studies.shared.probes import load_probes
+from verdet.studies.shared.searches.loading import load_probes
 from verdet.trials.identity import recurs
 from verdet.trials.trials import not_independent
 
@@ -40,16 +41,13 @@ class Identification(PlainResult, frozen=True):
     points: list[SearchPoint]
     implied: list[Implied]
     groups: list[SearchGroup]
+    distractors: int = 0
+    """How many of the gallery's subjects are from outside data."""
+    steps: Steps | None = None
 
 
 @lists_options(IdentifyOptions)
-def identify(
-    scores: TrialsLike | ArrayLike | None = None,
-    *,
-    gallery: ArrayLike | None = None,
-    probes: ArrayLike | None = None,
-    **options: Unpack[IdentifyOptions],
-) -> Identification:
+def identify(scores: TrialsLike | ArrayLike | None = None, **options: Unpack[IdentifyOptions]) -> Identification:
     """The CMC, and for open-set search FPIR and FNIR. Ties count against the mate.
 
     FPIR is the share of non-mated probes with any accepted score. FNIR is the share of mated probes whose
@@ -58,9 +56,7 @@ def identify(
     Parameters
     ----------
     scores : path, table, Trials or array
-        Anything that ``read`` takes, or a gallery-by-probe array.
-    gallery, probes : sequence, optional
-        With an array, the subject of each of its rows, and of each of its columns.
+        Anything that ``read`` takes, or a gallery-by-probe array, with the subjects as ``gallery`` and ``probes``.
     **options
 
     Returns
@@ -77,8 +73,7 @@ def identify(
     >>> [(entry.rank, entry.rate.value) for entry in result.cmc]
     [(1, 0.5), (2, 1.0)]
     """
-    call = Call("identify", IdentifyOptions, options, scores, gallery=gallery, probes=probes)
-    return call.run(lambda call: _identify(call, scores, gallery, probes))
+    return Call("identify", IdentifyOptions, options, scores).run(lambda call: _identify(call, scores))
 
 
 def _take_as_independent(probes: Probes) -> None:
@@ -88,8 +83,8 @@ def _take_as_independent(probes: Probes) -> None:
     probes.owners = None
 
 
-def _identify(call: Call, scores: Any, gallery_ids: Any, probe_ids: Any) -> Identification:
-    options, probes = call.options, load_probes(call, scores, gallery_ids, probe_ids)
+def _identify(call: Call, scores: Any) -> Identification:
+    options, probes = call.options, load_probes(call, scores)
     if options.independent:
         _take_as_independent(probes)
     mated, kept = probes.searches.mated, ~(probes.unscored & (options.missing == "drop"))
@@ -113,5 +108,7 @@ def _identify(call: Call, scores: Any, gallery_ids: Any, probe_ids: Any) -> Iden
         points=points,
         implied=[Implied.of(far, options.gallery_size or probes.gallery) for far in fars],
         groups=list(search_groups(probes, kept, points, options)),
+        distractors=probes.distractors,
+        steps=probes.steps,
         **call.common(search_findings(probes, kept, options)),
     )

@@ -24,6 +24,14 @@ ROLES: tuple[Role, ...] = get_args(Role)
 SAMPLE_ROLES, SUBJECT_ROLES = ROLES[:2], ROLES[2:5]
 
 
+class Backend(Struct, frozen=True, forbid_unknown_fields=True):
+    """What was done to embeddings on their way to a score. The files are known by their SHA-256."""
+
+    center: str | None
+    cohort: str | None
+    cohort_top: int | None
+
+
 class StoredReading(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The ``reading`` of a policy file."""
 
@@ -39,6 +47,12 @@ class StoredReading(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     others: Literal["positive", "negative"] | None = None
     label_pattern: str | None = None
     ignored: list[str] = []
+    backends: list[Backend] = []
+    """Each distinct one, if any score had a centre or a cohort."""
+
+
+def described_backends(backends: Sequence[Backend]) -> dict[str, Any]:
+    return {"backend": [structs.asdict(backend) for backend in backends]} if backends else {}
 
 
 def absent_column(table: Table, name: str, keyword: str) -> InputError:

@@ -86,9 +86,10 @@ def describe_samples(
     ids = (
         table.find(sample, "sample") if sample is not None else usual_column(table, "sample", {subject or "", *ignored})
     )
-    first = table.without_row_counters(1 + (subject is not None)).columns[0]
+    first = next(iter(table.without_row_counters(1 + (subject is not None)).columns), None)
     if (
         ids is None
+        and first is not None
         and first != subject
         and (options.subject_pattern is not None or table.frame[first].n_unique() == len(table))
     ):
@@ -97,12 +98,16 @@ def describe_samples(
         [subjects] = by_pattern(table, [ids] if ids else [], options.subject_pattern)
         return table.with_columns({"subject": subjects}), ids, "subject"
     if subject is None and needs_subjects:
-        raise InputError(
-            Text(
-                "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, and "
-                "--columns if it has no header. The columns are {columns:list}.",
-                file=table.name,
-                columns=table.columns,
-            )
-        )
+        raise unclear_subjects(table)
     return table, ids, subject
+
+
+def unclear_subjects(table: Table) -> InputError:
+    return InputError(
+        Text(
+            "It is not clear which column of {file} holds the subjects. Give --subject or --subject-pattern, and "
+            "--columns if it has no header. The columns are {columns:list}.",
+            file=table.name,
+            columns=table.columns,
+        )
+    )

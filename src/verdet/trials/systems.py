@@ -70,6 +70,7 @@ def join_systems(systems: Sequence[Trials], names: Sequence[str], matches: Seque
         scores[name], everywhere = other.score[rows], everywhere & found
     joined = first.with_scores(scores)
     joined.distances = frozenset(name for name, system in zip(names, systems, strict=True) if system.distances)
+    joined.backends = list(dict.fromkeys(backend for system in systems for backend in system.backends))
     joined.roles = replace(first.roles, score=(*names, *first.roles.score))
     joined.table = replace(first.table, sources=tuple(s for system in systems for s in system.table.sources))
     joined.left_out = {cause: max(s.left_out.get(cause, 0) for s in systems) for s in systems for cause in s.left_out}

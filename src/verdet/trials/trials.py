@@ -34,8 +34,9 @@ from verdet.trials.identity import (
     sample_hashes,
 )
 from verdet.trials.layouts import markers
+from verdet.trials.protocols import lfw
 from verdet.trials.reading import APPLIED_TO_THE_TABLE, MOST_TRIALS, Reader, read_amounts, ways_with_missing_scores
-from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Remembered, StoredReading
+from verdet.trials.remembered import ROLES, SUBJECT_ROLES, Backend, Remembered, StoredReading, described_backends
 from verdet.trials.roles import Roles
 from verdet.trials.times import read_times
 
@@ -103,6 +104,7 @@ class Trials:
     infers_subjects = True
     doubts = True
     is_part = False
+    is_listed = False
     is_curve = False
     """Whether the rows are a ``Curve``'s sorted scores, which have lost their order, ids and any steps."""
     vector_digest: str | None = None
@@ -111,6 +113,10 @@ class Trials:
     """With embeddings, how the pairs were scored."""
     sample_subjects: str | None = None
     """With embeddings, the sample table's column of subjects."""
+    backends: Sequence[Backend] = ()
+    """With embeddings, their centre and cohort."""
+    folds: str | None = None
+    """The column of folds that came with the protocol."""
     distractors: Any = None
     """With embeddings, the pairs of probes and outside vectors."""
 
@@ -143,6 +149,8 @@ class Trials:
         self.terms, self.positive_is_bad = read.terms, read.positive_is_bad
         self.decisions, self.distances = read.decisions, read.distances
         self.has_columns = frame is not None and not read.options.matrix
+        if self.table.key is not None:
+            self.folds = lfw.fold_column(self.table.key[0])
         self._read_amounts()
         self.samples, self.subjects, selves = None, read.subjects, None
         if self.roles.probe is not None:
@@ -169,7 +177,7 @@ class Trials:
             return
         drop = np.zeros(len(self), bool)
         if selves is not None and selves.any():
-            kept = self.options.key is not None
+            kept = self.options.key is not None or self.is_listed
             self.left_out["selves_kept" if kept else "selves"] = int(selves.sum())
             drop |= selves & (not kept)
         for name, amounts in (("weightless", self.weights), ("uncounted", self.counts)):
@@ -235,6 +243,7 @@ class Trials:
             roles
             | {"score": list(self.scores)}
             | labels
+            | described_backends(self.backends)
             | {"other": ignored[:100], "filtered": self.left_out.get("filtered", 0)}
         )
 
@@ -256,6 +265,7 @@ class Trials:
             options.others,
             options.label_pattern,
             [*self.roles.ignored],
+            [*self.backends],
         )
 
     def recurring_id(self) -> Text | None:
@@ -339,7 +349,7 @@ class Trials:
         again = (Trials if self.has_columns else Generated).read(self.table, kept.replace(**more.given()), remembered)
         again.subject_pattern = again.subject_pattern or self.subject_pattern
         again.distances |= self.distances
-        for name in ("has_columns", "is_curve", "metric", "sample_subjects"):
+        for name in ("has_columns", "is_curve", "metric", "sample_subjects", "backends", "folds"):
             setattr(again, name, getattr(self, name))
         again.left_out = {c: self.left_out.get(c, 0) + again.left_out.get(c, 0) for c in self.left_out | again.left_out}
         return again
@@ -406,3 +416,9 @@ class Generated(Trials):
     """Trials of a table that verdet made itself, so that nothing in it is a guess."""
 
     doubts = False
+
+
+class Listed(Generated):
+    """Those of them that a key lists."""
+
+    is_listed = True

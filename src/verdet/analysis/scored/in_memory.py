@@ -20,7 +20,7 @@ from verdet.messages import Finding
 from verdet.options import Options, Target
 from verdet.options.values import flag
 from verdet.policy import Policy, Steps
-from verdet.policy.attempts import Attempts, Frames
+from verdet.policy.attempts import Attempts, Frames, attempt_scores
 from verdet.policy.inputs import TableInputs
 from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.trials.digests import trials_digest
@@ -37,6 +37,8 @@ _MOST_BORROWED = 200_000_000
 class InMemory(ScoredTrials):
     """``raw`` is the trials as read, ``frames`` has their scores after the steps, ``trials`` is what is decided."""
 
+    arranged: Frames | None = None
+    """The rows by attempt, where those are what is decided."""
     attempts: Attempts | None = None
     _rows: Integers | None = None
     """For a group, its rows in the whole."""
@@ -48,10 +50,12 @@ class InMemory(ScoredTrials):
         self.raw, self.steps, self.name = raw, steps, raw.name
         self.data, self.options, self.distractors = raw, options, raw.distractors
         self.trials = self.frames = raw.with_scores({next(iter(raw.scores)): scores})
-        if steps.attempts is not None:
-            frames = frames or self._arrange(steps.attempts.attempt, steps.attempts.frame)
-            self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
-            self.trials = raw.take(frames.first_rows).with_scores({"attempt": self.attempts.scores})
+        if (step := steps.by_attempt) is not None:
+            self.arranged = frames = frames or self._arrange(step.attempt, step.frame)
+            if steps.attempts is not None:
+                self.attempts = Attempts(frames, scores, steps.attempts, steps.rule)
+            decided = self.attempts.scores if self.attempts else attempt_scores(frames, scores, step, steps.rule)
+            self.trials = raw.take(frames.first_rows).with_scores({"attempt": decided})
         self.has_one_owner, self.people = raw.has_one_owner, raw.options.people
         if raw.options.independent:
             self.trials.refuse_recurring_ids()
@@ -83,7 +87,7 @@ class InMemory(ScoredTrials):
         fragments = self.trials.subjects is not None and self.trials.subjects.are_fragments
         return self.people or (ASSUMED_PEOPLE if fragments else None)
 
-    def _arrange(self, attempt: str, frame: str) -> Frames:
+    def _arrange(self, attempt: str, frame: str | None) -> Frames:
         raw, roles = self.raw, self.raw.roles
         frames = Frames(raw.table, attempt, frame)
         if raw.subjects is not None and raw.subjects.names is not None:
@@ -198,8 +202,8 @@ class InMemory(ScoredTrials):
         return self.trials.table.find(wanted, keyword)
 
     def by(self, columns: Sequence[str], *, divisible: bool = False) -> dict[str, ScoredTrials]:
-        if self.attempts is not None:
-            self.attempts.frames.require_constant_columns(columns)
+        if self.arranged is not None:
+            self.arranged.require_constant_columns(columns)
         codes, names = self.trials.table.groups(columns)
         with_table = divisible or self.trials.has_attacks or self.options.folds is not None
         parts: dict[str, InMemory] = {}
@@ -235,10 +239,12 @@ class InMemory(ScoredTrials):
         return self.trials.subjects.names if self.trials.subjects else None
 
     def data_findings(self) -> Iterator[Finding]:
-        yield from rows.row_findings(self.raw, frames=self.attempts is not None)
+        yield from rows.row_findings(self.raw, frames=self.arranged is not None)
         if not self.independent:
             yield from subjects.subject_source(self.trials.subjects, self._codes_in_use(), self.people)
-        frame = self.steps.attempts.frame if self.steps.attempts else None
+        if self.arranged is None:
+            yield from times.unpooled_frames(self.raw)
+        frame = self.steps.by_attempt.frame if self.steps.by_attempt else None
         yield from times.time_findings(self.trials, self.rule, self.time_blocks, frame)
 
     def present_subject_names(self) -> pl.Series | None:
@@ -266,7 +272,7 @@ class InMemory(ScoredTrials):
     def raw_classes(self) -> list[ClassScores]:
         raw, rule = self.raw, self.raw_rule
         curve = self.curve
-        if self.steps.changes_scores or self.attempts is not None:
+        if self.steps.changes_scores or self.arranged is not None:
             curve = Curve.of_trials(*raw.classes(rule), rule)
         if not raw.has_attacks:
             return [curve.genuine, curve.impostor]

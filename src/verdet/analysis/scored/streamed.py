@@ -84,6 +84,7 @@ class Streamed(ScoredTrials):
         source = self.source
         yield from rows.missing_scores(source.left_out, self.curve.genuine.failed, self.curve.impostor.failed)
         yield from rows.self_comparisons(source.left_out)
+        yield from rows.unlisted_vectors(source.left_out)
         if source.has_sample_ids and not self.independent:
             yield rows.unchecked_ids(source.subject_names is None)
         if (source.subject_names is None and not self.independent) or self.people is not None:

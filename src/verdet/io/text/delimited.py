@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from verdet import limits
+from verdet.io.coding import WHOLE_ID
 from verdet.io.header import HEAD_ROWS, Hints, Layout, filled_width, find_layout
 from verdet.io.sources import cannot_read, not_text
 from verdet.io.spelling import plain_name
@@ -23,6 +24,7 @@ from verdet.messages import InputError, Text
 
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{3,}(e[-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")
+_WHOLE = re.compile(WHOLE_ID)
 _BLOCK_BYTES = 1 << 18
 
 
@@ -141,6 +143,8 @@ def _plain_columns(rows: list[list[str]], layout: Layout, hints: Hints) -> dict[
         unnamed = layout.header is None and len(layout.names) <= 2
         if set(cells) <= {"0", "1", "-1"} and (plain_name(name) in hints.signs or unnamed):
             types[name] = pl.Int8
+        elif hints.has_whole_ids and layout.header is None and all(map(_WHOLE.fullmatch, cells)):
+            types[name] = pl.Int32
         elif plain_name(name) in hints.floats or (
             layout.header is None and all(map(_LONG_DECIMAL.fullmatch, cells[:3]))
         ):

@@ -23,8 +23,11 @@ def view(result: Identification) -> Iterator[Block]:
             n=result.gallery,
         )
     )
+    if result.distractors:
+        yield Line(Text("Of the gallery, {n:n} are distractors.", n=result.distractors))
     if result.run.columns:
         yield parts.reading_line(result, None)
+    yield from parts.step_lines(result.steps)
     found = {entry.rank: entry.rate for entry in result.cmc}
     if found:
         yield Answer(

@@ -146,6 +146,11 @@ def reading_line(result: Result, rule: str | None) -> Line:
     if "decision" in columns:
         values = columns.get("decision_positive") or ["-"]
         parts = [Text("Decision {column:q} ({genuine}: {values:list})", column=columns["decision"], values=values)]
+    for backend in columns.get("backend", [])[:1]:
+        parts += [Text("of centered vectors")] if backend["center"] else []
+        if backend["cohort"]:
+            top = backend["cohort_top"]
+            parts.append(Text("after AS-norm with the top {n:n}", n=top) if top else Text("after S-norm"))
     if "label" in columns:
         parts.append(
             Text(

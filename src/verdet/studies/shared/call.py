@@ -18,9 +18,10 @@ import polars as pl
 import scipy
 from msgspec.structs import replace
 
+from verdet.analysis.saving import save_scores
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.findings.rows import guessed_encodings
-from verdet.io.files import EXPORT, check_writable
+from verdet.io.files import EXPORT, TRIAL_LIST, check_writable
 from verdet.io.sources import Source, keeping_pipes
 from verdet.keywords.kinds import Language, Terms, declared
 from verdet.limits import NeedsMemory
@@ -110,8 +111,9 @@ class Call:
                     other=Text("--interval bootstrap"),
                 )
             )
-        if options.export is not None:
-            check_writable(options.export, EXPORT)
+        for path, suffixes in ((options.export, EXPORT), (options.save_scores, TRIAL_LIST)):
+            if path is not None:
+                check_writable(path, suffixes)
         self._wordings.enter_context(Wording.current()._replace(digits=options.digits).applied())
         self.sources: list[Source] = []
         self.columns: dict[str, Any] = {}
@@ -147,6 +149,11 @@ class Call:
         if not self._has_terms:
             self._has_terms = True
             self._wordings.enter_context(Wording.current()._replace(terms=terms).applied())
+
+    def save_scores(self, scored: ScoredTrials) -> None:
+        """If that is asked for."""
+        if self.options.save_scores is not None:
+            save_scores(scored, self.options.save_scores, [source.name for source in self.sources])
 
     def record(self) -> Run:
         options, wording = self.options, Wording.current()

@@ -69,15 +69,20 @@ def as_joined(systems: Any) -> Trials:
     return systems
 
 
-def are_same_pairs(systems: Sequence[Data], options: Options) -> bool:
-    """Streamed embeddings of one sample table make the same pairs, in the same order."""
-    return options.samples is not None and not any(isinstance(one, Trials) or one.left_out for one in systems)
+def are_same_pairs(systems: Sequence[Data]) -> bool:
+    """Streamed embeddings of the same samples make the same pairs, in the same order."""
+    streamed = [system for system in systems if isinstance(system, StreamedSource)]
+    return len(streamed) == len(systems) and all(map(streamed[0].has_the_pairs_of, streamed[1:]))
+
+
+def are_embeddings(options: Options) -> bool:
+    return bool(options.embeddings) or options.samples is not None
 
 
 def sources_of(source: Any, options: Options) -> list[Any]:
     """What was given, as a list with an entry for each system. Embeddings are sources like any other."""
-    if options.embeddings and (source is not None or options.samples is None):
-        raise InputError(Text("--embeddings needs --samples, and the two take the place of the score file."))
+    if options.embeddings and source is not None:
+        raise InputError(Text("--embeddings takes the place of the score file. Give one of them."))
     are_several = isinstance(source, list | tuple) and source and not isinstance(source[0], numbers.Number)
     return list(options.embeddings or (source if are_several else [source]))
 
@@ -91,6 +96,8 @@ class Loader:
     frame_columns: Sequence[str] = ()
     """The columns of the attempt and the frame, which tell the rows of a video apart when files are joined."""
     kind: type[Trials] = Trials
+    of_embeddings: bool = False
+    """Whether the sources are embeddings, though no option says so."""
     context: Mapping[str, Any] = field(default_factory=dict)
     """What the study's other options tell of the columns: which are in use, and which way the scores point."""
 
@@ -111,12 +118,12 @@ class Loader:
         if isinstance(source, Trials | StreamedSource):
             return self._read_again(source, options)
         progress.report(Text("Reading"))
-        if options.samples is not None:
+        if self.of_embeddings or are_embeddings(self.options):
             from verdet.embeddings.all_pairs import read_embeddings
 
             return read_embeddings(source, options, self.remembered)
         if stray := [keyword for keyword in options.given(Vectors) if keyword not in _OF_SHARDS]:
-            raise InputError(Text("{option} needs --embeddings and --samples.", option=flag(stray[0])))
+            raise InputError(Text("{option} needs --embeddings.", option=flag(stray[0])))
         paths, options = shard_paths(source), options.replace(**self.context)
         if (
             paths is None
@@ -148,6 +155,15 @@ class Loader:
             raise read_otherwise([*more.given()])
         return data.reread(remembered, more)
 
+    def of_system(self, place: int, count: int) -> Loader:
+        """Each model may have its own centre and cohort."""
+        own = {
+            name: files[place : place + 1]
+            for name in ("center", "cohort")
+            if len(files := getattr(self.options, name)) == count
+        }
+        return replace(self, options=self.options.replace(**own))
+
     def systems(self, sources: Sequence[Any], names: Sequence[str]) -> Trials | list[Data]:
         """One table with a score for each source if they hold the same trials, else each source by itself."""
         if len(sources) == 1:
@@ -158,7 +174,7 @@ class Loader:
         if self.remembered is not None and len(self.remembered.scores) > 1:
             # Fused scores are named after their files, not their columns.
             each = replace(each, remembered=replace(self.remembered, scores=[]))
-        systems = [each.one(source) for source in sources]
+        systems = [each.of_system(place, len(sources)).one(source) for place, source in enumerate(sources)]
         trials = [system for system in systems if isinstance(system, Trials)]
         if any(len(system.scores) > 1 for system in trials):
             raise InputError(Text("Give several files or several --score columns, not both."))

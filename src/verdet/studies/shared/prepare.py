@@ -26,7 +26,7 @@ from verdet.results.result import Result
 from verdet.streaming.passes import Passes
 from verdet.streaming.source import StreamedSource
 from verdet.studies.shared.call import Call
-from verdet.studies.shared.inputs import Data, Loader, frame_columns
+from verdet.studies.shared.inputs import Data, Loader, are_embeddings, frame_columns
 from verdet.trials import IMPOSTOR, Trials
 from verdet.trials.joins.arrays import as_arrays
 from verdet.trials.trials import not_independent
@@ -75,19 +75,23 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     options = call.options.only(Reading, Vectors).replace(**changes)
     columns = (as_tuple(getattr(call.options, keyword)) for keyword in _NAME_COLUMNS)
     in_use = {"by": tuple(column for some in columns for column in some if column is not None)}
+    of_embeddings = are_embeddings(call.options) or options.samples is not None
     if policy is None:
         own = {keyword: getattr(call.options, keyword) for keyword in ("distance", "score_of")}
-        return Loader(options, None, call.need, frame_columns(call.options), context=own | in_use)
-    if policy.metric is not None and options.samples is not None:
+        return Loader(
+            options, None, call.need, frame_columns(call.options), of_embeddings=of_embeddings, context=own | in_use
+        )
+    if policy.metric is not None and of_embeddings:
         if call.given.get("metric", policy.metric) != policy.metric:
             raise contradiction("metric", call.given["metric"], policy.metric)
         options = options.replace(metric=policy.metric)
-    attempts = policy.steps.attempts
-    frames = (attempts.attempt, attempts.frame) if attempts else ()
+        if options.cohort and options.cohort_top is None and (backends := policy.remembered.stored.backends):
+            options = options.replace(cohort_top=backends[0].cohort_top)
+    frames = policy.steps.frame_columns
     if policy.steps.score_of is not None:
         options = options.without("decision_positive")  # The step holds what it meant.
     in_use["by"] += (*policy.steps.group_columns, *(policy.scenarios.columns if policy.scenarios else ()))
-    return Loader(options, policy.remembered, call.need, frames, context=in_use)
+    return Loader(options, policy.remembered, call.need, frames, of_embeddings=of_embeddings, context=in_use)
 
 
 def step_options(call: Call, data: Data | None, policy: Policy | None) -> Options:
@@ -111,13 +115,20 @@ def load_data(call: Call, source: Any, policy: Policy | None) -> tuple[Data, Opt
         step_options(call, None, policy)  # Refuse bad ones before the long read.
     data = loader(call, policy).load(source)
     record(call, data)
+    if (
+        call.study == "evaluate"
+        and isinstance(data, Trials)
+        and call.options.folds is None
+        and not data.left_out.get("filtered")
+    ):
+        call.options = call.options.replace(folds=data.folds)
     return data, step_options(call, data, policy)
 
 
 def load_other(call: Call, role: str, policy: Policy | None, **changes: Any) -> Data:
     """The ``dev`` or ``test`` data beside the main set. It is read like that one, but for its own files."""
     arrays = as_arrays(call.options, has_table=call.has_input)
-    own = {name: getattr(call.options, f"{role}_{name}") for name in ("key", "samples")}
+    own = {name: getattr(call.options, f"{role}_{name}") for name in ("key", "samples", "templates")}
     changes = (
         dict.fromkeys([*_OF_ONE_SET, *arrays])
         | changes
@@ -161,7 +172,10 @@ def _refuse_contradictions(given: dict[str, Any], steps: Steps) -> None:
 
 def remeasured(call: Call, result: Result, name: str) -> ScoredTrials:
     """The trials that a result holds, to ask them something else. Its settings stay, unless others are given."""
-    unusable = [*call.options.given(Reading, Deciding, Vectors), *call.options.given().keys() & {"policy", "folds"}]
+    unusable = [
+        *call.options.given(Reading, Deciding, Vectors),
+        *call.options.given().keys() & {"policy", "folds", "save_scores"},
+    ]
     refuse(unusable, Text("a result's trials are already read and scored."))
     call.settle_terms(result.run.terms)
     if not call.columns:
@@ -210,6 +224,30 @@ def _first_step(steps: Options, policy: Policy | None) -> Text | None:
     return next((flag(kind.keyword) for kind in Steps.asked_for(steps).values()), None)
 
 
+def _refuse_other_scoring(data: Data, policy: Policy) -> None:
+    """A threshold holds only for embeddings that are scored as the dev data's were."""
+    if policy.metric != data.metric:
+        raise contradiction("metric", data.metric, policy.metric)
+    for keyword in ("center", "cohort", "cohort_top"):
+        stored, own = (
+            {getattr(backend, keyword) for backend in reading.backends} - {None}
+            for reading in (policy.remembered.stored, data.reading())
+        )
+        if own != stored and (not stored or keyword == "cohort_top"):
+            raise contradiction(keyword, [*own] if keyword == "cohort_top" else "", [*stored])
+        if own != stored:
+            names = [name for name, digest in policy.origin.inputs.items() if digest in stored]
+            raise InputError(
+                Text(
+                    "The policy's scores were made with {option} {file:join}, and its threshold holds for those "
+                    "alone. Give the same file, whose SHA-256 starts with {digest}.",
+                    option=flag(keyword),
+                    file=names or ["FILE"],
+                    digest=min(stored)[:12],
+                )
+            )
+
+
 def prepare(
     call: Call,
     data: Data,
@@ -224,8 +262,8 @@ def prepare(
     streamed trials keeps the scores around all of them.
     """
     progress.report(Text("Counting"))
-    if policy is not None and policy.metric and data.metric and policy.metric != data.metric:
-        raise contradiction("metric", data.metric, policy.metric)
+    if policy is not None and policy.metric and data.metric:
+        _refuse_other_scoring(data, policy)
     step = _first_step(steps, policy)
     if step is not None and data.distractors is not None:
         raise InputError(

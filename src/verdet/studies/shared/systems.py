@@ -73,7 +73,7 @@ def load_systems(call: Call, given: Any, policy: Policy | None, *, for_verdicts:
     alone: dict[str, Data]
     if isinstance(loaded, list):
         alone = dict(zip(sources, loaded, strict=True))
-        paired = are_same_pairs(loaded, options)
+        paired = are_same_pairs(loaded)
     else:
         alone, paired = {name: loaded.with_scores({name: scores}) for name, scores in loaded.scores.items()}, True
     for data in loaded if isinstance(loaded, list) else [loaded]:

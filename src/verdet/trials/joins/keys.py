@@ -18,6 +18,7 @@ from verdet.options import Options
 from verdet.trials.filters import parse_condition, rows_meeting
 from verdet.trials.joins.columns import id_columns, join_columns, require_one_label, trial_name
 from verdet.trials.joins.matching import matching_rows, require_equal_rows, trial_hashes
+from verdet.trials.protocols import lfw
 from verdet.trials.roles import Roles, named_roles
 from verdet.trials.roles.label import LabelSearch, find_label
 from verdet.trials.roles.named import with_usual_names
@@ -50,15 +51,14 @@ def _unclear_label(key: Table, roles: Roles, options: Options) -> InputError:
 
 
 def load_key(options: Options, hints: Hints) -> tuple[Table, Roles]:
-    key = load_table(
-        options.key, replace(hints, columns=options.key_columns, columns_option="key_columns", sheet=None), "key"
-    )
+    layout = lfw.read_pairs if options.key_columns is None else None
+    hints = replace(hints, columns=options.key_columns, columns_option="key_columns", sheet=None, own_layout=layout)
+    key = load_table(options.key, hints, "key")
     own = _own(options, key, "label", *(("reference", "probe") if key.header else ()))
     key = with_known_layout(key, own)
     roles = named_roles(key, own)
-    roles = replace(
-        roles, label=key.columns[0] if key.shape is not None and len(key.columns) == 1 else find_label(key, roles, own)
-    )
+    is_one_list = len(key.columns) == 1 and (key.shape is not None or options.interleaved)
+    roles = replace(roles, label=key.columns[0] if is_one_list else find_label(key, roles, own))
     if roles.label is None:
         key = key.without_row_counters(2)
     if roles.label is None and len(key.columns) > 2 and len(roles.subjects) < 2:
@@ -95,6 +95,9 @@ def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Opti
     sources = scores.sources + key.sources
     ours: list[str] = []
     theirs = id_columns(key, key_roles)
+    if lfw.is_pairs_file(key):
+        texts = (scores.frame[column] for column in id_columns(scores, roles))
+        scores = scores.with_columns({ids.name: lfw.as_listed(ids) for ids in texts if ids.dtype == pl.String})
     # An array has no ids, so two of them can only go by row.
     if options.key_by_row or (scores.shape is not None and key.shape is not None and not id_columns(key, key_roles)):
         require_equal_rows(scores, key)

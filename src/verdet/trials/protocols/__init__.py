@@ -1,1 +1,1 @@
-"""Making trial lists, and parting data into sets."""
+"""Reading and making trial lists, and parting data into sets."""

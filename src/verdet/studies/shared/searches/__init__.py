@@ -1,0 +1,1 @@
+"""What a 1:N study measures, from each kind of input."""
