@@ -1,5 +1,6 @@
 """A slow, plain reading of a policy file, written from docs/policy.md and docs/thresholds.md alone."""
 
+import statistics
 from collections import defaultdict
 
 import numpy as np
@@ -21,20 +22,32 @@ def _frame_score(policy, row):
     return None if gate and any(row[column] < gate["min_quality"] for column in gate["columns"]) else cell
 
 
-def _matches(policy, row):
-    score, scenarios = _frame_score(policy, row), policy["scenarios"]
+def _pooled(policy, frames):
+    scores = [score for row in frames if (score := _frame_score(policy, row)) is not None]
+    best = min if policy["rule"].startswith("<") else max
+    return (
+        {"mean": statistics.mean, "median": statistics.median, "max": best}[policy["steps"]["pool"]["method"]](scores)
+        if scores
+        else None
+    )
+
+
+def _matches(policy, row, frames=None):
+    score, scenarios = _pooled(policy, frames) if frames else _frame_score(policy, row), policy["scenarios"]
     threshold = policy["threshold"] if scenarios is None else scenarios["thresholds"][row[scenarios["columns"][0]]]
     return None if score is None else COMPARE[policy["rule"]](score, threshold)
 
 
 def decisions(policy, rows):
     """Each trial, or each attempt's first row, with whether it is accepted."""
-    rule = policy["steps"].get("attempts")
+    rule = policy["steps"].get("attempts") or policy["steps"].get("pool")
     if rule is None:
         return [(row, bool(_matches(policy, row))) for row in rows]
     attempts = defaultdict(list)
     for row in rows:
         attempts[row[rule["attempt"]]].append(row)
+    if "method" in rule:
+        return [(frames[0], bool(_matches(policy, frames[0], frames))) for frames in attempts.values()]
     decided = []
     for frames in attempts.values():
         seen = [_matches(policy, row) for row in sorted(frames, key=lambda row: row[rule["frame"]])]

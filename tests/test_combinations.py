@@ -39,7 +39,14 @@ def draw_options(rng):
         | one_of({}, {}, {"weight": "w"})
         | one_of({}, {}, {"count": "n"})
         | one_of({}, {"quality": "q", "min_quality": 0.05})
-        | one_of({}, {}, {"normalize_by": "light"}, {"calibrate": True}, attempts)
+        | one_of(
+            {},
+            {},
+            {"normalize_by": "light"},
+            {"calibrate": True},
+            attempts,
+            {"attempt": "try", "pool": one_of("mean", "median", "max")},
+        )
         | one_of({}, {"attack_type": "disguise", "max_attack_rate": 0.3})
         | one_of(*SCENARIOS)
     )

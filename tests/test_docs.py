@@ -12,6 +12,7 @@ import model
 import numpy as np
 import polars as pl
 import pytest
+from cases.vectors import owner, people, write_ark, write_lines
 
 import verdet
 from verdet.cli import made_up
@@ -43,6 +44,35 @@ def write_embeddings(rng):
     )
     matrix = vectors[::4] @ vectors[1::4].T
     pl.DataFrame({"": range(40), **{str(n): matrix[:, n] for n in range(40)}}).write_csv("matrix.csv")
+
+
+def write_protocols():
+    faces, voices = people(0, 20, 6, 32), people(1, 30, 6, 32, prefix="id")
+    np.savez("lfw.npz", **{f"{owner(key)}/{owner(key)}_000{int(key[-5]) + 1}.jpg": v for key, v in faces.items()})
+    folds = [
+        [(f"s{n:02}", 1, 2), (f"s{n + 10}", 1, 2), (f"s{n:02}", 3, f"s{n + 10}", 3), (f"s{n:02}", 4, f"s{n + 10}", 4)]
+        for n in range(10)
+    ]
+    write_lines("pairs.txt", [(10, 2), *(row for fold in folds for row in fold)])
+    np.save(
+        "bin.npy", np.array(list(faces.values()))[np.r_[0:120].reshape(-1, 12)[:, [0, 1, 2, 8, 3, 4, 5, 9]].ravel()]
+    )
+    np.save("issame.npy", np.arange(40) % 2 == 0)
+    np.save("features.npy", list(faces.values()))
+    write_lines("tid_mid.txt", ((f"{n}.jpg", n // 3 + 1, n // 2) for n in range(120)))
+    write_lines("name_5pts_score.txt", ((f"{n}.jpg", *[50.5] * 10, 0.9) for n in range(120)))
+    write_lines("template_pair_label.txt", ((a, b, int(b == a + 1)) for a in range(1, 41, 2) for b in range(2, 41, 2)))
+    for name, templates in (("gallery", range(1, 31, 2)), ("probes", range(2, 41, 2))):
+        pl.DataFrame({"TEMPLATE_ID": templates, "SUBJECT_ID": [(n + 1) // 2 for n in templates]}).write_csv(
+            f"{name}.csv"
+        )
+    write_ark("xvector.ark", voices)
+    write_ark("train.ark", people(2, 200, 2, 32, prefix="t"))
+    tests, speakers = [key for key in voices if key[-5] > "2"], sorted(set(map(owner, voices)))
+    write_lines("utt2spk", ((key, owner(key)) for key in voices))
+    write_lines("trials", ((int(who == owner(key)), f"{who}/u0.wav", key) for who in speakers for key in tests))
+    write_lines("enroll.map", ((f"{who}-enroll", *(f"{who}/u{n}.wav" for n in range(3))) for who in speakers))
+    write_lines("trials.lst", ((f"{who}-enroll", key, int(who == owner(key))) for who in speakers for key in tests))
 
 
 def write_tables(rng):
@@ -95,6 +125,7 @@ def examples(tmp_path_factory):
         shutil.copytree("sets", "shards")
         verdet.choose_threshold("sets/dev.csv", max_far=0.001, max_frr=0.05, save="policy.json")
         write_embeddings(np.random.default_rng(0))
+        write_protocols()
         write_tables(np.random.default_rng(1))
     return folder
 

@@ -10,7 +10,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 HEAD = """# Command reference
 
 Exit status: 0 done, found or pass; 2 bad input or usage; 3 infeasible or fail; 4 unproven or inconclusive. A rate is
-typed as `0.001`, `1e-3`, `0.1%` or `1/1000`. A `*` marks an option that can be repeated. `verdet --install-completion`
+typed as `0.001`, `1e-3`, `0.1%` or `1/1000`. `--help` shows a command's main options, and `--help-all` all of them.
+A `*` marks an option that can be repeated. `verdet --install-completion`
 sets up completion for bash, zsh or fish.
 """
 

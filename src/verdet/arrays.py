@@ -150,3 +150,11 @@ def cumulative(values: NDArray[Any], start: Any = 0) -> NDArray[Any]:
     sums = np.empty(len(values) + 1, np.result_type(values, np.int64))
     sums[0], sums[1:] = start, values
     return np.cumsum(sums, out=sums)
+
+
+def occurring(codes: Integers, count: int) -> Mask:
+    """Which of so many codes occur. It goes by blocks, since NumPy would widen a whole index at once."""
+    seen = np.zeros(count, bool)
+    for start in range(0, len(codes), _BLOCK):
+        seen[codes[start : start + _BLOCK]] = True
+    return seen

@@ -103,6 +103,14 @@ def write_set(name, prefix, seed):
     key.select("label", "probe", "reference", other=1 - pl.col("label")).write_csv(
         f"{name}-swapped.csv", include_header=False
     )
+    listing = layouts["people"]
+    listing.filter(pl.col("step") < 2).select("sample", template="subject", w=pl.col("step") + 1).write_csv(
+        f"{name}-models.csv"
+    )
+    listing.filter(pl.col("step") < 3).select("sample", template="subject").write_csv(f"{name}-wider.csv")
+    for side, steps in (("gallery", [0]), ("probes", [3, 4])):
+        listing.filter(pl.col("step").is_in(steps)).select("sample").write_csv(f"{name}-{side}.csv")
+    pl.DataFrame({"same": listing["subject"][::2] == listing["subject"][1::2]}).write_csv(f"{name}-same.csv")
     centres = people.normal(size=(SUBJECTS, 8))
     owners = layouts["people"]["subject"].str.slice(1).cast(int).to_numpy()
     np.save(f"{name}.npy", centres[owners] + rng.normal(0, 0.4, (len(owners), 8)))
@@ -186,6 +194,18 @@ USES = {
     "embeddings": Use("@.npy", "--samples a-people.csv", ""),
     "samples": Use("a-people.csv", "--embeddings @.npy", ""),
     "metric": Use("dot", VECTORS, ""),
+    "templates": Use("a-models.csv", VECTORS, ""),
+    "template_weight": Use("w", f"{VECTORS} --templates a-models.csv", ""),
+    "test_templates": Use("o-wider.csv", f"{VECTORS} --test o.npy --test-samples o-people.csv", ""),
+    "dev_templates": Use("o-wider.csv", f"{VECTORS} --dev o.npy --dev-samples o-people.csv", ""),
+    "interleaved": Use("", f"{VECTORS} --key a-same.csv", ""),
+    "center": Use("outside.npy", VECTORS, ""),
+    "cohort": Use("outside.npy", VECTORS, ""),
+    "cohort_top": Use("5", f"{VECTORS} --cohort outside.npy", ""),
+    "gallery": Use("a-gallery.csv", VECTORS, ""),
+    "probes": Use("a-probes.csv", VECTORS, ""),
+    "pool": Use("mean", "--attempt go"),
+    "save_scores": Use("written/scores.csv"),
     "tail": Use("0.4", VECTORS, ""),
     "distractors": Use("outside.npy", VECTORS, ""),
     "distance": Use("", "--score gap"),
@@ -268,7 +288,7 @@ USES = {
     "curve": Use("written/curve.csv"),
 }
 FITTED = ("normalize_by", "fuse", "distance_for", "calibrate")
-OF_DEV_DATA = ("dev", "dev_key", "dev_samples", "allow_shared_subjects")
+OF_DEV_DATA = ("dev", "dev_key", "dev_samples", "dev_templates", "allow_shared_subjects")
 # Where a command needs something else.
 OWN_USES = {
     **{("check", step): USES[step]._replace(beside=f"{USES[step].beside} --dev o-full.csv") for step in FITTED},
@@ -301,6 +321,9 @@ OWN_USES = {
         for name in ("compare", "table")
     },
     ("threshold", "decision_positive"): Use("x", "--score-of word", "@-sure.csv"),
+    ("compare", "dev_templates"): Use(
+        "o-wider.csv", f"{VECTORS} --templates a-models.csv --dev o.npy --dev-samples o-people.csv --max-far 0.3", ""
+    ),
     ("table", "folds"): Use("3", "--show accuracy"),
     ("table", "prevalence"): Use("0.01", "--show ap"),
     ("pairs", "out"): Use("written/other.csv"),

@@ -86,7 +86,9 @@ def test_bad_usage(cli, scores, arguments, message):
 def test_help_starts_with_an_example(cli, monkeypatch, name):
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli(name, "--help").out.splitlines()
-    assert lines[0].startswith(f"Example: verdet {name} ") and len(lines) <= 75
+    assert lines[0].startswith(f"Example: verdet {name} ") and len(lines) <= 24
+    everything = cli(name, "--help-all").out.split()
+    assert all(option.flag in everything for option in COMMANDS[name].options)
 
 
 def test_help_in_chinese(cli):

@@ -30,6 +30,10 @@ def stored(kind, vectors=None):
         case "ark" | "double" | "scp":
             write_ark("x.ark", vectors, "d" if kind == "double" else "f")
             return "x.scp" if kind == "scp" else "x.ark"
+        case "jobs":
+            parts = [write_ark(f"x{n}.ark", {key: vectors[key] for key in ids[n::3]}) for n in range(3)]
+            lines = [line for name in parts for line in Path(name).with_suffix(".scp").read_text().splitlines()]
+            return write_lines("x.scp", zip(sorted(lines)))
         case "text":
             return write_lines("x.txt", ([key, " [", *map(float, vector), "]"] for key, vector in vectors.items()))
         case "keyed":
@@ -57,7 +61,21 @@ def stored(kind, vectors=None):
     return "x.npz"
 
 
-KINDS = ["ark", "double", "scp", "text", "keyed", "listed", "safetensors", "folder", "lists", "wide", "dict", "frame"]
+KINDS = [
+    "ark",
+    "double",
+    "scp",
+    "jobs",
+    "text",
+    "keyed",
+    "listed",
+    "safetensors",
+    "folder",
+    "lists",
+    "wide",
+    "dict",
+    "frame",
+]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -151,7 +169,7 @@ def test_bad_files_are_named_and_nothing_is_run():
         ("pickled.ark", ark + b"z PKL" + pickle.dumps(1), "pickles are not read"),
         ("pipe.scp", "a touch ran |\n", "row 1: this is a shell pipe"),
         ("pipe.scp", Path("x.scp").read_text() + "a | touch ran\n", "row 73: this is a shell pipe"),
-        ("far.scp", "a x.ark:99999999999999999999\n", "cut off or damaged at 'a'"),
+        ("far.scp", "a x.ark:999999999999\n", "cut off or damaged at 'a'"),
         ("gone.scp", "a y.ark:3\n", "'y.ark', which is no file"),
         ("table.csv", "a,b\n1,2\n", "is not a .npy"),
         ("mixed.npz", None, "'c' has 4 values, and most have 3"),
@@ -194,4 +212,8 @@ def test_damaged_arks_end_in_a_message():
 def test_systems_in_other_orders_are_paired_in_blocks_too():
     other = {key: vector + 0.5 * people(5)[key] for key, vector in shuffled(VECTORS.items())}
     for blocks in ({}, {"block_size": 10}):
-        assert verdet.compare(embeddings=[VECTORS, other], subject_pattern=PATTERN, replicates=20, **blocks).differences[0].paired
+        assert (
+            verdet.compare(embeddings=[VECTORS, other], subject_pattern=PATTERN, replicates=20, **blocks)
+            .differences[0]
+            .paired
+        )

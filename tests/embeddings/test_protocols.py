@@ -132,7 +132,7 @@ def enrolment():
 
 
 @pytest.mark.parametrize("form", ["spk2utt", "rows", "reversed", "headed", "dict"])
-@pytest.mark.parametrize("backend", [{}, {"center"}, {"cohort"}, {"center", "cohort", "cohort_top"}])
+@pytest.mark.parametrize("backend", [(), ("center",), ("cohort",), ("center", "cohort", "cohort_top")])
 def test_speaker_models_against_samples_with_each_back_end(vectors, form, backend):
     width, models = len(vectors["s00/u0.wav"]), enrolment()
     others = people(9, 20, 2, width, prefix="t")

@@ -121,6 +121,24 @@ COMMANDS = {
 }
 
 
+# What --help shows, so that it fits a screen. --help-all has the rest.
+_OF_A_FILE = "score label positive distance"
+MAIN_OPTIONS = {
+    "evaluate": f"far threshold show by {_OF_A_FILE} subject key embeddings samples report json lang",
+    "threshold": f"max_far max_frr test save threshold_by pick {_OF_A_FILE} subject independent report json lang",
+    "check": f"policy threshold max_far max_frr dev by {_OF_A_FILE} subject independent report json lang",
+    "diagnose": f"far threshold policy {_OF_A_FILE} subject metadata embeddings samples report json lang",
+    "compare": f"far show policy threshold by {_OF_A_FILE} subject key embeddings report json lang",
+    "table": f"show point_method export digits {_OF_A_FILE} key report json lang",
+    "identify": "rank fpir threshold gallery probes distractors embeddings samples matrix distance by report json lang",
+    "counts": "tp fn fp tn max_far max_frr independent people prevalence confidence terms report json lang",
+    "plan": "max_far max_frr expected_far expected_frr power confidence terms report json lang",
+    "split": "out shares stratify overwrite subject subject_pattern time independent seed json lang",
+    "pairs": "out impostors genuine max_per_subject match differ sample subject subject_pattern overwrite seed lang",
+    "demo": "out story seed lang",
+}
+
+
 class Typed(NamedTuple):
     """A command line, parsed."""
 

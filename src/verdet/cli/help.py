@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from verdet.cli.commands import COMMANDS, QUESTION, Command
+from verdet.cli.commands import COMMANDS, MAIN_OPTIONS, QUESTION, Command
 from verdet.cli.output import Written
 from verdet.keywords import shared
 from verdet.keywords.kinds import Option, declared
@@ -23,12 +23,11 @@ HEADINGS = {
 }
 GENERAL = {
     "--help": "Display this message and exit.",
+    "--help-all": "After a command, list every option of it.",
     "--install-completion": "Install shell completion for this application.",
     "--version": "Display application version.",
 }
 _NAME_WIDTH = 20
-# From this width on, rare options get their line too.
-_WIDE = 110
 
 
 def by_heading(command: Command) -> dict[str, list[Option]]:
@@ -52,7 +51,7 @@ def _print_section(console: Console, heading: str, entries: dict[str, str]) -> N
     console.print(table)
 
 
-def print_help(name: str | None, console: Console) -> None:
+def print_help(name: str | None, console: Console, *, everything: bool) -> None:
     """Of one command or of all, in the current language."""
     command = COMMANDS[name or "evaluate"]
     example = f"{name} {command.example}" if name else "evaluate scores.csv"
@@ -62,11 +61,15 @@ def print_help(name: str | None, console: Console) -> None:
     if name is None:
         _print_section(console, "Commands", {own: COMMANDS[own].question for own in COMMANDS} | GENERAL)
         return
-    if command.input_help is not None:
-        _print_section(console, "Input", {"FILE": command.input_help})
-    for heading, options in by_heading(command).items():
-        rare = [option.flag for option in options if option.is_rare and console.width < _WIDE]
-        entries = {option.flag: option.help for option in options if option.flag not in rare}
-        if rare:
-            entries[Text("Also:")] = " ".join(rare)
-        _print_section(console, heading, entries)
+    inputs = {} if command.input_help is None else {"FILE": command.input_help}
+    if everything:
+        if inputs:
+            _print_section(console, "Input", inputs)
+        for heading, options in by_heading(command).items():
+            _print_section(console, heading, {option.flag: option.help for option in options})
+        return
+    by_keyword = {option.keyword: option for option in command.options}
+    main = [by_keyword[keyword] for keyword in MAIN_OPTIONS[name].split()]
+    _print_section(console, OWN, inputs | {option.flag: option.help for option in main})
+    if more := len(by_keyword) - len(main):
+        console.print(Text("For {n:n} more options: verdet {name} --help-all", n=more, name=name))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from verdet import progress
 from verdet.io.files import EXPORT, POLICY, REPORT, TABLE, TRIAL_LIST, check_folder, check_writable
-from verdet.keywords.kinds import RARE, Default, Flag, Needs, Output, PlotFormat, declared
+from verdet.keywords.kinds import Default, Flag, Needs, Output, PlotFormat, declared
 from verdet.messages import InputError, Text, Wording
 from verdet.options import Options
 from verdet.options.values import as_tuple
@@ -29,11 +29,11 @@ class Printed(TypedDict, total=False):
 
 class Drawn(Printed, total=False):
     plots: Annotated[Output, "Write figures into this folder."]
-    plot_format: Annotated[PlotFormat | None, "png|svg|pdf.", Default("png"), Needs("plots"), RARE]
+    plot_format: Annotated[PlotFormat | None, "png|svg|pdf.", Default("png"), Needs("plots")]
 
 
 class Written(Drawn, total=False):
-    show_ids: Annotated[Flag, "Let the report name subjects.", Needs("report"), RARE]
+    show_ids: Annotated[Flag, "Let the report name subjects.", Needs("report")]
     curve: Annotated[Output, "Write the curve's points to this CSV file."]
 
 

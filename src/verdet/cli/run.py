@@ -64,9 +64,7 @@ def run(arguments: Sequence[str]) -> int:
         except UnknownOptionError as error:
             typed = (error.token.keyword or error.token.value).partition("=")[0]
             hint = did_you_mean(typed, [argument.name for argument in error.argument_collection])
-            return _complain(
-                Text("There is no option {typed:q} here.{hint} See verdet --help.", typed=typed, hint=hint)
-            )
+            return _complain(Text("There is no option {typed:q} here.{hint} See --help-all.", typed=typed, hint=hint))
         except CycloptsError as error:
             error.verbose = False
             return _complain(Text("{cause} See verdet --help.", cause=" ".join(str(error).split())))
@@ -107,8 +105,8 @@ def _with_command(arguments: Sequence[str]) -> Sequence[str]:
 
 def _dispatch(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    if not arguments or {"--help", "-h"} & set(arguments):
-        print_help(name, console())
+    if not arguments or {"--help", "-h", "--help-all"} & set(arguments):
+        print_help(name, console(), everything="--help-all" in arguments)
         return 0
     typed = parser([name] if name else COMMANDS)(list(arguments), exit_on_error=False, print_error=False)
     if not isinstance(typed, Typed):

@@ -134,9 +134,9 @@ class Scoring:
                 cosines = cosines[:, -self.top :]
             if self.width >= _TELLING_WIDTH and (cosines >= _SAME_DIRECTION).any():
                 raise self._own_samples()
-            parts.append((cosines.mean(1, np.float64), cosines.std(1, np.float64)))
+            parts.append((cosines.mean(1), cosines.std(1)))
         means, deviations = map(np.concatenate, zip(*parts, strict=True))
-        if (deviations < 1e-7).any():
+        if (deviations < 1e-6).any():
             problem = Text(
                 "The closest vectors of the cohort {file} are all the same.", file=self._files["cohort"].name
             )
@@ -150,9 +150,7 @@ class Scoring:
         if self.cohort is None:
             return Side(vectors, squares)
         means, deviations = self._moments(self.cohort, vectors)
-        return Side(
-            vectors, squares, (0.5 / deviations).astype(np.float32), (0.5 * means / deviations).astype(np.float32)
-        )
+        return Side(vectors, squares, 0.5 / deviations, 0.5 * means / deviations)
 
     def side(self, read: Reader, rows: Integers) -> Side:
         """The same for any number of them."""

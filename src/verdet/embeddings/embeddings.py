@@ -20,7 +20,7 @@ from verdet.options import Options
 from verdet.trials import Trials
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.remembered import StoredReading, described_backends
-from verdet.trials.samples import for_rows
+from verdet.trials.samples import as_enum, for_rows
 from verdet.trials.trials import Generated
 
 MAX_CLASSES = 300
@@ -123,10 +123,13 @@ class Embeddings:
             if own == "_subject" and name != self.subject_column:
                 continue  # It would take the place of the column that the user named as the subjects.
             if sided:
+                cells = as_enum(cells) if name == self.id_column else cells
                 columns |= {f"reference{own}": for_rows(cells, references), f"probe{own}": for_rows(cells, probes)}
+            if own != f"_{name}" or name in ("score", "label"):
+                continue
             [codes], values = encode(cells)
             measured = len(values) > _FEW_NUMBERS and self.table.is_numeric(name)
-            if own == f"_{name}" and len(values) <= MAX_CLASSES and not measured and name not in ("score", "label"):
+            if len(values) <= MAX_CLASSES and not measured:
                 names, codes = [*values, BLANK], codes % (len(values) + 1)
                 both = pl.Series([a if a == b else "+".join(sorted((a, b))) for a in names for b in names])
                 columns[name] = both.cast(pl.Enum(both.unique().sort())).gather(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from verdet.arrays import Floats, Integers
+from verdet.arrays import Floats, Integers, occurring
 from verdet.embeddings.embeddings import Embeddings
 from verdet.embeddings.kernels import Kernel
 from verdet.embeddings.reading import OF_A_KEY, Read
@@ -34,19 +34,36 @@ _BAND_SCORES, _LEAST_BAND, _MOST_BANDS = 1 << 22, 128, 2**16 - 1
 _PAIRS_IN_TASK = 1 << 16
 
 
+class Named(NamedTuple):
+    """One side of the trials. Each trial has a code, and each code the place of a sample."""
+
+    codes: Integers
+    places: Integers
+
+
 class Pairs(NamedTuple):
     samples: SampleSet
-    references: Integers
-    probes: Integers
+    sides: list[Named]
     columns: list[str]
     """Those of the key that name them."""
 
 
 def _distinct(rows: Integers, count: int) -> tuple[Integers, Integers]:
     """The rows that occur, and for each of all ``count`` its place among those."""
-    used = np.zeros(count, bool)
-    used[rows] = True
+    used = occurring(rows, count)
     return used.nonzero()[0], used.cumsum(dtype=np.int32) - 1
+
+
+def _coded(key: Table, column: str) -> tuple[Integers, Integers, pl.Series]:
+    """A code for each trial, the codes that occur, and their ids. Small whole numbers are their own codes."""
+    cells = key.frame[column]
+    if cells.dtype.is_integer() and not cells.has_nulls():
+        codes = cells.to_numpy()
+        if codes.min() >= 0 and (most := int(codes.max())) < len(codes):
+            used = occurring(codes, most + 1).nonzero()[0]
+            return codes, used, pl.Series(used).cast(pl.String)
+    [codes], ids = key.ids(column)
+    return codes, np.arange(len(ids)), ids
 
 
 def listed_scores(kernel: Kernel, references: Integers, probes: Integers) -> Floats:
@@ -87,7 +104,7 @@ def _interleaved(samples: SampleSet, key: Table, roles: Roles, options: Options)
                 m=len(key),
             )
         )
-    references, named = np.arange(0, len(samples), 2), id_columns(key, roles)
+    named = id_columns(key, roles)
     named = named if len(named) == 2 and named != roles.subjects else []
     if named:
         ids = pl.concat([key.text(column) for column in named]).gather(np.arange(len(samples)).reshape(2, -1).T.ravel())
@@ -96,7 +113,7 @@ def _interleaved(samples: SampleSet, key: Table, roles: Roles, options: Options)
     if options.subject_pattern is not None:
         table, _, subject = describe_samples(samples.table, options, samples.id_column)
         samples = replace(samples, table=table, subject_column=subject)
-    return Pairs(samples, references, references + 1, named)
+    return Pairs(samples, [Named(np.arange(len(key)), np.arange(side, len(samples), 2)) for side in (0, 1)], named)
 
 
 def _id_columns(samples: SampleSet, key: Table, roles: Roles) -> list[str]:
@@ -123,16 +140,17 @@ def _named(samples: SampleSet, key: Table, roles: Roles, options: Options) -> Pa
         table = samples.table.with_columns({samples.id_column: lfw.as_listed(samples.table.text(samples.id_column))})
         table.distinct_ids(samples.id_column)
         samples = replace(samples, table=table)
-    sides = in_threads(key.ids, columns, len(key))
-    samples, places = samples.including(key, [ids for _, ids in sides], options)
+    coded = in_threads(lambda column: _coded(key, column), columns, len(key))
+    samples, places = samples.including(key, [ids for *_, ids in coded], options)
     used, place_of = _distinct(np.concatenate(places), len(samples))
-    references, probes = (recoded(place_of[own], codes) for own, ([codes], _) in zip(places, sides, strict=True))
-    return Pairs(replace(samples.take(used), left_out={}), references, probes, columns)
+    sides = [Named(codes, np.zeros(occur[-1] + 1, np.int32)) for codes, occur, _ in coded]
+    for side, (_, occur, _), own in zip(sides, coded, places, strict=True):
+        side.places[occur] = place_of[own]
+    return Pairs(replace(samples.take(used), left_out={}), sides, columns)
 
 
-def _own_members(pairs: Pairs) -> int:
+def _own_members(samples: SampleSet, sides: list[Named]) -> int:
     """How many trials set a template against one of its own samples."""
-    samples = pairs.samples
     if samples.members is None or samples.templates in (0, len(samples)):
         return 0
     templates, own = (
@@ -141,8 +159,10 @@ def _own_members(pairs: Pairs) -> int:
     )
     first, second = templates.find(samples.members["template"]), own.find(samples.members["sample"])
     members = (first * len(samples) + second + samples.templates)[(first >= 0) & (second >= 0)]
-    low, high = np.minimum(pairs.references, pairs.probes), np.maximum(pairs.references, pairs.probes)
-    return int(np.isin(low.astype(np.int64) * len(samples) + high, members).sum()) if len(members) else 0
+    if not len(members):
+        return 0
+    low, high = np.sort([side.places[side.codes] for side in sides], 0)
+    return int(np.isin(low.astype(np.int64) * len(samples) + high, members).sum())
 
 
 def listed_trials(read: Read) -> tuple[Trials, Embeddings]:
@@ -155,7 +175,7 @@ def listed_trials(read: Read) -> tuple[Trials, Embeddings]:
     pairs = (_interleaved if options.interleaved else _named)(samples, key, roles, options)
     embeddings = Embeddings(read._replace(samples=replace(pairs.samples, sources=(*samples.sources, *key.sources))))
     place_of = embeddings.order.argsort().astype(np.int32)
-    references, probes = recoded(place_of, pairs.references), recoded(place_of, pairs.probes)
+    references, probes = (recoded(place_of[side.places], side.codes) for side in pairs.sides)
     table = embeddings.pair_table(listed_scores(embeddings.kernel, references, probes), references, probes)
     # The key is the protocol: where both have a column, the key's counts.
     names = {column: f"key_{column}" for column in key.columns if key.header is None or column == "score"}
@@ -169,6 +189,6 @@ def listed_trials(read: Read) -> tuple[Trials, Embeddings]:
     reading = {keyword: value for keyword, value in options.given().items() if keyword in OF_A_KEY[2:]}
     trials = embeddings.as_trials(table, Listed, **reading | {"label": names.get(roles.label or "", roles.label)})
     trials.options, trials.folds = trials.options.replace(key=options.key), lfw.fold_column(key)
-    if selves := _own_members(pairs):
+    if selves := _own_members(pairs.samples, pairs.sides):
         trials.left_out["selves_kept"] = trials.left_out.get("selves_kept", 0) + selves
     return trials, embeddings

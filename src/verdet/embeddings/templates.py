@@ -12,7 +12,7 @@ import polars as pl
 from verdet.arrays import Floats, Integers, cumulative, run_starts
 from verdet.embeddings.ids import KnownIds, other_row_count
 from verdet.embeddings.samples import SampleSet
-from verdet.io.coding import as_text, encode
+from verdet.io.coding import as_text, encode, hashed
 from verdet.io.formats import load_table
 from verdet.io.header import Hints
 from verdet.io.spelling import plain_name
@@ -217,7 +217,7 @@ def with_templates(samples: SampleSet, membership: Membership, options: Options,
         empty = int((totals[templates] == 0).argmax())
         raise _empty_template(table.name, table.row_number(empty), names[int(templates[empty])])
     # Sums of floats depend on their order, which must not be that of the rows.
-    within = places if samples.id_column is None else encode(samples.table.frame[id_column])[0][0][places]
+    within = places if samples.id_column is None else hashed(samples.table.text(id_column))[places]
     order = np.lexsort((within, media, templates))
     table, places, templates, media = table.take(order), places[order], templates[order], media[order]
     if (twice := (np.diff(places) == 0) & (np.diff(templates) == 0)).any():

@@ -124,20 +124,31 @@ def encode(*columns: pl.Series) -> tuple[list[Integers], pl.Series]:
     return [recoded(final, found) for found in codes], names
 
 
+def _spelled_alike(values: pl.Series) -> pl.Series:
+    """Text in which spellings such as " 7" and "7.0" are one."""
+    values = in_one_form(values.fill_null("") if values.has_nulls() else values).str.strip_chars()
+    return values.str.replace(WHOLE_FLOAT, "${1}") if values.str.ends_with(".0").any() else values
+
+
 def rows_among(known: pl.Series, wanted: pl.Series) -> Integers:
     """For each wanted id its row among the known ones, or -1."""
-    (own, others), names = encode(known, wanted)
-    rows = np.full(len(names) + 1, -1)
+    (own, others), count = hash_codes([hashed(_spelled_alike(as_text(ids))) for ids in (known, wanted)])
+    rows = np.full(count, -1)
     rows[own] = np.arange(len(own))
-    rows[-1] = -1  # A blank.
     return rows[others]
 
 
+def enum_codes(*columns: pl.Series) -> tuple[list[Integers], pl.Series] | None:
+    """The codes that these columns already have, and their names, if they share one enum and have no blank."""
+    kind = columns[0].dtype
+    if not isinstance(kind, pl.Enum) or any(column.dtype != kind or column.has_nulls() for column in columns):
+        return None
+    return [column.to_physical().to_numpy() for column in columns], kind.categories
+
+
 def _in_order_of_name(values: pl.Series) -> tuple[Integers, pl.Series]:
-    """Each value's place among the sorted names, where spellings such as " 7" and "7.0" are one; -1 for a blank."""
-    values = in_one_form(values.fill_null("") if values.has_nulls() else values).str.strip_chars()
-    if values.str.ends_with(".0").any():
-        values = values.str.replace(WHOLE_FLOAT, "${1}")
+    """Each value's place among the sorted names; -1 for a blank."""
+    values = _spelled_alike(values)
     order = values.arg_sort()
     ordered = values.gather(order)
     new = (ordered.head(1) != "").append(ordered.slice(1) != ordered.head(-1))
@@ -172,8 +183,17 @@ def rows_by_code(codes: Integers, count: int) -> list[Integers]:
     """The rows of each code, in their order."""
     if count <= 4:
         return [np.flatnonzero(codes == code) for code in range(count)]
-    order = codes.astype(np.uint8 if count <= 256 else np.uint16).argsort(kind="stable")
-    return np.split(order, np.bincount(codes, minlength=count).cumsum()[:-1])
+
+    def of_block(start: int) -> list[Integers]:
+        block = codes[start : start + step].astype(np.uint8 if count <= 256 else np.uint16)
+        order = block.argsort(kind="stable")
+        order = np.add(order, start, dtype=np.int32 if len(codes) < 2**31 else np.int64, casting="unsafe")
+        return np.split(order, np.bincount(block, minlength=count).cumsum()[:-1])
+
+    # With few codes, sorting a block at a time stays in the cache.
+    step = _SAMPLE if count <= 256 else max(len(codes), 1)
+    blocks = in_threads(of_block, range(0, max(len(codes), 1), step), len(codes))
+    return blocks[0] if len(blocks) == 1 else list(map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def loosely(ids: pl.Series) -> pl.Series:

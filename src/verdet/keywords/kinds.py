@@ -63,8 +63,6 @@ class Needs(NamedTuple):
     alternative: str | None = None
 
 
-RARE = object()
-"""Most files never need the option, so a narrow terminal's help gives only its name."""
 REQUIRED = object()
 """The command needs the option, though Python does not."""
 
@@ -156,7 +154,6 @@ class Option(NamedTuple):
     choices: tuple[str, ...]
     between: Between
     needs: tuple[str, ...]
-    is_rare: bool
     is_required: bool
 
     @property
@@ -179,7 +176,6 @@ def _read(keyword: str, annotation: Any) -> Option:
         choices,
         by_type.get(Between, Between(1)),
         tuple(filter(None, by_type.get(Needs, ()))),
-        RARE in marks,
         REQUIRED in marks,
     )
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict
 
 from verdet.keywords.kinds import (
-    RARE,
     REQUIRED,
     Between,
     Column,
@@ -76,9 +75,9 @@ class EvaluateOptions(Targets, SavedScores, Reading, Deciding, Reporting, Vector
 class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
     test: Annotated[DataSet, "Independent data, for a verdict."]
     save: Annotated[Output, "Write the policy to this file."]
-    test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test"), RARE]
-    test_samples: Annotated[Table, _ITS_SAMPLES, Needs("test"), RARE]
-    test_templates: Annotated[Table, _ITS_TEMPLATES, Needs("test"), RARE]
+    test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test")]
+    test_samples: Annotated[Table, _ITS_SAMPLES, Needs("test")]
+    test_templates: Annotated[Table, _ITS_TEMPLATES, Needs("test")]
     threshold_by: Annotated[Columns, "A threshold for each value of this column."]
     budget: Annotated[
         Literal["each", "shared"] | None,
@@ -100,9 +99,9 @@ class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, t
 
 class DevData(TypedDict, total=False):
     dev: Annotated[DataSet, "The data that chose it, to rule out leaks."]
-    dev_key: Annotated[Table, "Its key, where --key is the test data's.", Needs("dev"), RARE]
-    dev_samples: Annotated[Table, _ITS_SAMPLES, Needs("dev"), RARE]
-    dev_templates: Annotated[Table, _ITS_TEMPLATES, Needs("dev"), RARE]
+    dev_key: Annotated[Table, "Its key, where --key is the test data's.", Needs("dev")]
+    dev_samples: Annotated[Table, _ITS_SAMPLES, Needs("dev")]
+    dev_templates: Annotated[Table, _ITS_TEMPLATES, Needs("dev")]
     allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("dev")]
 
 

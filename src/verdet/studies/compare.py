@@ -155,6 +155,8 @@ def _compare(call: Call, given: Any) -> Comparison:
         # The dev data has the scores that chose the threshold: the policy's, or else the first system's.
         own = {
             "score": None if policy else options.score[:1],
+            "center": options.center[:1],
+            "cohort": options.cohort[:1],
             "key_by_row": options.key_by_row and options.key is not None,
         }
         dev = load_dev(call, policy, systems.first_steps, **own)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdet.arrays import Integers, Mask, sort_in_place
-from verdet.io.coding import Hashes, encode, hash_codes, may_hold_false_ids, recoded
+from verdet.arrays import Integers, Mask, occurring, sort_in_place
+from verdet.io.coding import Hashes, encode, enum_codes, hash_codes, may_hold_false_ids, recoded
 from verdet.io.ndarrays import FIRST_AXIS
 from verdet.io.table import Table
 from verdet.parallel import block_by_block, in_threads
@@ -55,10 +55,8 @@ class Subjects:
         return replace(self, first=self.first[rows], second=None if self.second is None else self.second[rows])
 
     def present(self) -> Integers:
-        seen = np.zeros(max(int(side.max(initial=0)) for side in self.sides) + 1, bool)
-        for side in self.sides:
-            seen[side] = True
-        return seen.nonzero()[0]
+        count = max(int(side.max(initial=0)) for side in self.sides) + 1
+        return np.logical_or.reduce([occurring(side, count) for side in self.sides]).nonzero()[0]
 
 
 def given_subjects(table: Table, columns: list[str]) -> Subjects | None:
@@ -76,10 +74,12 @@ def given_subjects(table: Table, columns: list[str]) -> Subjects | None:
 class Samples:
     """Hashes of the sample ids. A reference may be known by its subject alone, or not at all."""
 
-    reference: Hashes | None
-    probe: Hashes
+    reference: Any
+    probe: Any
     one_set: bool
     """Whether both sides name samples of one set, so that a pair can be mirrored."""
+    count: int | None = None
+    """If set, the ids are not hashes, but codes below this, which are far smaller."""
 
     def take(self, rows: Any) -> Samples:
         return replace(self, reference=None if self.reference is None else self.reference[rows], probe=self.probe[rows])
@@ -104,6 +104,15 @@ class Samples:
         if self.reference is None:
             # With no reference, only the same score shows that it is the same trial.
             return pair_hashes(pl.Series(scores).round(6).hash().to_numpy(), self.probe) << _ONE
+        if (count := self.count) is not None:
+            kind = np.promote_types(np.min_scalar_type(2 * count**2), np.uint32)
+
+            def numbered(first: Integers, second: Integers) -> Any:
+                a, b = first.astype(kind), second.astype(kind)
+                a, b, mirrored = (np.minimum(a, b), np.maximum(a, b), a < b) if self.one_set else (a, b, False)
+                return (a * count + b) * 2 + mirrored
+
+            return block_by_block(numbered, kind, self.reference, self.probe)
         if not self.one_set:
             return block_by_block(lambda a, b: pair_hashes(a, b) << _ONE, np.uint64, self.reference, self.probe)
         # Hashes are as good as random, so their sum stands for the pair.
@@ -124,15 +133,26 @@ def sample_hashes(table: Table, column: str | None) -> Hashes | None:
     hashes = id_hashes(table, column)
     if (hashes[:100] == hashes[0]).all() and (hashes == hashes[0]).all():
         return None
-    if table.frame[column].has_nulls() or may_hold_false_ids(table.text(column)):
+    cells = table.frame[column]
+    if cells.has_nulls() or may_hold_false_ids(
+        cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else table.text(column)
+    ):
         table.ids(column)
     return hashes
 
 
 def identify_samples(
-    table: Table, roles: Roles, genuine: Mask, subjects: Subjects | None
+    table: Table, roles: Roles, genuine: Mask, subjects: Subjects | None, *, are_sound: bool = False
 ) -> tuple[Samples | None, Subjects | None, Mask | None]:
-    """The samples, the subjects if the ids turn out to name them, and the self-comparisons."""
+    """The samples, the subjects if the ids turn out to name them, and the self-comparisons.
+
+    Ids that ``are_sound`` are those of embeddings, which were checked there, and may come with their codes.
+    """
+    if are_sound and len(roles.samples) == 2 and (coded := enum_codes(*table.frame.select(roles.samples))):
+        (first, second), names = coded
+        same = first == second
+        one_set = not (same & ~genuine).any()
+        return Samples(first, second, one_set, len(names)), subjects, same if one_set else None
     reference, probe = in_threads(
         lambda column: sample_hashes(table, column), (roles.reference, roles.probe), len(table)
     )
@@ -156,11 +176,24 @@ def identify_samples(
     return Samples(reference, probe, True), subjects, same
 
 
+def _dense_codes(samples: Samples) -> tuple[list[Integers], int]:
+    sides, count = [samples.reference, samples.probe], samples.count
+    if count is None:
+        return hash_codes([samples.reference, samples.probe if samples.one_set else ~samples.probe])
+    if not samples.one_set:
+        sides, count = [samples.reference, samples.probe.astype(np.int64) + count], 2 * count
+    seen = np.logical_or(*in_threads(lambda side: occurring(side, count), sides, len(sides[0])))
+    if seen.all():
+        return sides, count
+    dense = seen.cumsum(dtype=np.int32) - 1
+    return [recoded(dense, side) for side in sides], int(seen.sum())
+
+
 def infer_subjects(samples: Samples, genuine: Mask) -> Subjects | None:
     """Where samples recur, subjects are the connected components of the genuine pairs."""
     if samples.reference is None:
         return None
-    (first, second), count = hash_codes([samples.reference, samples.probe if samples.one_set else ~samples.probe])
+    (first, second), count = _dense_codes(samples)
     if count == 2 * len(first):
         return None
     from scipy.sparse import coo_array

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from verdet.arrays import Integers
@@ -53,11 +54,14 @@ def by_pattern(table: Table, columns: list[str], pattern: str, keyword: str = "s
     return [for_rows(subjects, found) for found in codes]
 
 
+def as_enum(values: pl.Series) -> pl.Series:
+    return values.cast(pl.Enum(values.drop_nulls().unique().sort())) if values.dtype == pl.String else values
+
+
 def for_rows(values: pl.Series, rows: Integers) -> pl.Series:
     """``values[rows]``, with text held once."""
-    if values.dtype == pl.String and len(rows) > 4 * len(values):
-        values = values.cast(pl.Enum(values.drop_nulls().unique().sort()))
-    return values.gather(rows)
+    values = as_enum(values) if len(rows) > 4 * len(values) else values
+    return values.gather(rows.view(np.uint32) if rows.dtype == np.int32 else rows)  # As Polars takes them.
 
 
 def load_descriptions(given: Any, hints: Hints, name: str) -> Table:
@@ -91,7 +95,7 @@ def describe_samples(
         ids is None
         and first is not None
         and first != subject
-        and (options.subject_pattern is not None or table.frame[first].n_unique() == len(table))
+        and (options.subject_pattern is not None or table.frame[first].hash().n_unique() == len(table))
     ):
         ids = first
     if options.subject_pattern is not None:

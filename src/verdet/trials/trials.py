@@ -155,7 +155,9 @@ class Trials:
         self.samples, self.subjects, selves = None, read.subjects, None
         if self.roles.probe is not None:
             genuine = self.kinds == GENUINE
-            self.samples, self.subjects, selves = identify_samples(self.table, self.roles, genuine, read.subjects)
+            self.samples, self.subjects, selves = identify_samples(
+                self.table, self.roles, genuine, read.subjects, are_sound=not self.doubts
+            )
         self._leave_out(selves)
         if self.subjects is None and self.samples is not None and self.infers_subjects:
             self.subjects = infer_subjects(self.samples, self.kinds == GENUINE)

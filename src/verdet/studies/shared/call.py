@@ -18,7 +18,6 @@ import polars as pl
 import scipy
 from msgspec.structs import replace
 
-from verdet.analysis.saving import save_scores
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.findings.rows import guessed_encodings
 from verdet.io.files import EXPORT, TRIAL_LIST, check_writable
@@ -32,6 +31,7 @@ from verdet.options.values import flag
 from verdet.results.curves import POINTS, thinned
 from verdet.results.records import Input, Run
 from verdet.results.result import SCHEMA_VERSION, Bulk, Result
+from verdet.studies.shared.saving import save_scores
 from verdet.version import VERSION
 
 Found = TypeVar("Found", bound=Result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from verdet.arrays import Integers, require_one_shape, run_starts
-from verdet.io.coding import Hashes, in_one_form
+from verdet.io.coding import Hashes, enum_codes, in_one_form, recoded
 from verdet.io.table import Table
 from verdet.messages import InputError, Text
 from verdet.parallel import block_by_block, in_threads
@@ -14,6 +14,8 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def id_hashes(table: Table, column: str) -> Hashes:
+    if (coded := enum_codes(table.frame[column])) is not None:
+        return recoded(in_one_form(coded[1]).hash().to_numpy(), coded[0][0])
     return in_one_form(table.text(column)).hash().to_numpy()
 
 
