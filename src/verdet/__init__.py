@@ -33,12 +33,14 @@ if TYPE_CHECKING:
     from verdet.studies.evaluate import evaluate as evaluate
     from verdet.studies.identify import Identification as Identification
     from verdet.studies.identify import identify as identify
+    from verdet.studies.monitor import Monitoring as Monitoring
+    from verdet.studies.monitor import monitor as monitor
     from verdet.studies.pairs import Pairs as Pairs
     from verdet.studies.pairs import pairs as pairs
     from verdet.studies.plan import Plan as Plan
     from verdet.studies.plan import plan as plan
     from verdet.studies.read import read as read
-    from verdet.studies.saved import load_result as load_result
+    from verdet.studies.shared.saved import load_result as load_result
     from verdet.studies.split import Split as Split
     from verdet.studies.split import split as split
     from verdet.studies.table import table as table
@@ -64,10 +66,11 @@ _EXPORTS = {
     "studies.diagnose": ("diagnose", "Diagnosis"),
     "studies.evaluate": ("evaluate", "Evaluation"),
     "studies.identify": ("identify", "Identification"),
+    "studies.monitor": ("monitor", "Monitoring"),
     "studies.pairs": ("pairs", "Pairs"),
     "studies.plan": ("plan", "Plan"),
     "studies.read": ("read",),
-    "studies.saved": ("load_result",),
+    "studies.shared.saved": ("load_result",),
     "studies.split": ("split", "Split"),
     "studies.table": ("table",),
     "studies.threshold": ("choose_threshold", "Choice"),

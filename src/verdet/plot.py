@@ -2,6 +2,7 @@
 
 from verdet.present.figures.breakdowns import attacks, cmc, finding, groups, time_to_accept
 from verdet.present.figures.gallery import save_plots
+from verdet.present.figures.risk import ks, lift, periods
 from verdet.present.figures.thresholds import confusion, error_rates, scores
 from verdet.present.figures.tradeoffs import det, precision_recall, roc
 
@@ -13,6 +14,9 @@ __all__ = [
     "error_rates",
     "finding",
     "groups",
+    "ks",
+    "lift",
+    "periods",
     "precision_recall",
     "roc",
     "save_plots",

@@ -23,7 +23,12 @@ def brute_force(vectors, samples, metric="dot"):
     }
 
 
-def same_figures(result, expected, tolerance=1e-9):
-    drop = ("findings",)
-    ours, theirs = ({key: value for key, value in figures(r).items() if key not in drop} for r in (result, expected))
+def _without(found, keys):
+    if isinstance(found, dict):
+        return {key: _without(value, keys) for key, value in found.items() if key not in keys}
+    return [_without(value, keys) for value in found] if isinstance(found, list) else found
+
+
+def same_figures(result, expected, tolerance=1e-9, but=()):
+    ours, theirs = (_without(figures(one), ("findings", *but)) for one in (result, expected))
     assert ours == close(theirs, tolerance)

@@ -46,6 +46,7 @@ def write_set(name, prefix, seed):
         "go": reference * SUBJECTS + owner,
         "go2": (reference * SUBJECTS + owner) * 2 + (probe % PROBES > 2),
         "step": probe % PROBES,
+        "day": [f"2025-{1 + n % 3:02}-{1 + n % 28:02}" for n in people.permutation(size)],
         "trick": [
             ("mask" if n % 2 else "photo") if is_one else None for is_one, n in zip(trick, reference, strict=True)
         ],
@@ -127,6 +128,7 @@ def folder(tmp_path_factory):
         pl.DataFrame({"score": [3, 1, 4], "label": ["target", "nontarget", "spoof"]}).write_csv("asv.csv")
         np.save("outside.npy", np.random.default_rng(5).normal(size=(30, 8)))
         verdet.choose_threshold("o-full.csv", max_far=0.3, calibrate=True, save="policy.json")
+        verdet.choose_threshold("o-full.csv", max_far=0.01, max_frr=0.1, review=True, save="two.json")
         Path("taken").mkdir()
         for name in ("taken/dev.csv", "taken/test.csv", "taken.csv"):
             Path(name).touch()
@@ -246,6 +248,16 @@ USES = {
     "max_frr": Use("0.4"),
     "max_fpr": Use("0.4"),
     "min_tpr": Use("0.6"),
+    "max_alarm_rate": Use("0.2"),
+    "min_precision": Use("0.5"),
+    "review": Use("", "--max-far 0.01 --max-frr 0.05"),
+    "max_review": Use("0.5", "--max-far 0.01 --max-frr 0.05 --review"),
+    "cost_fp": Use("3", "--cost-fn w"),
+    "cost_fn": Use("w", "--cost-fp 3"),
+    "duration": Use("w"),
+    "bins": Use("4"),
+    "edges": Use("0,1"),
+    "period": Use("week", "--time day"),
     "max_attack_rate": Use("0.4", "--attack-type trick"),
     "policy": Use("policy.json"),
     "folds": Use("3"),
@@ -302,6 +314,12 @@ OWN_USES = {
         ("split", role): USES[role]._replace(beside=f"{USES[role].beside} --subject-pattern '(.*)/'")
         for role in ("reference", "probe")
     },
+    ("check", "max_review"): Use("0.5", "--policy two.json --max-far 0.01"),
+    ("threshold", "period"): Use("month", "--time day --threshold-by period"),
+    ("monitor", "missing_value"): Use("-99", "", "@-marked.csv"),
+    ("monitor", "independent"): Use("", "--max-far 0.3", "@-bare.csv"),
+    ("monitor", "max_attack_rate"): Use("0.4", "--attack-type trick"),
+    ("monitor", "time"): Use("day"),
     ("counts", "replicates"): Use("50", "--interval bootstrap --fp 400 --tn 4000"),
     ("threshold", "replicates"): Use("50", "--interval bootstrap --test o-full.csv"),
     ("identify", "subject"): Use("us", "--embeddings a.npy --samples a-nameless.csv", ""),
@@ -324,6 +342,7 @@ OWN_USES = {
     ("compare", "dev_templates"): Use(
         "o-wider.csv", f"{VECTORS} --templates a-models.csv --dev o.npy --dev-samples o-people.csv --max-far 0.3", ""
     ),
+    ("table", "period"): Use("month", "--time day --where period=2025-01"),
     ("table", "folds"): Use("3", "--show accuracy"),
     ("table", "prevalence"): Use("0.01", "--show ap"),
     ("pairs", "out"): Use("written/other.csv"),
@@ -340,6 +359,7 @@ NEEDS = {
     "threshold": {"--max-far 0.3": ["--max-far", "--max-fpr"]},
     "check": {"--threshold 2": ["--threshold", "--policy", "--decision"], "--max-far 0.3": ["--max-far", "--max-fpr"]},
     "compare": {"--threshold 2": ["--threshold", "--policy"]},
+    "monitor": {"--threshold 2": ["--threshold", "--policy"], "--dev a-full.csv": ["--dev", "--policy"]},
     "counts": {"--fp 1": ["--fp"], "--tn 50": ["--tn"]},
     "plan": {"--max-far 0.3": ["--max-far", "--max-fpr"]},
     "split": {"--out written/sets": ["--out"]},
@@ -391,6 +411,8 @@ def command_line(name, use, *option):
     words += [*shlex.split(use.beside), *option]
     for needed, in_its_place in NEEDS.get(name, {}).items():
         words += [] if set(in_its_place) & set(words) else needed.split()
+    if name == "monitor" and "a-full.csv" in words[1:]:
+        words[words.index("a-full.csv", 1)] = data
     line = [name]
     for before, word in zip(["", *words], words, strict=False):
         line.append(word.replace("@", "a"))

@@ -217,3 +217,31 @@ def test_systems_in_other_orders_are_paired_in_blocks_too():
             .differences[0]
             .paired
         )
+
+
+@pytest.mark.parametrize("kind", ["numbers", "categories", "index", "box"])
+def test_ids_of_any_type_join_the_rows(kind):
+    vectors = people()
+    matrix, numbers = np.array([*vectors.values()]), np.arange(72) * 7
+    ids = [*vectors] if kind == "categories" else numbers
+    table = pl.DataFrame({"uid": ids, "subject": [*map(owner, vectors)]}).sample(fraction=1, shuffle=True, seed=1)
+    wide = pl.DataFrame(matrix).with_columns(uid=pl.Series(ids))
+    given = {
+        "numbers": wide,
+        "categories": wide.with_columns(pl.col("uid").cast(pl.String).cast(pl.Categorical)),
+        "index": pd.DataFrame(matrix, pd.Index(numbers, name="uid")).add_prefix("e"),
+        "box": wide.with_columns(bbox=pl.Series(np.ones((72, 4)))),
+    }[kind]
+    expected = verdet.evaluate(embeddings=vectors, subject_pattern="(.*)/").auc.value
+    assert verdet.evaluate(embeddings=given, samples=table).auc.value == expected
+
+
+def test_only_a_list_of_ids_must_fit_the_vectors():
+    vectors = people()
+    matrix, table = np.array([*vectors.values()]), {"sample": [*vectors], "subject": [*map(owner, vectors)]}
+    names = [f"P{n}" for n in (0, *range(71))]
+    assert (
+        verdet.evaluate(embeddings={"x": matrix, "classes": ["a", "b"], "names": names}, samples=table).auc.value > 0.8
+    )
+    with pytest.raises(InputError, match="72 vectors, but 'ids' has 71"):
+        verdet.evaluate(embeddings={"x": matrix, "ids": [*vectors][1:], "labels": range(72)}, samples=table)

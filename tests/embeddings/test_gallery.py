@@ -144,3 +144,15 @@ def test_an_array_and_its_lists_may_be_files(cli):
         ran.json["cmc"]
         == verdet.identify(embeddings=VECTORS, samples=TABLE, gallery=GALLERY, probes=PROBES).to_dict()["cmc"]
     )
+
+
+def test_the_frames_of_a_probe_are_pooled_by_a_column_of_the_samples():
+    table = TABLE | {"video": [owner(key) + "abbccc"[int(key[-5])] for key in VECTORS]}
+    given = {"embeddings": VECTORS, "samples": table, "gallery": {"sample": GALLERY}, "probes": {"sample": PROBES}}
+    plain, sided = (verdet.identify(**given, attempt=name, pool="mean") for name in ("video", "probe_video"))
+    assert plain.cmc == sided.cmc != verdet.identify(**given).cmc
+
+
+def test_distractors_that_are_the_probes_are_refused():
+    with pytest.raises(InputError, match="copies of the probes"):
+        verdet.identify(embeddings=VECTORS, samples=TABLE, distractors=np.array([*VECTORS.values()]))

@@ -278,3 +278,62 @@ def test_saved_scores_give_the_same_figures(name, metric):
     assert (again.trials, again.auc, again.eer.value) == (result.trials, result.auc, result.eer.value)
     with pytest.raises(InputError, match="is an input"):
         verdet.evaluate(name, **more, save_scores=name)
+
+
+def test_numbered_templates_and_samples_are_not_guessed_between():
+    vectors = {str(n): vector for n, vector in enumerate(people().values())}
+    given = {"embeddings": vectors, "templates": {n: [6 * n, 6 * n + 1] for n in range(12)}}
+    late = [(a, 6 * b + 3, int(a == b)) for a, b in product(range(12), repeat=2)]
+    early = [(a, b, int(a == b // 6)) for a, b in product(range(12), (3, 9))]
+    header = ("reference", "probe", "label")
+    found = scored(**given, key=write_lines("late", [header, *late]))[1]
+    assert found["1", "3"] == pytest.approx(cosine(vectors["6"] + vectors["7"], vectors["3"]), abs=1e-6)
+    with pytest.raises(InputError, match="could be templates or samples"):
+        verdet.evaluate(**given, key=write_lines("early", [header, *early]))
+
+
+def test_interleaving_that_contradicts_the_ids_is_refused():
+    vectors = people(each=2)
+    pairs = [(a, b, int(owner(a) == owner(b))) for a, b in np.reshape(shuffled(vectors), (-1, 2))]
+    with pytest.raises(InputError, match="but its own id is"):
+        verdet.evaluate(
+            embeddings=vectors, key=write_lines("key", [*pairs[:-1], (*pairs[-1][:2], 1)]), interleaved=True
+        )
+
+
+def test_templates_find_their_samples_under_any_heading():
+    vectors = people()
+    models = {"template": [owner(name) + name[-5:-4] * (name[-5] > "2") for name in vectors], "sample": [*vectors]}
+    table, matrix = {"shot": [*vectors], "subject": [*map(owner, vectors)]}, np.array([*vectors.values()])
+    results = [
+        verdet.evaluate(embeddings=matrix, samples=table, templates=own).auc.value
+        for own in (models, pl.DataFrame(models).reverse())
+    ]
+    assert results[0] == results[1] > 0.8
+
+
+def test_a_cohort_is_refused_for_the_people_who_are_tested_and_no_others():
+    vectors = people()
+    means = {f"s{n:02}": vector for n, vector in enumerate(people(5, each=1).values())}
+    with pytest.raises(InputError, match="holds samples of the data"):
+        verdet.evaluate(embeddings=vectors, subject_pattern=PATTERN, cohort=means)
+    tested, others = ([name for name in vectors if (name < "s06") == first] for first in (True, False))
+    key = write_lines("key", [(a, b, int(owner(a) == owner(b))) for a, b in combinations(tested, 2)])
+    assert verdet.evaluate(embeddings=vectors, key=key, cohort={n: vectors[n] for n in others}).auc.value > 0.8
+
+
+def test_a_policy_tells_each_system_s_centre_and_each_array_of_a_file_apart():
+    np.savez("means.npz", a=np.full(16, 0.4), b=np.zeros(16) + 0.1)
+    dev, test = ([people(ord(own) * n, prefix=own) for n in (1, 2)] for own in "st")
+    centres, given = ["means.npz#a", "means.npz#b"], {"subject_pattern": PATTERN}
+    policy = verdet.choose_threshold(embeddings=dev, center=centres, fuse="mean", max_far=0.3, **given).policy
+    assert verdet.check(embeddings=test, policy=policy, center=centres).verdict
+    with pytest.raises(InputError, match="in the same order"):
+        verdet.check(embeddings=test, policy=policy, center=centres[::-1])
+
+
+def test_scores_from_a_file_are_not_taken_for_normalized_ones_in_silence():
+    given = {"subject_pattern": PATTERN, "max_far": 0.3}
+    policy = verdet.choose_threshold(embeddings=people(), cohort=people(9, prefix="c"), **given).policy
+    verdet.evaluate(embeddings=people(3, prefix="t"), subject_pattern=PATTERN, save_scores="raw.csv")
+    assert "policy-backend" in codes(verdet.check("raw.csv", policy))

@@ -22,7 +22,11 @@ def test_shards_equal_memory(sharded, monkeypatch, worst_rows, options):
     same_figures(verdet.evaluate("shards", **options), expected)
     result = verdet.evaluate("shards/*.[cp]*", block_size=100, **options)
     if worst_rows > len(sharded):
-        same_figures(result, expected)
+        same_figures(
+            result, expected, but=("precision_low", "precision_high", "true_alarms", "alarm_rate", "alarms_per_10000")
+        )
+        # In blocks, these follow from the bounds of the two classes.
+        assert result.points[0].precision_low <= expected.points[0].precision_low
     assert [(p.threshold, p.fp, p.fn) for p in (*result.points, result.eer.point)] == [
         (p.threshold, p.fp, p.fn) for p in (*expected.points, expected.eer.point)
     ]

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.streamed import Streamed, exactly
+from verdet.keywords.kinds import declared
+from verdet.keywords.shared import Amounts, Binning
 from verdet.messages import Finding, Text
 from verdet.results.records import Record
 from verdet.streaming.passes import Passes
@@ -34,6 +36,7 @@ def measure_distractors(scored: ScoredTrials, points: Sequence[Point], findings:
     thresholds = [point.threshold for point in native if point.threshold is not None]
     # They are always streamed, which a bootstrap over subjects cannot be.
     options = scored.options.without("interval") if scored.estimator.method.is_bootstrap else scored.options
+    options = options.without(*declared(Amounts), *declared(Binning))
     distractors = Streamed(Passes.whole(source, scored.rule, thresholds=thresholds), scored.steps, options)
     distractors.people = None  # That is the number of the native people.
     rates = exactly(

@@ -12,7 +12,7 @@ from verdet.analysis.traffic import Traffic
 from verdet.messages import InputError, Text
 from verdet.options.values import contradiction
 from verdet.policy.inputs import known_name
-from verdet.policy.policy import Scenarios
+from verdet.policy.parts import Scenarios
 from verdet.uncertainty import Point
 
 
@@ -73,7 +73,7 @@ def measure_fixed(scored: ScoredTrials, fixed: float | Scenarios, traffic: Traff
         return _measure_scenarios(scored, fixed, traffic)
     if not grouping.has_traffic(scored.options, scenarios=bool(scored.options.by)):
         return Measured(scored.at_threshold(fixed), {}, Traffic.single(scored), [fixed])
-    traffic = grouping.given_traffic(scored.options, grouping.by_columns(scored))
+    traffic = traffic or grouping.given_traffic(scored.options, grouping.by_columns(scored))
     assert traffic is not None
     thresholds = [fixed] * len(traffic.scenarios)
     return Measured(traffic.overall(thresholds), {}, traffic, thresholds)

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
+from msgspec.structs import replace
 
-from verdet.analysis.points import with_attacks
+from verdet.analysis.points import with_alarms, with_attacks, without_classes
 from verdet.analysis.scored.base import ScoredTrials
+from verdet.arrays import Floats
+from verdet.curve import Cut
 from verdet.messages import InputError, Text
 from verdet.messages.names import class_name, rate_name
 from verdet.options.values import flag
+from verdet.policy.parts import Budget
 from verdet.uncertainty import Estimator, Point, Rate
+from verdet.uncertainty.alarms import Alarms, Joint, mass_of
 from verdet.uncertainty.bounds import CLASS_OF, ERROR_TYPES, ErrorType
 from verdet.uncertainty.estimates import UNDEFINED
 from verdet.uncertainty.estimator import past_tail
+
+OF_THE_MIX = ("alarm", "precision", "review")
+"""The limits that depend on the base rate."""
 
 
 def check_shares(given: Mapping[str, float], names: Sequence[str], keyword: str) -> dict[str, float]:
@@ -56,11 +64,17 @@ class Limited:
     scenario: str | None
     """``None`` for the overall rate."""
     parts: list[Part]
+    alarms: Alarms | None = None
+    """For a rate that is not one class's own. Its members are the scenarios of ``parts``."""
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether a stricter threshold makes it worse."""
+        return self.rate == "frr"
 
 
 def _mass(estimator: Estimator, error_type: ErrorType) -> float:
-    scores = estimator.curve.impostor if error_type == "far" else estimator.curve.genuine
-    return scores.mass * scores.unit
+    return mass_of(estimator.curve.impostor if error_type == "far" else estimator.curve.genuine)
 
 
 @dataclass(frozen=True)
@@ -124,8 +138,40 @@ class Traffic:
             found[kind] = [Part(*part, s / sum(shares)) for part, s in zip(present.items(), shares, strict=True)]
         return found
 
-    def limited(self, limits: Mapping[str, float], *, each: bool) -> list[Limited]:
-        """Every rate that the limits hold. With ``each``, FAR and attacks are held in each scenario too."""
+    @cached_property
+    def alarms(self) -> Alarms:
+        shares = zip(self.shares["frr"], self.shares["far"], strict=True)
+        members = [scored.member(own) for scored, own in zip(self.scenarios.values(), shares, strict=True)]
+        return Alarms(members, self._first.options.prevalence, reweighted=bool(self.given) and len(members) > 1)
+
+    def cuts(self, thresholds: Sequence[float]) -> list[Cut]:
+        return [one.curve.cut_at_threshold(at) for one, at in zip(self.scenarios.values(), thresholds, strict=True)]
+
+    def cost(self, levels: Sequence[Floats]) -> Floats:
+        """At some levels of each scenario, as if the trials came in the traffic's shares."""
+        found, total = Traffic.of(self.scenarios, None, None).shares, np.zeros(len(levels[0]))
+        for place, scored in enumerate(self.scenarios.values()):
+            assert scored.money is not None
+            genuine, impostor = (self.shares[own][place] / (found[own][place] or 1) for own in ("frr", "far"))
+            total += scored.money.at(
+                levels[place], (genuine * scored.class_scales[0], impostor * scored.class_scales[1])
+            )
+        return total
+
+    def _joint(self, rate: str, limit: float, each: bool) -> Iterator[Limited]:
+        parts = [
+            Part(place, scored.estimator, share)
+            for place, (scored, share) in enumerate(zip(self.scenarios.values(), self.shares["far"], strict=True))
+        ]
+        yield Limited(rate, limit, None, None, parts, self.alarms)
+        for (name, scored), part in zip(self.scenarios.items(), parts, strict=True) if each else ():
+            yield Limited(rate, limit, None, name, [part._replace(share=1.0)], Traffic.single(scored).alarms)
+
+    def limited(self, limits: Mapping[str, float], budget: Budget) -> list[Limited]:
+        """Every rate that the limits hold: overall, and unless the budget is shared, in each scenario too.
+
+        Only the budget ``all`` holds each scenario to the limit on FRR.
+        """
         rates: list[tuple[str, str | None, list[Part]]] = [("far", None, self.parts("far"))]
         rates.append(("frr", None, self.parts("frr")))
         has_types = len(self.attack_parts) > 1
@@ -133,8 +179,12 @@ class Traffic:
         names, limited = list(self.scenarios), []
         for rate, kind, parts in (entry for entry in rates if entry[0] in limits):
             limited.append(Limited(rate, limits[rate], kind, None, parts))
-            for part in parts if each and rate != "frr" else ():
+            for part in parts if budget == "all" or (budget == "each" and rate != "frr") else ():
                 limited.append(Limited(rate, limits[rate], kind, names[part.scenario], [part._replace(share=1.0)]))
+        if self.alarms.reweighted and self._first.options.prevalence is None and limits.keys() & OF_THE_MIX:
+            raise InputError(Text("With --traffic, the data does not show the real base rate. Give --prevalence too."))
+        for rate in (rate for rate in get_args(Joint) if rate in limits):
+            limited += self._joint(rate, limits[rate], budget != "shared")
         return limited
 
     def rate(self, error_type: ErrorType, parts: Sequence[Part], thresholds: Sequence[float]) -> Rate:
@@ -170,16 +220,23 @@ class Traffic:
     def overall(self, thresholds: Sequence[float], target: dict[str, float] | None = None) -> Point:
         far, frr = (self.rate(error_type, self.parts(error_type), thresholds) for error_type in ERROR_TYPES)
         if far.errors is None or frr.errors is None:
-            return Point(None, None, None, None, None, UNDEFINED, far, frr, target, past_tail(self._tail))
+            return Point(
+                None, None, None, None, None, UNDEFINED, far, frr, target, past_tail(self._first.evidence.tail)
+            )
         fn, fp = frr.errors, far.errors
         threshold = thresholds[0] if len(set(thresholds)) == 1 else None
         point = Point(threshold, frr.total - fn, fn, fp, far.total - fp, frr.complement(), far, frr, target)
         attacks = {kind: self.rate("far", parts, thresholds) for kind, parts in self.attack_parts.items()}
-        return with_attacks(point, attacks) if attacks else point
+        cuts = self.cuts(thresholds)
+        point = with_alarms(with_attacks(point, attacks) if attacks else point, self.alarms, cuts)
+        if self._first.money is not None:
+            levels = [np.array([one.curve.gap(cut)[1]]) for one, cut in zip(self.scenarios.values(), cuts, strict=True)]
+            point = replace(point, cost=float(self.cost(levels)[0]))
+        return point if self._first.has_labels else without_classes(point)
 
     @property
-    def _tail(self) -> float | None:
-        return next(iter(self.scenarios.values())).estimator.evidence.tail
+    def _first(self) -> ScoredTrials:
+        return next(iter(self.scenarios.values()))
 
 
 def empty_class(scenario: str, error_type: str) -> InputError:

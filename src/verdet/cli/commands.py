@@ -20,7 +20,9 @@ _TYPES: dict[str, Any] = {"flag": bool, "number": float, "whole": int, "file": _
 
 class DemoOptions(TypedDict, total=False):
     out: Annotated[Output, "The same, as an option."]
-    story: Annotated[Literal["door", "voice", "video", "all"] | None, "door|voice|video|all.", Default("all")]
+    story: Annotated[
+        Literal["door", "voice", "video", "fraud", "all"] | None, "door|voice|video|fraud|all.", Default("all")
+    ]
     seed: Annotated[Whole, "Seed of the made-up data (0).", Default(0), Between(0)]
     lang: Annotated[Language | None, "en|zh: the language of the output."]
 
@@ -61,6 +63,13 @@ COMMANDS = {
         studies.CheckCommand,
         Written,
         "The test data.",
+    ),
+    "monitor": Command(
+        "Does the shipped threshold still hold?",
+        "log.csv --policy policy.json --time date --period month",
+        studies.MonitorCommand,
+        Drawn,
+        "Scores from after it shipped. Labels are optional.",
     ),
     "diagnose": Command(
         "Why do the numbers look wrong?",
@@ -127,6 +136,7 @@ MAIN_OPTIONS = {
     "evaluate": f"far threshold show by {_OF_A_FILE} subject key embeddings samples report json lang",
     "threshold": f"max_far max_frr test save threshold_by pick {_OF_A_FILE} subject independent report json lang",
     "check": f"policy threshold max_far max_frr dev by {_OF_A_FILE} subject independent report json lang",
+    "monitor": "policy dev threshold time period by score label positive key independent edges report json lang",
     "diagnose": f"far threshold policy {_OF_A_FILE} subject metadata embeddings samples report json lang",
     "compare": f"far show policy threshold by {_OF_A_FILE} subject key embeddings report json lang",
     "table": f"show point_method export digits {_OF_A_FILE} key report json lang",

@@ -56,3 +56,20 @@ def video_door(seed: int) -> pl.DataFrame:
     return table[attempt].with_columns(
         attempt=attempt, time=(frame / 10).round(1), score=(0.12 + 0.09 * scores).round(5)
     )
+
+
+def payments(seed: int, year: int) -> pl.DataFrame:
+    """A year of scored payments, 2% of them fraud. In 2025 honest ones drift up from September, and labels lag."""
+    generator, size = np.random.default_rng([seed, year]), 60_000
+    days = np.sort(generator.integers(365, size=size))
+    is_fraud, drift = generator.random(size) < 0.02, 0.5 * (year == 2025) * (days >= 243)
+    risk = generator.normal(np.where(is_fraud, 2.7, drift))
+    return pl.DataFrame(
+        {
+            "date": np.datetime64(f"{year}-01-01") + days,
+            "channel": generator.choice(["app", "web"], size),
+            "amount": generator.lognormal(4 + 0.8 * is_fraud, 0.9).round(2),
+            "score": (1 / (1 + np.exp(4.5 - 1.6 * risk))).round(5),
+            "is_fraud": pl.Series(is_fraud.astype(int)).set(pl.Series((year == 2025) & (days >= 181)), None),
+        }
+    )

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from verdet.arrays import Floats, Integers
 from verdet.embeddings.kernels import Side
 from verdet.embeddings.samples import read_rows
-from verdet.io.coding import row_hashes
+from verdet.io.coding import as_text, row_hashes
 from verdet.io.vectors import StoredVectors, load_vectors, mixed_dimensions
 from verdet.messages import InputError, Text
 from verdet.options import Options
@@ -102,6 +103,21 @@ class Scoring:
             "same-data",
         )
 
+    @property
+    def sees_copies(self) -> bool:
+        return self.metric == "cosine" and self.width >= _TELLING_WIDTH
+
+    def are_copies(self, cosines: Floats) -> bool:
+        return self.sees_copies and bool((cosines >= _SAME_DIRECTION).any())
+
+    def refuse_cohort_of(self, subjects: pl.Series) -> None:
+        """Its vectors are often the means of speakers, under their names. Mere numbers may be anyone's."""
+        cohort = self._files.get("cohort")
+        if cohort is not None and cohort.columns is not None and cohort.is_keyed:
+            ids = cohort.columns.text("sample")
+            if (ids.is_in(as_text(subjects).implode()) & ~ids.str.contains(r"^\d+$")).any():
+                raise self._own_samples()
+
     def refuse_cohort_among(self, stored: StoredVectors, rows: Integers) -> None:
         """Samples that are pooled, or have few dimensions, do not show in the cosines."""
         if self.cohort is None:
@@ -132,7 +148,7 @@ class Scoring:
             if self.top is not None and self.top < len(cohort):
                 cosines.partition(len(cohort) - self.top)
                 cosines = cosines[:, -self.top :]
-            if self.width >= _TELLING_WIDTH and (cosines >= _SAME_DIRECTION).any():
+            if self.are_copies(cosines):
                 raise self._own_samples()
             parts.append((cosines.mean(1), cosines.std(1)))
         means, deviations = map(np.concatenate, zip(*parts, strict=True))

@@ -64,6 +64,7 @@ class Embeddings:
             if self.subject_column
             else ([np.zeros(len(table), np.int32)], pl.Series([""]))
         )
+        self.scoring.refuse_cohort_of(self.subject_names)
         ids = np.arange(len(table)) if self.id_column is None else table.ids(self.id_column)[0][0]
         self.order = np.lexsort((ids, owners, np.zeros(len(table)) if roles is None else roles))
         """The place that each had in the set that was read."""
@@ -86,11 +87,11 @@ class Embeddings:
         if self.options.key is not None:
             # A key's trials must all be scored, so there the condition goes to both sides of each pair.
             for name, sign, value in map(parse_condition, own):
-                suffix = self._suffix(table.find(name, "where"))
+                suffix = self.suffix(table.find(name, "where"))
                 self.pair_conditions += (f"reference{suffix}{sign}{value}", f"probe{suffix}{sign}{value}")
         return wanted
 
-    def _suffix(self, name: str) -> str:
+    def suffix(self, name: str) -> str:
         """What follows ``reference`` and ``probe`` in the names that a sample column has among pairs."""
         return {self.id_column: "", self.subject_column: "_subject"}.get(name, f"_{name}")
 
@@ -119,7 +120,7 @@ class Embeddings:
         columns: dict[str, pl.Series] = {}
         for name in self.table.columns if among is None else among:
             cells = self.table.frame[name]
-            own = self._suffix(name)
+            own = self.suffix(name)
             if own == "_subject" and name != self.subject_column:
                 continue  # It would take the place of the column that the user named as the subjects.
             if sided:

@@ -38,6 +38,8 @@ def _listed(samples: SampleSet, given: Any, keyword: str, options: Options) -> t
     named = (usual_column(table, role, set()) for role in (("reference", "probe") if samples.templates else ()))
     column = next(filter(None, named), None) or usual_column(table, "sample", set()) or table.columns[0]
     [codes], ids = table.ids(column)
+    if keyword == "probes":
+        samples.require_one_meaning(table, ids)
     samples, [places] = samples.including(table, [ids], options)
     if (places >= samples.templates).all():
         table.distinct_ids(column)  # A list of templates may have a row for each of their samples.
@@ -93,6 +95,12 @@ def _with_lists(samples: SampleSet, lists: dict[str, Any], options: Options) -> 
     samples = replace(samples.take(used), roles=np.isin(used, probes).astype(np.int64), left_out={})
     samples.require_vectors(options)
     require_subjects(samples, options)
+    if (unnamed := samples.table.frame[samples.subject_column or ""].is_null()).any():
+        problem = Text(
+            "Nothing says whose {id:q} is. Give both --gallery and --probes, each with a column of subjects.",
+            id=samples.table.text(samples.id_column or "").filter(unnamed)[0],
+        )
+        raise InputError(problem)
     return samples
 
 
@@ -199,5 +207,7 @@ class Gallery:
         top, rank = searches.top.copy(), searches.rank.copy()
         for best, ahead in run_tasks(search, range(0, count, _DISTRACTORS_AT_ONCE)):
             top, rank = np.fmax(top, best), rank + ahead
+            if scoring.cohort is None and scoring.are_copies(best):
+                raise InputError(Text("{file} holds copies of the probes. Take them out.", file=distractors.name))
         top[searches.mated | self.gated["probe"][self.probes]] = np.nan
         return replace(searches, rank=rank, top=top)

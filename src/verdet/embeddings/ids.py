@@ -26,6 +26,9 @@ _EXAMPLES = 3
 
 def own_id_columns(stored: StoredVectors) -> list[str]:
     """Those that may hold the ids in a file of vectors, the likeliest first."""
+    for name, count in stored.other_lists.items():
+        if plain_name(name).removesuffix("s") in _SAMPLE_NAMES - {"name"}:
+            raise other_row_count(stored.name, len(stored.matrix), Text("{name:q}", name=name), count)
     table = stored.columns
     if table is None or stored.is_keyed:
         return [] if table is None else table.columns
@@ -36,9 +39,23 @@ def own_id_columns(stored: StoredVectors) -> list[str]:
         are_distinct = 2 * cells.n_unique() > len(cells)
         if name in _SAMPLE_NAMES and (are_distinct or name not in _VAGUE_NAMES):
             named.append(column)
-        elif are_distinct and cells.dtype == pl.String and name not in _OTHER_NAMES:
+        elif are_distinct and cells.dtype in (pl.String, pl.Categorical, pl.Enum) and name not in _OTHER_NAMES:
             others.append(column)
     return named + others
+
+
+def may_be_subjects(table: Table, column: str) -> bool:
+    return plain_name(column).removesuffix("s") in _VAGUE_NAMES and table.frame[column].n_unique() < len(table)
+
+
+def shared_numbers(stored: Table, table: Table) -> list[tuple[str, str]]:
+    """The columns of distinct whole numbers that both have under one name, such as ``face_id``."""
+    both = ((own, table.same_column(own)) for own in stored.columns if plain_name(own) not in _OTHER_NAMES)
+    return [
+        (own, other)
+        for own, other in both
+        if other and stored.frame[own].dtype.is_integer() and stored.frame[own].n_unique() == len(stored)
+    ]
 
 
 def _bare(ids: pl.Series) -> pl.Series:
@@ -92,13 +109,13 @@ def if_failed() -> Text:
     return Text("If no vector could be made of them, give --missing reject or drop.")
 
 
-def other_row_count(vectors: str, count: int, table: Table) -> InputError:
+def other_row_count(vectors: str, count: int, other: str, rows: int) -> InputError:
     return InputError(
         Text(
             "{file} has {n:n} vectors, but {other} has {m:n} rows.",
             file=vectors,
             n=count,
-            other=table.name,
-            m=len(table),
+            other=other,
+            m=rows,
         )
     )

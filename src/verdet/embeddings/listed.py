@@ -109,6 +109,16 @@ def _interleaved(samples: SampleSet, key: Table, roles: Roles, options: Options)
     if named:
         ids = pl.concat([key.text(column) for column in named]).gather(np.arange(len(samples)).reshape(2, -1).T.ravel())
         column = samples.id_column or "sample"
+        own = samples.table.text(column) if samples.id_column else ids
+        if own.is_in(ids.implode()).any() and (differs := own != ids).any():
+            problem = Text(
+                "By --interleaved, vector {n:n} is {id:q}, but its own id is {own:q}. Leave the option out, and the "
+                "ids join them.",
+                n=(first := int(differs.arg_max() or 0)) + 1,
+                id=ids[first],
+                own=own[first],
+            )
+            raise InputError(problem)
         samples = replace(samples, table=samples.table.with_columns({column: ids}), id_column=column)
     if options.subject_pattern is not None:
         table, _, subject = describe_samples(samples.table, options, samples.id_column)

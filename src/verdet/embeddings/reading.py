@@ -11,7 +11,7 @@ from verdet.arrays import Integers
 from verdet.embeddings.backend import Scoring
 from verdet.embeddings.ids import KnownIds, own_id_columns
 from verdet.embeddings.samples import SampleSet, described_samples
-from verdet.embeddings.templates import read_membership, with_templates
+from verdet.embeddings.templates import read_membership, with_ids_of, with_templates
 from verdet.io.spelling import plain_label
 from verdet.io.table import Table
 from verdet.io.vectors import load_vectors
@@ -65,7 +65,10 @@ def read_samples(source: Any, options: Options, remembered: Remembered | None = 
         membership = read_membership(options, hints, None)
         table = membership.table
     samples, options = described_samples(stored, table, scoring.center, options, remembered)
-    scoring.refuse_cohort_among(stored, samples.rows)
+    if options.key is None or options.templates is not None or not scoring.sees_copies:
+        scoring.refuse_cohort_among(stored, samples.rows)
+    if options.templates is not None and membership is None and samples.id_column is None:
+        samples = with_ids_of(samples, read_membership(options, hints, None))
     if samples.id_column is not None and not options.interleaved and membership is None:
         samples.table.distinct_ids(samples.id_column)
     if options.templates is not None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from verdet.arrays import Floats, Integers, Mask
-from verdet.embeddings.ids import KnownIds, if_failed, other_row_count, own_id_columns
+from verdet.embeddings.ids import KnownIds, if_failed, may_be_subjects, other_row_count, own_id_columns, shared_numbers
 from verdet.io.coding import as_text
 from verdet.io.sources import Source
 from verdet.io.table import ROW, Table
@@ -92,6 +93,23 @@ class SampleSet:
         as_samples = np.where(as_samples < 0, -1, as_samples + self.templates)
         return as_samples if (as_samples >= 0).all() else np.where(as_templates < 0, as_samples, as_templates)
 
+    def _are_templates(self, ids: pl.Series) -> bool:
+        return self.templates > 0 and bool((self._known(0, self.templates).find(ids) >= 0).all())
+
+    def require_one_meaning(self, naming: Table, ids: pl.Series) -> None:
+        """Where numbered templates and numbered samples would both fit."""
+        if self.members is None or not self._are_templates(ids) or (self._known(self.templates).find(ids) < 0).any():
+            return
+        named = self.members.filter(pl.col("template").is_in(as_text(ids).implode()))
+        if (as_text(named["template"]) != named["sample"]).any():
+            problem = Text(
+                "Ids in {file}, such as {id:q}, could be templates or samples. Give the templates names that no "
+                "sample has.",
+                file=naming.name,
+                id=as_text(ids)[0],
+            )
+            raise InputError(problem)
+
     def with_absent(self, ids: pl.Series, options: Options) -> SampleSet:
         """With more samples, which have no vector."""
         assert self.id_column is not None
@@ -111,6 +129,9 @@ class SampleSet:
                     file=naming.name,
                 )
             )
+        for ids, other in permutations(sides, 2):
+            if self._are_templates(other):
+                self.require_one_meaning(naming, ids)
         found = [self.find(ids) for ids in sides]
 
         def among(masks: list[Mask]) -> pl.Series:
@@ -164,22 +185,20 @@ def _known_ids(stored: StoredVectors, column: str) -> KnownIds:
 def _join(stored: StoredVectors, table: Table, usual: str | None, subject: str | None) -> tuple[str, str] | None:
     """The column of the vectors' ids and the table's to join on; ``None`` to go by row."""
     own = own_id_columns(stored)
-    if not own or stored.columns is None:
+    if stored.columns is None:
         return None
     others = [column for column in table.columns[:_MOST_COLUMNS_TRIED] if column not in (usual, subject)]
+    # Row numbers, or any other small numbers, would match numbered ids by chance.
+    others = [c for c in others if 2 * table.frame[c].n_unique() > len(table) and (c in own or not table.is_numeric(c))]
+    pairs = [(theirs, column) for column in [*filter(None, [usual]), *others] for theirs in own]
     best, most = None, 0
-    for column in [*filter(None, [usual]), *others]:
-        ids = table.frame[column]
-        # Row numbers, or any other small numbers, would match numbered ids by chance.
-        if column != usual and (2 * ids.n_unique() <= len(ids) or (table.is_numeric(column) and column not in own)):
-            continue
-        for theirs in own:
-            matched = len(np.unique((rows := _known_ids(stored, theirs).find(ids))[rows >= 0]))
-            if matched > most:
-                best, most = (theirs, column), matched
+    for theirs, column in [*pairs, *shared_numbers(stored.columns, table)]:
+        matched = len(np.unique((rows := _known_ids(stored, theirs).find(table.frame[column]))[rows >= 0]))
+        if matched > most:
+            best, most = (theirs, column), matched
         if most == len(table):
             break
-    if best is not None or usual is None or counts_up(stored.columns, own[0]):
+    if best or not own or not usual or counts_up(stored.columns, own[0]) or may_be_subjects(stored.columns, own[0]):
         return best
     return own[0], usual
 
@@ -217,7 +236,7 @@ def described_samples(
         )
         raise InputError(problem)
     elif len(table) != count:
-        raise other_row_count(stored.name, count, table)
+        raise other_row_count(stored.name, count, table.name, len(table))
     unlisted = count - np.count_nonzero(rows >= 0)
     samples = SampleSet(
         stored.name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -55,7 +56,7 @@ def _by_template(known: KnownIds, hints: Hints, data: bytes, name: str) -> Table
     as_first, as_others = (len(np.unique((rows := known.find(ids))[rows >= 0])) for ids in (firsts, others))
     are_ragged = len(set(map(len, head))) > 1 and b"," not in data[:4096]
     if as_first == firsts.n_unique() and as_others == others.n_unique() and not are_ragged and len(head[0]) <= 3:
-        if len(firsts) == as_first and len(others) == as_others > 1:
+        if (len(firsts) == as_first) == (len(others) == as_others) and as_others > 1:
             problem = Text(
                 "Either column of {file} could be the samples. Give it a header, such as 'sample template'.", file=name
             )
@@ -76,7 +77,7 @@ def _of_lists(given: dict[object, object]) -> dict[str, list[object]]:
     """A dict of each template's samples, as two columns."""
     pairs = []
     for place, (template, samples) in enumerate(given.items(), 1):
-        own = [samples] if isinstance(samples, str) else list(samples)  # type: ignore[call-overload]
+        own = list(samples) if isinstance(samples, Iterable) and not isinstance(samples, str) else [samples]
         if not own:
             raise _empty_template("templates", place, str(template))
         pairs += [(sample, template) for sample in own]
@@ -115,6 +116,16 @@ def read_membership(options: Options, hints: Hints, known: KnownIds | None) -> M
         sample, template = template, sample
     by_place = others[0] if others and table.header is None and others[0] != weight else None
     return Membership(table, sample, template, named(_MEDIA_NAMES) or by_place)
+
+
+def with_ids_of(samples: SampleSet, membership: Membership) -> SampleSet:
+    """A column that holds the names of the templates' samples is that of the ids, whatever it is called."""
+    if membership.sample is not None and not membership.table.is_numeric(membership.sample):
+        for column in samples.table.columns:
+            ids = samples.table.text(column)
+            if ids.n_unique() == len(ids) and membership.table.text(membership.sample).is_in(ids.implode()).all():
+                return replace(samples, id_column=column)
+    return samples
 
 
 class _Pools:
@@ -199,7 +210,7 @@ def _members(samples: SampleSet, membership: Membership, options: Options, by_ro
     table = membership.table
     if by_row or membership.sample is None:
         if len(table) != len(samples) or samples.left_out:
-            raise other_row_count(samples.name, len(samples), table)
+            raise other_row_count(samples.name, len(samples), table.name, len(table))
         return samples, np.arange(len(table))
     [codes], ids = table.ids(membership.sample)
     samples, [places] = samples.including(table, [ids], options)

@@ -161,6 +161,8 @@ def few_for_bootstrap(points: Sequence[Point]) -> Iterator[Finding]:
 def small_targets(points: Sequence[Point]) -> Iterator[Finding]:
     for point in points:
         for error_type, target in (point.target or {}).items():
+            if error_type == "per_hour":
+                continue
             total = getattr(point, error_type).total
             if point.threshold is None:
                 continue

@@ -75,6 +75,8 @@ def time_findings(trials: Trials, rule: Rule, blocks: TimeBlocks | None, frame: 
     elif trials.roles.time is not None:
         message = Text("Different subjects do not score alike for being close in time.")
         advice = Text("So the intervals go by the subjects alone.")
+        if trials.subjects is None:
+            return
         yield Finding("time-blocks", "note", message, advice, trials.roles.time)
     elif trials.subjects is None or trials.has_one_owner:
         yield from _unused_times(trials, rule, frame)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -33,6 +33,7 @@ from verdet.options.values import did_you_mean, flag
 ROW = "\x1frow"
 BLANK = "(blank)"
 _FEW_GROUPS = 200
+_MANY_TIMES = 20_000
 
 
 def _has_long_ids(cells: pl.Series) -> bool:
@@ -264,8 +265,14 @@ class Table:
             return cells.dt.epoch("us")
         if cells.dtype.is_temporal():
             return cells.cast(pl.Duration("us")).to_physical()
+        text = as_text(cells)
+        if len(text) > _MANY_TIMES and not text.has_nulls() and 4 * text.head(_MANY_TIMES).n_unique() < _MANY_TIMES:
+            # Dates recur, so each is parsed once. An error is left to the whole column, which knows its row.
+            [codes], names = encode(text)
+            with suppress(CellError):
+                return parse_times(names).gather(codes.view(np.uint32)) if codes.min() >= 0 else parse_times(text)
         with self._located(column, Text("Mend or remove the row.")):
-            return parse_times(as_text(cells))
+            return parse_times(text)
 
     def ids(self, *columns: str) -> tuple[list[Integers], pl.Series]:
         """Codes and sorted names for columns that must have no blank."""

@@ -35,6 +35,8 @@ KindName = Literal[
     "file",
     "files",
     "vectors",
+    "amount",
+    "edges",
 ]
 
 
@@ -110,6 +112,7 @@ Ties: TypeAlias = Literal["accept", "reject"]
 Missing: TypeAlias = Literal["reject", "drop"]
 EerMethod: TypeAlias = Literal["interpolated", "nearest", "fvc", "hull"]
 PointMethod: TypeAlias = Literal["exact", "nearest"]
+Period: TypeAlias = Literal["day", "week", "month"]
 PlotFormat: TypeAlias = Literal["png", "svg", "pdf"]
 
 Flag = Annotated[bool, Kind("flag")]
@@ -133,6 +136,8 @@ Shares = Annotated[str | Mapping[Any, RateLike] | None, Kind("shares")]
 Notes = Annotated[str | Sequence[str] | Mapping[str, object] | None, Kind("pairs", repeats=True)]
 Cost = Annotated[RateLike | Sequence[RateLike] | None, Kind("costs")]
 Costs = Annotated[RateLike | Sequence[RateLike | Sequence[RateLike]] | None, Kind("costs", repeats=True)]
+Amount = Annotated[str | float | None, Kind("amount")]
+Edges = Annotated[str | Sequence[float] | Array | None, Kind("edges")]
 Triple = Annotated[str | Sequence[RateLike] | None, Kind("text")]
 Output = Annotated[FilePath | None, Kind("file")]
 Table = Annotated[TableLike | None, Kind("file")]

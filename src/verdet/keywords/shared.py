@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, TypedDict
 
 from verdet.keywords.kinds import (
+    Amount,
     Between,
     Column,
     ColumnOrCells,
@@ -11,6 +12,7 @@ from verdet.keywords.kinds import (
     Costs,
     DataSet,
     Default,
+    Edges,
     EerMethod,
     Flag,
     Kind,
@@ -25,6 +27,7 @@ from verdet.keywords.kinds import (
     Number,
     Numbers,
     Output,
+    Period,
     PointMethod,
     Rate,
     Rates,
@@ -104,6 +107,7 @@ class Scored(Comparisons, WhoWasTested, MoreColumns, total=False):
 
     attack_type: Annotated[Column, "Column that is filled on attacks, with their type."]
     decision_positive: Annotated[Values, "The decision or prediction that stands for the positive class."]
+    period: Annotated[Period | None, "day|week|month: make a column 'period' of --time."]
     weight: Annotated[ColumnOrCells, "Column of sampling weights."]
 
 
@@ -213,7 +217,7 @@ class BaseRate(TypedDict, total=False):
 
 
 class Points(TypedDict, total=False):
-    far: Annotated[Rates, "Report the point at this FAR, such as 0.1%."]
+    far: Annotated[Rates, "Report the point at this FAR, such as 0.1% or 1/h."]
     frr: Annotated[Rates, "Report the point at this FRR."]
     threshold: Annotated[Numbers, "Report the point at this threshold."]
     fpr: Annotated[Rates, "As --far, in detection terms."]
@@ -247,3 +251,22 @@ class RateLimits(TypedDict, total=False):
 
 class Limits(RateLimits, total=False):
     max_attack_rate: Annotated[Limit, "Highest share accepted of any type of attack."]
+    max_alarm_rate: Annotated[Limit, "Highest share of all trials that may be flagged."]
+    min_precision: Annotated[Share, "Lowest share of the flagged trials that must be positive."]
+
+
+class ReviewLimit(TypedDict, total=False):
+    max_review: Annotated[Limit, "Highest share of all trials that may go to review."]
+
+
+class Amounts(BaseRate, total=False):
+    """What a point means in money and in time."""
+
+    cost_fp: Annotated[Amount, "What a false positive costs: a number or a column."]
+    cost_fn: Annotated[Amount, "What a false negative costs: a number or a column."]
+    duration: Annotated[Column, "Column of the seconds that a negative trial stands for."]
+
+
+class Binning(TypedDict, total=False):
+    bins: Annotated[Whole, "Part the scores into N bins with equal shares of the rows.", Between(2, 1000)]
+    edges: Annotated[Edges, "Or part them at the scores A,B,..."]

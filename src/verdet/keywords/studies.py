@@ -17,6 +17,7 @@ from verdet.keywords.kinds import (
     Number,
     Numbers,
     Output,
+    Period,
     Policy,
     Rate,
     RateLike,
@@ -24,13 +25,17 @@ from verdet.keywords.kinds import (
     Scores,
     Share,
     Table,
+    Values,
     Whole,
 )
 from verdet.keywords.shared import (
+    Amounts,
     BaseRate,
+    Binning,
     Comparisons,
     Deciding,
     DecisionLog,
+    Direction,
     Embedded,
     Estimating,
     Grouping,
@@ -43,6 +48,7 @@ from verdet.keywords.shared import (
     Reading,
     Recording,
     Reporting,
+    ReviewLimit,
     Sampled,
     SavedScores,
     Scored,
@@ -68,11 +74,11 @@ class ReadOptions(TrialsOptions, Vectors, total=False):
     pass
 
 
-class EvaluateOptions(Targets, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
+class EvaluateOptions(Targets, Amounts, Binning, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
     policy: Annotated[Policy, "Replay this policy's steps, and report its point."]
 
 
-class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
+class ThresholdOptions(Limits, ReviewLimit, Amounts, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
     test: Annotated[DataSet, "Independent data, for a verdict."]
     save: Annotated[Output, "Write the policy to this file."]
     test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test")]
@@ -80,19 +86,20 @@ class ThresholdOptions(Limits, Scored, TwoLists, Deciding, Reporting, Vectors, t
     test_templates: Annotated[Table, _ITS_TEMPLATES, Needs("test")]
     threshold_by: Annotated[Columns, "A threshold for each value of this column."]
     budget: Annotated[
-        Literal["each", "shared"] | None,
-        "each|shared: the FAR limit per scenario, or overall.",
+        Literal["each", "shared", "all"] | None,
+        "each|shared|all: hold the FAR limit in each scenario, or overall; or every limit in each.",
         Default("each"),
     ]
     basis: Annotated[
         Literal["bounds", "observed"] | None, "bounds|observed: what must meet the limits.", Default("bounds")
     ]
     pick: Annotated[
-        Literal["margin", "lenient", "strict", "eer", "cost"] | None,
-        "margin|lenient|strict|eer|cost.",
+        Literal["margin", "lenient", "strict", "eer", "cost", "f1"] | None,
+        "margin|lenient|strict|eer|cost|f1.",
         Default("margin"),
     ]
     dcf: Annotated[Cost, "PRIOR[,COST_MISS,COST_FA] for --pick cost."]
+    review: Annotated[Flag, "Two thresholds: trials between them go to review."]
     policy: Annotated[Policy, "Reuse this policy's steps and limits."]
     allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("test")]
 
@@ -105,7 +112,9 @@ class DevData(TypedDict, total=False):
     allow_shared_subjects: Annotated[Flag, _FIXED_POPULATION, Needs("dev")]
 
 
-class CheckOptions(DevData, Limits, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
+class CheckOptions(
+    DevData, Limits, ReviewLimit, Amounts, SavedScores, Reading, Deciding, Reporting, Vectors, total=False
+):
     threshold: Annotated[Number, "A threshold to judge, in place of a policy."]
 
 
@@ -144,6 +153,33 @@ class IdentifyOptions(Comparisons, Independence, Deciding, Grouping, Embedded, O
     open_set: Annotated[Flag, "Some probes have no mate in the gallery."]
     far: Annotated[Share, "Show what this 1:1 FAR implies for the gallery."]
     gallery_size: Annotated[Whole, "...for a gallery of this size."]
+
+
+class MonitorOptions(Limits, Sampled, Independence, Direction, Binning, Stating, total=False):
+    dev: Annotated[DataSet, "The data to compare with, in place of what the policy keeps."]
+    threshold: Annotated[Number, "The threshold that shipped, where there is no policy."]
+    time: Annotated[Column, "Column of the rows' dates."]
+    period: Annotated[Period | None, "day|week|month (month)."]
+    by: Annotated[Columns, "Also watch each value of this column."]
+    score: Annotated[Columns, "Score column, by header or position from 1."]
+    label: Annotated[Column, "Label column, if there is one. It may have blanks."]
+    positive: Annotated[Values, "Label value of the class of interest."]
+    negative: Annotated[Values, "Label value of the other class."]
+    others: Annotated[Literal["positive", "negative"] | None, "positive|negative: the class of every other label."]
+    attack: Annotated[Values, "Label value of attacks, a third class."]
+    attack_type: Annotated[Column, "Column that is filled on attacks, with their type."]
+    weight: Annotated[Column, "Column of sampling weights."]
+    count: Annotated[Column, "Column of how many trials a row stands for."]
+    key: Annotated[Table, "File of the labels that have arrived, joined on the ids."]
+    missing_value: Annotated[Values, "A marker, such as -1, that stands for no score; or none."]
+
+
+class WatchedPolicy(TypedDict, total=False):
+    policy: Annotated[Policy, "The policy that shipped."]
+
+
+class MonitorCommand(WatchedPolicy, MonitorOptions, total=False):
+    """In Python, the policy is the second argument."""
 
 
 _COUNT = Between(0, 10**15)
@@ -198,6 +234,7 @@ STUDIES = (
     CompareOptions,
     TableOptions,
     IdentifyOptions,
+    MonitorCommand,
     CountsOptions,
     PlanOptions,
     SplitOptions,

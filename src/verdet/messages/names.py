@@ -3,8 +3,18 @@
 from verdet.messages.text import Text
 
 
-def rate_name(error_type: str) -> Text:
-    return Text("{FAR}") if error_type == "far" else Text("{FRR}") if error_type == "frr" else Text("Attacks (worst)")
+def rate_name(rate: str) -> Text:
+    """Of any rate that can have a limit."""
+    names = {
+        "far": Text("{FAR}"),
+        "frr": Text("{FRR}"),
+        "attack": Text("Attacks (worst)"),
+        "alarm": Text("Alarm rate"),
+        "precision": Text("Precision"),
+        "review": Text("Share to review"),
+        "per_hour": Text("False alarms per hour"),
+    }
+    return names[rate]
 
 
 def class_name(error_type: str) -> Text:

@@ -12,7 +12,7 @@ from verdet.messages import InputError, Text
 from verdet.options import values
 from verdet.options.cells import Cells, holds_values, is_several
 from verdet.options.costs import Costs
-from verdet.options.values import complement, flag
+from verdet.options.values import PerHour, complement, flag
 
 _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "rate": values.parse_rate,
@@ -21,19 +21,24 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "number": values.parse_number,
     "shares": values.parse_shares,
     "costs": Costs.parse,
+    "amount": values.parse_amount,
+    "edges": values.parse_edges,
 }
+_MAY_BE_PER_HOUR = ("far", "fpr", "max_far", "max_fpr")
 _SAME_LIMIT = ("max_far", "max_fpr"), ("max_frr", "max_fnr"), ("max_frr", "min_tpr"), ("max_fnr", "min_tpr")
 
 
 class Target(NamedTuple):
     """A point that is asked for: where the FAR, the FRR or the threshold has this value."""
 
-    kind: Literal["far", "frr", "threshold"]
+    kind: Literal["far", "frr", "threshold", "per_hour"]
     value: float
 
 
 def _parse_one(option: Option, value: Any) -> Any:
     kind = option.kind.name
+    if option.keyword in _MAY_BE_PER_HOUR and (per_hour := values.parse_per_hour(value, option.keyword)) is not None:
+        return per_hour
     if kind == "whole":
         return values.check_integer(value, option.keyword, *option.between)
     if kind == "flag":
@@ -86,6 +91,9 @@ class Options:
     ((0.001,), 0, {'far': (0.001,)})
     """
 
+    needs_no_labels = False
+    """Set by a study, and not by the user: a table with no label column is then read all the same."""
+
     def __init__(self, group: Any = EvaluateOptions, /, **checked: Any) -> None:
         defaults = _defaults(group)
         self._group = group
@@ -118,6 +126,13 @@ class Options:
     def _refuse_conflicts(self) -> None:
         if self.people is not None and self.independent:
             raise InputError(Text("--people says that people recur, and --independent that none does. Give one."))
+        given = [value for keyword in _MAY_BE_PER_HOUR for value in values.as_tuple(self._given.get(keyword))]
+        if any(isinstance(value, PerHour) for value in given) and self.duration is None:
+            raise InputError(Text("A rate per hour needs --duration, in verdet evaluate, threshold or check."))
+        if (self.cost_fp is None) != (self.cost_fn is None):
+            raise InputError(Text("--cost-fp and --cost-fn go together. One of them may be 0."))
+        if self.bins is not None and self.edges is not None:
+            raise InputError(Text("Give --bins or --edges, not both."))
         for one, other in _SAME_LIMIT:
             if {one, other} <= self._given.keys():
                 raise InputError(
@@ -143,18 +158,22 @@ class Options:
     @property
     def targets(self) -> list[Target]:
         return [
-            *(Target("far", rate) for rate in self.far + self.fpr),
+            *(Target("per_hour" if isinstance(rate, PerHour) else "far", float(rate)) for rate in self.far + self.fpr),
             *(Target("frr", rate) for rate in (*self.frr, *map(complement, self.tpr))),
             *(Target("threshold", threshold) for threshold in self.threshold),
         ]
 
     @property
     def limits(self) -> dict[str, float]:
-        """The limits that were given, under "far", "frr" and "attack"."""
+        """The limits that were given, by their rates. Only that on precision is a lowest value."""
         frr = self.max_frr if self.max_fnr is None else self.max_fnr
+        far = self.max_far if self.max_fpr is None else self.max_fpr
         limits = {
-            "far": self.max_far if self.max_fpr is None else self.max_fpr,
+            "per_hour" if isinstance(far, PerHour) else "far": far,
             "frr": frr if self.min_tpr is None else complement(self.min_tpr),
             "attack": self.max_attack_rate,
+            "alarm": self.max_alarm_rate,
+            "precision": self.min_precision,
+            "review": self.max_review,
         }
-        return {name: limit for name, limit in limits.items() if limit is not None}
+        return {name: float(limit) for name, limit in limits.items() if limit is not None}

@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 from verdet.messages import InputError, Text
 
 _NEAR_MISS = 0.78
+_HOURS_IN = dict.fromkeys(("h", "hr", "hour", "hours", "小时"), 1) | dict.fromkeys(("d", "day", "days", "天"), 24)
+_PER_TIME = re.compile(rf"([^/次]+)次?/\s*(\d+\.?\d*)?\s*({'|'.join(_HOURS_IN)})")
 
 
 def flag(keyword: str) -> Text:
@@ -85,6 +88,53 @@ def parse_limit(value: Any, keyword: str) -> float:
     if rate == 1 and not _names_its_unit(value):
         raise _percent_meant(rate, keyword, Text("below 1"))
     return rate
+
+
+class PerHour(float):
+    """A number of false accepts an hour, where a share of the trials could stand."""
+
+    def __str__(self) -> str:
+        return f"{self:g}/h"
+
+
+def parse_per_hour(value: Any, keyword: str) -> PerHour | None:
+    """``None`` for a rate that names no time.
+
+    >>> [float(parse_per_hour(text, "far")) for text in ("2/h", "1/10h", "12/day")]
+    [2.0, 0.1, 0.5]
+    """
+    if isinstance(value, PerHour):
+        return value
+    if not isinstance(value, str) or not (parts := _PER_TIME.fullmatch(value.strip().casefold())):
+        return None
+    count, hours = parse_number(parts[1], keyword), float(parts[2] or 1) * _HOURS_IN[parts[3]]
+    if count < 0 or not hours:
+        raise InputError(
+            Text("{option} must be 0 or more, like 1/h; got {value:q}.", option=flag(keyword), value=value)
+        )
+    return PerHour(count / hours)
+
+
+def parse_amount(value: Any, keyword: str) -> float | str:
+    """A number, or else the name of a column."""
+    try:
+        amount = float(value)
+    except (TypeError, ValueError):
+        if isinstance(value, str):
+            return value
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        problem = Text(
+            "{option} must be a number, 0 or more, or a column; got {value:q}.", option=flag(keyword), value=value
+        )
+        raise InputError(problem)
+    return amount
+
+
+def parse_edges(value: Any, keyword: str) -> tuple[float, ...]:
+    edges = sorted({parse_number(edge, keyword) for edge in split_commas(value)})
+    check_integer(len(edges), keyword, 1, 1000)
+    return tuple(edges)
 
 
 def parse_number(value: Any, keyword: str) -> float:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,16 @@ class TableInputs:
 
     def number(self, column: str) -> Any:
         return self.table.numbers(self.column(column))
+
+    def named(self, columns: Sequence[str], known: Mapping[str, Any]) -> tuple[Integers, list[str | None], list[str]]:
+        """Each row's group; each group's name in the policy, or ``None``; and its name here."""
+        found = [self.column(column) for column in columns]
+        codes, names = self.table.groups(found, any_case=True, expected=list(known))
+        spelled: list[str | None] = [None] * len(names)
+        for place, name in enumerate(names):
+            with suppress(InputError):
+                spelled[place] = known_name(name, columns, known)
+        return codes, spelled, names
 
     def look_up(self, columns: Sequence[str], known: Mapping[str, Any]) -> Any:
         """What ``known`` holds for each row's group, with the rows along the last axis."""

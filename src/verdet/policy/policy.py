@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -20,78 +20,22 @@ from verdet.io.formats import is_path, load_table
 from verdet.io.ndarrays import as_series
 from verdet.io.sources import cannot_read
 from verdet.io.table import Table
-from verdet.keywords.kinds import FilePath, Terms
+from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.policy.attempts import Frames, attempt_scores
 from verdet.policy.inputs import RowInputs, TableInputs, as_float
+from verdet.policy.parts import Amount, Baseline, Origin, Scenarios, Stakes
 from verdet.policy.step import Stored
 from verdet.policy.steps import Steps
 from verdet.policy.stream import Stream
 from verdet.trials import Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.remembered import Remembered, StoredReading
-from verdet.uncertainty import Point
 
 FORMAT_VERSION = 2
+ROUTES = ("negative", "review", "positive")
 MAX_BYTES = 16 << 20
-
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-
-
-class Scenarios(Stored, frozen=True):
-    """A threshold for each value of some columns. Shares of ``None`` are those of the data at hand.
-
-    Where the policy has one threshold too, these all equal it, and serve only to weight the figures.
-    """
-
-    columns: Annotated[list[str], msgspec.Meta(min_length=1)]
-    thresholds: Annotated[dict[str, float], msgspec.Meta(min_length=1)]
-    budget: Literal["each", "shared"]
-    traffic: dict[str, Share] | None
-    impostor_traffic: dict[str, Share] | None
-    attack_types: dict[str, list[str]] | UnsetType = UNSET
-    """Under a limit on attacks, the types that each scenario was held to. Attacks with no type are ``""``."""
-
-
-class Labelling(Stored, frozen=True):
-    column: str | None
-    positive: list[str]
-    negative: list[str]
-    attack: list[str]
-
-
-class Witnesses(Stored, frozen=True):
-    """Some scores of one class that stood alone in the dev data. Each one's nearest neighbour was past ``reach``."""
-
-    scores: list[float]
-    reach: Annotated[float, msgspec.Meta(ge=0)]
-
-
-class Earlier(Stored, frozen=True):
-    """Data that fitted steps which this policy took over."""
-
-    digest: str | None
-    witnesses: list[Witnesses]
-
-
-class Origin(Stored, frozen=True):
-    """Where the policy came from. ``digest`` is of the dev scores and labels, in no order."""
-
-    version: str
-    time: str
-    inputs: dict[str, str]
-    digest: str | None
-    notes: dict[str, str]
-    terms: Terms
-    basis: Literal["bounds", "observed"]
-    pick: str
-    confidence: Annotated[float, msgspec.Meta(gt=0, lt=1)]
-    labels: Labelling
-    dev: Point
-    witnesses: list[Witnesses] | UnsetType = UNSET
-    """Of the genuine trials, the impostors and the attacks."""
-    earlier: list[Earlier] | UnsetType = UNSET
 
 
 class _Versioned(msgspec.Struct):
@@ -117,7 +61,7 @@ class Policy(Stored, frozen=True, dict=True):
     rule: Literal[">=", ">", "<=", "<"]
     threshold: float | None
     scenarios: Scenarios | None
-    limits: dict[Literal["far", "frr", "attack"], Share]
+    limits: dict[Literal["far", "frr", "attack", "alarm", "precision", "review", "per_hour"], Amount]
     steps: Steps
     origin: Origin
     metric: Literal["cosine", "dot", "euclidean"] | None = None
@@ -126,6 +70,10 @@ class Policy(Stored, frozen=True, dict=True):
     """How the dev data was read. Format 1 has only the scores and labels."""
     verdict: Literal["pass", "fail", "inconclusive"] | UnsetType | None = UNSET
     """Of the test data that it was chosen with; ``None`` if there was none."""
+    review: float | dict[str, float] | UnsetType = UNSET
+    """The lenient threshold, or each scenario's. A trial that passes only this one goes to review."""
+    stakes: Stakes | UnsetType = UNSET
+    baseline: Baseline | UnsetType = UNSET
 
     def save(self, path: FilePath) -> None:
         """Write the policy as JSON. An existing file is replaced whole or not at all.
@@ -217,7 +165,60 @@ class Policy(Stored, frozen=True, dict=True):
                 and (shares.keys() != scenarios.thresholds.keys() or abs(sum(shares.values()) - 1) > 1e-6)
             ):
                 return "traffic"
+        if any(limit > 1 for rate, limit in self.limits.items() if rate != "per_hour"):
+            return "limits"
+        if self.baseline and not self.baseline.is_sound:
+            return "baseline"
+        if "per_hour" in self.limits and not (self.stakes and self.stakes.duration):
+            return "stakes"
+        if not self._has_sound_review():
+            return "review"
         return "rule" if self.rule != self.steps.rule.symbol else self.steps.fault()
+
+    def _has_sound_review(self) -> bool:
+        if self.review is UNSET:
+            return "review" not in self.limits
+        names = list(self.review) if isinstance(self.review, dict) else None
+        if names != (list(self.scenarios.thresholds) if self.scenarios else None):
+            return False
+        lenient, turn = (
+            list(self.review.values()) if isinstance(self.review, dict) else [self.review],
+            self.steps.rule.turn,
+        )
+        return all(turn(own) <= turn(strict) for own, strict in zip(lenient, self.thresholds, strict=True))
+
+    @cached_property
+    def lenient(self) -> Policy | None:
+        """With two thresholds, the same policy at the lenient one."""
+        if self.review is UNSET:
+            return None
+        ends = list(self.review.values()) if isinstance(self.review, dict) else [self.review]
+        threshold, scenarios = None if self.threshold is None else ends[0], self.scenarios and self.scenarios.at(ends)
+        return msgspec.structs.replace(self, threshold=threshold, scenarios=scenarios, review=UNSET)
+
+    def route(self, scores: Any, /, **columns: Any) -> Any:
+        """``"positive"`` past the strict threshold, ``"review"`` past the lenient one alone, and else ``"negative"``.
+
+        Parameters
+        ----------
+        scores, **columns
+            As for ``decide``. A policy with one threshold sends nothing to review.
+
+        Returns
+        -------
+        str or array of str
+
+        Examples
+        --------
+        >>> import verdet
+        >>> dev = {"score": [1, 2, 3, 5, 4, 6, 7, 8], "label": [0, 0, 0, 0, 1, 1, 1, 1]}
+        >>> policy = verdet.choose_threshold(dev, max_fpr=0, max_fnr=0, review=True).policy
+        >>> policy.route([2, 4.5, 7]).tolist()
+        ['negative', 'review', 'positive']
+        """
+        strict = self.decide(scores, **columns)
+        passed = np.add(strict, strict if self.lenient is None else self.lenient.decide(scores, **columns), dtype=int)
+        return ROUTES[passed] if np.ndim(passed) == 0 else np.array(ROUTES)[passed]
 
     @cached_property
     def remembered(self) -> Remembered:

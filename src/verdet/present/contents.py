@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from verdet.analysis.attempts import AttemptSummary
+from verdet.analysis.detection.gains import Bin
 from verdet.analysis.identification import RankRate
 from verdet.analysis.summary import Group
 from verdet.results.table import Table
@@ -29,6 +30,7 @@ class Contents(NamedTuple):
     attempts: AttemptSummary | None = None
     meets_limits: Range | None = None
     cmc: Sequence[RankRate] = ()
+    bins: Sequence[Bin] = ()
     has_one_system: bool = True
 
 
@@ -36,7 +38,13 @@ def contents(source: object) -> Contents:
     """Empty for anything but a result."""
     match source:
         case Evaluation():
-            return Contents(source.rule, points=source.points, groups=source.groups, attempts=source.attempts)
+            return Contents(
+                source.rule,
+                points=source.points,
+                groups=source.groups,
+                attempts=source.attempts,
+                bins=source.bins or (),
+            )
         case Check() | Choice():
             return Contents(
                 source.rule,

@@ -13,13 +13,26 @@ from verdet.keywords.kinds import FilePath
 from verdet.messages import InputError, Text
 from verdet.options.values import check_integer
 from verdet.present.series import Series, result_series, series_of
-from verdet.present.views.parts import input_name
+from verdet.present.views.shared.parts import input_name
 from verdet.results.result import Result
 
 _BAND_POINTS, _LEAST_POINTS = 2000, 12
 _COUNTS = ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
 _BOUNDS = ("far_low", "far_high", "frr_low", "frr_high")
-_MAIN_TABLES = ("rows", "systems", "cmc", "needs", "points", "point", "scenarios", "test", "dev", "sets", "findings")
+_MAIN_TABLES = (
+    "rows",
+    "periods",
+    "systems",
+    "cmc",
+    "needs",
+    "points",
+    "point",
+    "scenarios",
+    "test",
+    "dev",
+    "sets",
+    "findings",
+)
 
 
 def result_frame(result: Result, name: str | None) -> pl.DataFrame:

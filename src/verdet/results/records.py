@@ -27,6 +27,7 @@ class TrialCounts(Record, frozen=True):
     attacks: int | None = None
     n0: ByClass | None = None
     """The independent trials that each class is worth where it has no error."""
+    unlabelled: int | None = None
 
 
 class Input(Record, frozen=True):

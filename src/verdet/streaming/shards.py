@@ -38,7 +38,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _STUDY_BYTES_PER_ROW = 150
 
 
-def _tables(root: str, paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
+def shard_tables(root: str, paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
     """Each shard, a Parquet one in slices. All must have the first one's columns."""
     columns: list[str] = []
     for done, path in enumerate(paths):
@@ -106,7 +106,7 @@ class Shards:
         self._has_named_label = False
 
     def _tables(self, sources: list[Source] | None = None) -> Iterator[Table]:
-        return _tables(self.name, self.paths, self.hints, sources)
+        return shard_tables(self.name, self.paths, self.hints, sources)
 
     def name_both_labels(self) -> None:
         """One chunk may hold a single label, so the other must be named for it."""
@@ -155,7 +155,7 @@ class Shards:
     def _records(self, chunk: Trials) -> Any:
         roles = chunk.roles
         uses = {"attack": chunk.has_attacks, "weight": roles.weight, "count": roles.count, "decision": roles.decision}
-        uses["time"] = roles.time
+        uses |= {"time": roles.time, "max_alarm_rate": not chunk.has_labels}
         if len(chunk.scores) > 1:
             raise needs_memory(Text("More than one score"))
         if unstreamed := [keyword for keyword, is_used in uses.items() if is_used]:

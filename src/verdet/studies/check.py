@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from verdet.analysis.attempts import AttemptSummary, summarize_attempts
+from verdet.analysis.detection.review import Review
 from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import groups_at, measure_fixed
 from verdet.analysis.points import with_hter
@@ -66,6 +67,7 @@ class Check(PlainResult, frozen=True):
     steps: Steps | None = None
     attempts: AttemptSummary | None = None
     distractors: Distractors | None = None
+    review: Review | None = None
 
     @property
     def exit_status(self) -> int:
@@ -127,8 +129,12 @@ def _check(call: Call, source: Any, given_policy: Any) -> Check:
     fixed = policy.fixed if policy else test.fixed_threshold(threshold)
     if fixed is None:
         raise no_fixed_threshold()
+    allowed = call.options.allow_shared_subjects
+    result = checked(
+        call, test, Standard.of(limits, policy, dev, allowed) if policy else Standard(limits, fixed, None, dev, allowed)
+    )
     call.save_scores(test)
-    return checked(call, test, Standard(limits, fixed, policy, dev, call.options.allow_shared_subjects))
+    return result
 
 
 def checked(call: Call, test: ScoredTrials, standard: Standard, *, dev_is_measured: bool = False) -> Check:
@@ -174,5 +180,6 @@ def _measure(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured
         steps=test.steps_taken,
         attempts=summarize_attempts(test, [policy or measured.thresholds[0]]),
         distractors=measure_distractors(test, [overall], findings),
+        review=judgement.review,
         **call.common(findings, drawn),
     )

@@ -20,6 +20,7 @@ from verdet.analysis.summary import System
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.picking import Status, pick_thresholds
 from verdet.analysis.thresholds.shipping import with_the_aims_of
+from verdet.analysis.thresholds.two import pick_two
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Judgement,
@@ -160,8 +161,12 @@ def _compare(call: Call, given: Any) -> Comparison:
             "key_by_row": options.key_by_row and options.key is not None,
         }
         dev = load_dev(call, policy, systems.first_steps, **own)
-        fixed = policy.fixed if policy else options.threshold[0]
-        standard = Standard(limits, fixed, policy, dev, options.allow_shared_subjects)
+        allowed = options.allow_shared_subjects
+        standard = (
+            Standard.of(limits, policy, dev, allowed)
+            if policy
+            else Standard(limits, options.threshold[0], None, dev, allowed)
+        )
     return exactly(lambda: _measure(call, systems, policy, standard), measured)
 
 
@@ -205,8 +210,9 @@ def _findings(compared: Sequence[Compared], paired: bool) -> Iterator[Finding]:
 
 def _rechosen(scored: ScoredTrials, policy: Policy, limits: dict[str, float]) -> Rechosen | None:
     unlimited = scored.options.replace(**dict.fromkeys(("dcf", *scored.options.given(Limits))))
+    aimed = scored.using(with_the_aims_of(policy, unlimited, ()))
     try:
-        picked = pick_thresholds(scored.using(with_the_aims_of(policy, unlimited, ())), limits, 1)
+        picked = pick_two(aimed, limits).strict if policy.lenient else pick_thresholds(aimed, limits, 1)
     except InputError:
         return None  # As for a scenario that lacks a class here, which the verdict could do without.
     has_several = picked.status != "infeasible" and policy.threshold is None

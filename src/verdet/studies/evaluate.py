@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from verdet import progress
 from verdet.analysis import groups as grouping
 from verdet.analysis.attempts import AttemptSummary, summarize_attempts
+from verdet.analysis.detection.gains import Bin, gains
 from verdet.analysis.disparities import Disparity, disparities, means_of
 from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import measure_fixed
@@ -21,6 +22,7 @@ from verdet.analysis.summary import Group, Summary
 from verdet.analysis.traffic import Traffic
 from verdet.findings import rates, subjects
 from verdet.keywords.kinds import Array, ResultLike, TrialsLike
+from verdet.keywords.shared import Binning
 from verdet.keywords.studies import EvaluateOptions
 from verdet.messages import Finding, Text
 from verdet.options import Target
@@ -57,6 +59,8 @@ class Evaluation(Result, Summary, frozen=True, kw_only=True):
     """By column, the plain mean of each metric over its groups."""
     disparities: list[Disparity] = []
     distractors: Distractors | None = None
+    bins: list[Bin] | None = None
+    """The gains table, from the most positive scores."""
     schema_version: int
     findings: list[Finding]
     run: Run
@@ -111,7 +115,7 @@ def _evaluate(call: Call, trials: Any) -> Evaluation:
         data, steps = load_data(call, trials, policy)
         fars = [target.value for target in call.options.targets if target.kind == "far"]
         scored = prepare(call, data, steps, policy, fars, call.options.threshold)
-    if call.options.targets or call.options.folds is not None:
+    if call.options.targets or call.options.folds is not None or call.options.given(Binning):
         scored.require_scores()
     call.save_scores(scored)
     return exactly(lambda: _measure(call, scored, policy), [scored])
@@ -129,7 +133,7 @@ def _with_traffic(point: Point, traffic: Traffic | None) -> Point:
     if traffic is None or point.threshold is None:
         return point
     overall = traffic.overall([point.threshold] * len(traffic.scenarios))
-    if point.target is not None and "far" in point.target:
+    if point.target is not None and "frr" not in point.target:
         overall = replace(overall, frr=_spanning(overall.frr, point.frr), tar=_spanning(overall.tar, point.tar))
     elif point.target is not None:
         overall = replace(overall, far=_spanning(overall.far, point.far))
@@ -217,5 +221,6 @@ def _measure(call: Call, scored: ScoredTrials, policy: Policy | None) -> Evaluat
         means=means_of(groups),
         disparities=_disparities(scored, split, [*points, at_eer]),
         distractors=measure_distractors(scored, [*points, at_eer], findings),
+        bins=gains(weighted.curve, options) if options.given(Binning) else None,
         **call.common(findings, drawn),
     )

@@ -35,11 +35,11 @@ from verdet.results.curves import ThinnedCurve, thinned
 from verdet.results.records import TrialCounts
 from verdet.results.result import Result
 from verdet.results.table import Row, Table
-from verdet.studies.saved import of_json, open_result
 from verdet.studies.shared.call import Call
 from verdet.studies.shared.metrics import settle_metrics
 from verdet.studies.shared.patterns import Cells, cells_of, filled_in, is_document
 from verdet.studies.shared.prepare import loader, prepare, record, step_options
+from verdet.studies.shared.saved import of_json, open_result
 from verdet.trials import Trials
 from verdet.trials.systems import are_the_same_trials
 from verdet.uncertainty.differences import Contenders, Contrast, from_bounds

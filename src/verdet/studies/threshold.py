@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from verdet import progress
 from verdet.analysis.attempts import AttemptSummary, frames_to_accept, summarize_attempts
+from verdet.analysis.detection.review import Review
 from verdet.analysis.distractors import Distractors, measure_distractors
 from verdet.analysis.fixed import groups_at, measure_fixed
 from verdet.analysis.fusion import Fusion, summarize_fusion
@@ -15,17 +16,20 @@ from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.streamed import exactly
 from verdet.analysis.summary import Group
 from verdet.analysis.thresholds.advice import Advice
+from verdet.analysis.thresholds.aims import TRADING_PICKS
 from verdet.analysis.thresholds.guards import Leak
 from verdet.analysis.thresholds.picking import (
     Picked,
     Status,
     advise,
+    budget_of,
     fixed_thresholds,
     merit,
     pick_thresholds,
     with_other_rules,
 )
 from verdet.analysis.thresholds.shipping import make_policy, with_the_aims_of
+from verdet.analysis.thresholds.two import Two, pick_two
 from verdet.analysis.thresholds.verdicts import (
     EXIT_STATUS,
     Doubt,
@@ -44,7 +48,7 @@ from verdet.keywords.studies import ThresholdOptions
 from verdet.messages import InputError, Text
 from verdet.options import Options, Target
 from verdet.options.signatures import lists_options
-from verdet.options.values import refuse
+from verdet.options.values import flag, refuse
 from verdet.policy import Policy
 from verdet.results.records import Record, TrialCounts
 from verdet.results.result import PlainResult
@@ -99,6 +103,10 @@ class Choice(PlainResult, frozen=True):
     attempts: AttemptSummary | None = None
     fusion: Fusion | None = None
     distractors: Distractors | None = None
+    review: Review | None = None
+    """With two thresholds: on the test data if there is any, and else on the dev data."""
+    dev_review: Review | None = None
+    """On the dev data, where there is test data."""
 
     @property
     def policy(self) -> Policy | None:
@@ -147,14 +155,28 @@ def choose_threshold(dev: TrialsLike | Array | None = None, **options: Unpack[Th
 
 
 def _check_options(options: Options, dev: Any) -> None:
-    if (options.pick == "cost") != (options.dcf is not None):
-        raise InputError(Text("--pick cost and --dcf go together."))
+    has_costs = options.dcf is not None or options.cost_fp is not None
+    if (options.pick == "cost" and not has_costs) or (options.dcf is not None and options.pick != "cost"):
+        raise InputError(Text("--pick cost goes together with --dcf, or with --cost-fp and --cost-fn."))
+    if options.dcf is not None and options.cost_fp is not None:
+        raise InputError(Text("Give the costs once: with --dcf, or with --cost-fp and --cost-fn."))
+    if options.review:
+        refuse(options.given().keys() & {"pick"}, Text("with --review, each threshold is set by its limit."))
+        refuse(["min_matches"] * (len(set(options.min_matches)) > 1), Text("--review takes one rule at a time."))
+        if "frr" not in options.limits or not options.limits.keys() - {"frr", "review"}:
+            raise InputError(
+                Text("--review needs a limit for each of its thresholds, such as {max_far} and {max_frr}.")
+            )
+    if options.budget == "all" and not options.threshold_by:
+        raise InputError(
+            Text("{option} does nothing without {other}.", option=Text("--budget all"), other=flag("threshold_by"))
+        )
     if not options.limits:
-        if options.pick not in ("eer", "cost"):
+        if options.pick not in TRADING_PICKS:
             raise InputError(
                 Text(
-                    "Give --max-far, --max-frr or both (in detection terms, --max-fpr and --max-fnr); or --pick "
-                    "eer or --pick cost, which need no limit."
+                    "Give --max-far, --max-frr or both (in detection terms, --max-fpr and --max-fnr), or "
+                    "--max-alarm-rate or --min-precision; or --pick eer, cost or f1, which need no limit."
                 )
             )
         refuse(options.given().keys() & {"basis", "budget"}, Text("there is no limit to meet."))
@@ -169,6 +191,8 @@ def _check_options(options: Options, dev: Any) -> None:
 def _choose(call: Call, dev: Any) -> Choice:
     lender = load_policy(call, call.options.policy)
     call.options = call.options if lender is None else with_the_aims_of(lender, call.options, call.given)
+    if call.options.max_review is not None:
+        call.options = call.options.replace(review=True)
     _check_options(call.options, dev)
     options, limits = call.options, call.options.limits
     data, steps = load_data(call, dev, lender)
@@ -178,7 +202,7 @@ def _choose(call: Call, dev: Any) -> Choice:
     choice, chosen_on = exactly(lambda: _measure(call, rules, lender), [scored])
     if options.test is not None and (policy := choice.policy) is not None:
         test = prepare(call, load_other(call, "test", policy), Options(), policy)
-        standard = Standard(limits, policy.fixed, policy, chosen_on, options.allow_shared_subjects)
+        standard = Standard.of(limits, policy, chosen_on, options.allow_shared_subjects)
         choice = _with_verdict(choice, policy, checked(call, test, standard, dev_is_measured=True))
     if options.save is not None and choice.policy is not None and choice.verdict != "fail":
         check_writable(options.save, POLICY, [source.name for source in call.sources])
@@ -194,6 +218,8 @@ def _with_verdict(choice: Choice, policy: Policy, check: Check) -> Choice:
         verdict=check.verdict,
         reason=check.reason,
         test=check.test,
+        review=check.review,
+        dev_review=choice.review,
         scenarios=[replace(own, test=other.test) for own, other in zip(choice.scenarios, check.scenarios, strict=True)],
         advice=Advice() if check.verdict == "pass" else advice,
         requirements=check.requirements,
@@ -232,15 +258,31 @@ def _scenarios(picked: Picked, each: dict[str, Point]) -> list[ScenarioPoints]:
     ]
 
 
+def _advice(two: Two, limits: dict[str, float]) -> Advice:
+    picked = two.strict
+    if picked.scored.options.review:
+        return Advice(review=two.review) if picked.status == "infeasible" else Advice()
+    advice = advise(picked, limits)
+    if picked.status == "infeasible" and "frr" in limits and len(limits) > 1:
+        wider = pick_two(picked.scored, limits)
+        return advice if wider.strict.status == "infeasible" else replace(advice, review=wider.review)
+    return advice
+
+
 def _measure(call: Call, rules: list[ScoredTrials], lender: Policy | None) -> tuple[Choice, ScoredTrials]:
     """The choice, and the trials under the rule that it chose."""
     progress.report(Text("Searching thresholds"))
     options, limits = call.options, call.options.limits
-    tried = [pick_thresholds(scored, limits, len(rules)) for scored in rules]
-    picked = min(tried, key=merit) if len(tried) > 1 else tried[0]
+    if options.review:
+        two = pick_two(rules[0], limits)
+        tried = [two.strict]
+    else:
+        tried = [pick_thresholds(scored, limits, len(rules)) for scored in rules]
+        two = Two(min(tried, key=merit) if len(tried) > 1 else tried[0])
+    picked = two.strict
     scored, traffic, threshold = picked.scored, picked.traffic, picked.one_threshold
-    fixed = None if picked.status == "infeasible" else fixed_thresholds(picked)
-    dev, each, groups = None, dict[str, Point](), list[Group]()
+    fixed = None if picked.status == "infeasible" else fixed_thresholds(picked, budget_of(options, limits))
+    measured, dev, each, groups = None, None, dict[str, Point](), list[Group]()
     if fixed is not None:
         refuse_reversed(scored, traffic, fixed)
         measured = measure_fixed(scored, fixed, traffic)
@@ -263,18 +305,19 @@ def _measure(call: Call, rules: list[ScoredTrials], lender: Policy | None) -> tu
         reason=None,
         test=None,
         scenarios=_scenarios(picked, each),
-        advice=advise(picked, limits),
+        advice=_advice(two, limits),
         assumption=doubt_about(scored),
         one_threshold=picked.one_for_all(),
         groups=groups or None,
         rules=[_rule_option(option, option is picked) for option in tried] if len(tried) > 1 else None,
         fusion=summarize_fusion(scored, [Target("far", limits["far"])] if "far" in limits else []),
         distractors=measure_distractors(scored, points, findings),
+        review=None if fixed is None else two.review,
         **call.common(findings, drawn),
     )
-    if fixed is None or dev is None:
+    if fixed is None or measured is None:
         return choice, scored
-    policy = make_policy(picked, fixed, dev, choice.run, lender)
+    policy = make_policy(two, fixed, measured, choice.run, lender)
     return replace(
         choice, run=replace(choice.run, policy=policy), attempts=summarize_attempts(scored, [policy])
     ), scored

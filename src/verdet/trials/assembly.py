@@ -15,6 +15,7 @@ from verdet.trials.filters import parse_condition
 from verdet.trials.joins.arrays import as_arrays, with_arrays
 from verdet.trials.joins.keys import join_key
 from verdet.trials.joins.metadata import with_metadata, with_pattern
+from verdet.trials.joins.periods import with_periods
 from verdet.trials.layouts import is_square_matrix, matrix_as_table, read_lists
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import ID_ROLES, named_roles, usual_column
@@ -108,6 +109,8 @@ def assemble(given: Any, options: Options, remembered: Remembered | None = None)
         options = remembered.with_roles(table, options, said)
         if not lists and not (options.matrix and options.key is None):
             options = remembered.with_labels(table, options, has_header=has_header)
+    if options.period is not None:
+        table = with_periods(table, options.time, options.period)
     if options.matrix and options.key is None and not named_roles(table, options).subjects:
         options = options.replace(reference_subject="reference", probe_subject="probe")
     return table, options

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verdet.arrays import Floats
+from verdet.arrays import Floats, Mask
 from verdet.io.table import Table
 from verdet.keywords.kinds import Terms
 from verdet.keywords.studies import TrialsOptions
@@ -35,15 +35,18 @@ APPLIED_TO_THE_TABLE = (
     "metadata",
     "subject_pattern",
     "matrix",
+    "period",
     "genuine_scores",
     "impostor_scores",
 )
 
 
-def read_amounts(table: Table, column: str | None, *, whole: bool) -> Any:
+def read_amounts(table: Table, column: str | None, *, whole: bool, among: Mask | None = None) -> Any:
+    """Weights or counts; or ``among`` some rows, money or seconds, which are 0 in the others."""
     if column is None:
         return None
     values = table.numbers(column).astype(np.float64, copy=False)
+    values = values if among is None else np.where(among, values, 0)
     bad = ~((values >= 0) & (values < np.inf))
     if whole:
         bad |= values != np.floor(values)
@@ -55,6 +58,8 @@ def read_amounts(table: Table, column: str | None, *, whole: bool) -> Any:
             if whole
             else Text("a weight must be a finite number, 0 or more; got {value:q}.", value=shown)
         )
+        if among is not None:
+            problem = Text("an amount must be a finite number, 0 or more; got {value:q}.", value=shown)
         raise table.error(index, column, problem)
     return values.clip(max=2 * MOST_TRIALS).astype(np.int64) if whole else values
 

@@ -174,6 +174,8 @@ class Remembered:
         if self.label is None:
             return options
         column = table.same_column(self.label) if options.label is None else table.match(options.label)
+        if column is None and options.label is None and options.needs_no_labels:
+            return options
         if column is None and options.label is None and has_header and self._expects(self.label, table):
             raise absent_column(table, self.label, "label")
         attack = tuple(dict.fromkeys((*self.attack, *map(str, options.attack))))

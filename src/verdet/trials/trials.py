@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal, Self, Unpack
@@ -89,6 +89,8 @@ class Trials:
     samples: Samples | None
     weights: Floats | None
     counts: Integers | None
+    measures: Mapping[str, Floats] = {}
+    """By option, each row's money or seconds."""
     left_out: dict[str, int]
     """Rows that are not trials here, by cause."""
     times: Any = None
@@ -238,7 +240,8 @@ class Trials:
     def described(self) -> dict[str, Any]:
         """Which columns and label values were used, and which columns were not."""
         roles = {role: column for role, column in vars(self.roles).items() if column and role != "ignored"}
-        labels = {"positive": self.positive, "negative": self.negative} if self.roles.label else {}
+        labels: dict[str, Any] = {"positive": self.positive, "negative": self.negative} if self.roles.label else {}
+        labels |= {} if self.has_labels else {"has_labels": False}
         labels |= {"decision_positive": [*self.decisions]} if self.roles.decision else {}
         ignored = [column for column in self.table.columns if column not in self.roles.taken - {*self.roles.ignored}]
         return (
@@ -316,6 +319,10 @@ class Trials:
         return self.terms == "detection" and self.roles.reference is None
 
     @property
+    def has_labels(self) -> bool:
+        return self.roles.label is not None or len(self.roles.subjects) == 2
+
+    @property
     def samples_per_trial(self) -> int:
         return 1 if self.samples is None or self.samples.reference is None else 2
 
@@ -382,6 +389,7 @@ class Trials:
         part.times = None if self.times is None else self.times[rows]
         part.samples = self.samples.take(rows) if self.samples and with_table else None
         part.weights = None if self.weights is None else self.weights[rows]
+        part.measures = {keyword: values[rows] for keyword, values in self.measures.items()}
         part.counts = None if self.counts is None else self.counts[rows]
         return part
 

@@ -43,8 +43,13 @@ def poisson(k: float, n: float, alpha: float) -> tuple[float, float]:
     >>> round(poisson(0, 50, 0.05)[1], 6)
     0.059915
     """
-    low = float(gammaincinv(k, alpha)) / n if k > 0 else 0.0
-    return low, min(float(gammainccinv(k + 1, alpha)) / n, 1.0)
+    low, high = poisson_counts(k, alpha)
+    return low / n, min(high / n, 1.0)
+
+
+def poisson_counts(k: float, alpha: float) -> tuple[float, float]:
+    """Bounds on the mean of a count of k."""
+    return float(gammaincinv(k, alpha)) if k > 0 else 0.0, float(gammainccinv(k + 1, alpha))
 
 
 def padded_effect(k: float, effect: float, pad: float) -> float:

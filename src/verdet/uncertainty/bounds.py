@@ -101,13 +101,7 @@ class Bounds:
         return (self.curve.impostor if error_type == "far" else self.curve.genuine).total
 
     def _of_people(self, error_type: ErrorType, clustered: ClusteredErrors) -> ClusteredErrors:
-        if self.people is None:
-            return clustered
-        crowd = self.people[CLASS_OF[error_type]]
-        errors, total, cells = (
-            amount / crowd.divisor for amount in (clustered.errors, clustered.total, clustered.cells)
-        )
-        return clustered._replace(errors=errors, total=total, cells=min(cells, crowd.cells))
+        return clustered if self.people is None else self.people[CLASS_OF[error_type]].discounted(clustered)
 
     def is_cheap(self, error_type: ErrorType, cut: Cut) -> bool:
         clusters = self._class(error_type)

@@ -88,6 +88,12 @@ class Point(Struct, frozen=True, omit_defaults=True):
     precision_high: float | None = None
     f1: Estimate | None = None
     alarms_per_10000: Estimate | None = None
+    alarm_rate: Rate | None = None
+    """The share of all trials that are accepted, or flagged."""
+    true_alarms: Rate | None = None
+    """The precision, with its counts and one-sided bounds."""
+    per_hour: Rate | None = None
+    cost: float | None = None
 
 
 class Eer(Estimate, frozen=True):

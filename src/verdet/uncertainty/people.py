@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from verdet.uncertainty.clusters import ClusteredErrors
+
 # For fragments of people whose number is not given.
 ASSUMED_PEOPLE = 30
 
@@ -28,6 +30,13 @@ class Crowd(NamedTuple):
     def cells(self) -> float:
         """The most independent trials that the people's own ids could have shown."""
         return max(self.people * (self.people - 1) / 2, 1.0) if self.in_pairs else self.people
+
+    def discounted(self, clustered: ClusteredErrors) -> ClusteredErrors:
+        """What these trials are worth, for coming from so few."""
+        errors, total, cells = (
+            amount / self.divisor for amount in (clustered.errors, clustered.total, clustered.cells)
+        )
+        return clustered._replace(errors=errors, total=total, cells=min(cells, self.cells))
 
     def part(self, units: float) -> Crowd:
         """Some of the units. They may be all of only some people, as in a group by sex, so people shrink with them."""

@@ -7,17 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
 from verdet.analysis import calibration
+from verdet.analysis.detection.money import Money, Priced
 from verdet.analysis.folds import Folds
 from verdet.analysis.metrics import Metric, asked_metrics
 from verdet.analysis.metrics.curves import AveragePrecision, Ks
-from verdet.analysis.points import with_attacks, with_precision
+from verdet.analysis.points import with_alarms, with_attacks, without_classes
 from verdet.analysis.summary import Summary
 from verdet.arrays import Floats
-from verdet.curve import ClassScores, Curve, Rule
+from verdet.curve import ClassScores, Curve, Cut, Rule
 from verdet.findings import rates, subjects
 from verdet.limits import needs_memory
 from verdet.messages import Finding, InputError, Text
@@ -29,6 +31,7 @@ from verdet.streaming.source import StreamedSource
 from verdet.trials import Trials
 from verdet.trials.times import TimeBlocks
 from verdet.uncertainty import Estimate, Estimator, Evidence, Method, Point
+from verdet.uncertainty.alarms import Alarms, Member
 from verdet.uncertainty.auc import surely_below_half
 from verdet.uncertainty.estimates import Eer, Figure
 from verdet.uncertainty.people import Crowd
@@ -57,6 +60,8 @@ class ScoredTrials(ABC):
     distractors: StreamedSource | None = None
     independent = False
     """Whether the user, or the policy, says that no one is in two trials of a class."""
+    has_labels = True
+    """If not, every trial stands in the impostors' place, and only the alarm rate means anything."""
     has_one_owner = False
     """Whether each trial has one subject, as a customer's payments do."""
     people: int | None = None
@@ -119,7 +124,7 @@ class ScoredTrials(ABC):
         """The same trials, measured with other options."""
         other = copy.copy(self)
         other.options, other._estimator, other._attacks = options, None, None
-        for cached in ("contest", "_known"):
+        for cached in ("contest", "_known", "money"):
             vars(other).pop(cached, None)
         return other
 
@@ -238,6 +243,8 @@ class ScoredTrials(ABC):
 
     def counts(self) -> TrialCounts:
         genuine, impostor = self.curve.genuine, self.curve.impostor
+        if not self.has_labels:
+            return TrialCounts(0, 0, self.subject_count(), ByClass(0, 0), unlabelled=impostor.total)
         sizes = [c.design.effective_size if c.scores.total else None for c in self.evidence.clusters or ()]
         return TrialCounts(
             genuine.total,
@@ -250,19 +257,49 @@ class ScoredTrials(ABC):
 
     def _completed(self, point: Point) -> Point:
         """With the rates of the attacks, and with precision."""
-        if point.threshold is None:
+        if (threshold := point.threshold) is None:
             return point
         if self.attacks:
-            threshold = point.threshold
             shares = {name: e.rate("far", e.curve.cut_at_threshold(threshold)) for name, e in self.attacks.items()}
             point = with_attacks(point, shares)
-        if self.curve.has_both:
-            point = with_precision(point, self.options.prevalence or self.curve.prevalence)
-        return point
+        return self.with_consequences(point, self.curve.cut_at_threshold(threshold))
+
+    def member(self, shares: tuple[float, float] = (1.0, 1.0)) -> Member:
+        return Member(self.estimator, shares, self.hours)
+
+    def with_consequences(self, point: Point, cut: Cut) -> Point:
+        """With the alarms and the cost."""
+        point = with_alarms(point, Alarms([self.member()], self.options.prevalence), [cut])
+        if (money := self.money) is not None:
+            point = replace(point, cost=float(money.at(np.array([self.curve.gap(cut)[1]]), self.class_scales)[0]))
+        return point if self.has_labels else without_classes(point)
+
+    @property
+    def hours(self) -> float | None:
+        """With ``--duration``, what the impostor trials stand for."""
+        return None
+
+    def _priced(self, keyword: str) -> Priced:
+        return Priced(
+            self.curve.genuine if keyword == "cost_fn" else self.curve.impostor, getattr(self.options, keyword)
+        )
+
+    @property
+    def money(self) -> Money | None:
+        return None if self.options.cost_fp is None else Money(self._priced("cost_fn"), self._priced("cost_fp"))
+
+    @property
+    def class_scales(self) -> tuple[float, float]:
+        """What makes each class as common as ``--prevalence`` says, among as many trials."""
+        curve, real = (self.whole or self).curve, self.options.prevalence
+        return (real / curve.prevalence, (1 - real) / (1 - curve.prevalence)) if real and curve.has_both else (1.0, 1.0)
 
     def at(self, target: Target) -> Point:
         if target.kind == "threshold":
             return self.at_threshold(target.value)
+        if target.kind == "per_hour":
+            far = Alarms([self.member()]).far_of(target.value) if self.hours else 0
+            return replace(self.at(Target("far", far)), target={"per_hour": target.value})
         return self._completed(self.estimator.at_target(target.kind, target.value))
 
     def at_threshold(self, threshold: float) -> Point:
@@ -343,6 +380,8 @@ class ScoredTrials(ABC):
 
     def drawable(self) -> Estimator | None:
         """What its curve is drawn from, if it has one."""
+        if not self.has_labels:
+            return None
         return self.contest if self.whole is None else self.estimator
 
     # Findings

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from verdet.analysis.detection.money import Money, Priced, measure_columns, with_measures
 from verdet.analysis.folds import Folds, cross_validate
 from verdet.analysis.scored.base import ClassRows, ScoredTrials
 from verdet.arrays import Floats, Integers, Mask
@@ -25,6 +26,7 @@ from verdet.policy.inputs import TableInputs
 from verdet.trials import ATTACK, GENUINE, IMPOSTOR, Trials
 from verdet.trials.digests import trials_digest
 from verdet.trials.identity import Subjects
+from verdet.trials.joins.periods import PERIOD
 from verdet.trials.times import block_rows, likeness_in_time
 from verdet.trials.vocabulary import FAKES, plain_labels
 from verdet.uncertainty import Estimator, Evidence, Method
@@ -43,11 +45,14 @@ class InMemory(ScoredTrials):
     _rows: Integers | None = None
     """For a group, its rows in the whole."""
     _may_borrow = False
+    _untimed: Subjects | None = None
+    """The subjects, before any blocks of time took their place."""
 
     def __init__(
         self, raw: Trials, steps: Steps, scores: Floats, options: Options, frames: Frames | None = None
     ) -> None:
-        self.raw, self.steps, self.name = raw, steps, raw.name
+        raw = with_measures(raw, options, has_attempts=steps.by_attempt is not None)
+        self.raw, self.steps, self.name, self.has_labels = raw, steps, raw.name, raw.has_labels
         self.data, self.options, self.distractors = raw, options, raw.distractors
         self.trials = self.frames = raw.with_scores({next(iter(raw.scores)): scores})
         if (step := steps.by_attempt) is not None:
@@ -66,8 +71,8 @@ class InMemory(ScoredTrials):
     def _take_as_independent(self) -> None:
         self.trials = self.trials.with_subjects(None)
         # Different people are still alike when they come at the same time.
-        self.independent = self.trials.times is None
         self._allow_for_time()
+        self.independent = self.time_blocks is None
 
     def _allow_for_time(self) -> None:
         """Blocks of time stand in for the subjects, or beside them. They go by the scores that are decided."""
@@ -75,7 +80,10 @@ class InMemory(ScoredTrials):
         if trials.times is None:
             return
         series = trials.times, trials.kinds, self.rule.turn(trials.score)
-        if trials.subjects is None or likeness_in_time(*series, trials.subjects):
+        # Dates that only name the periods need not be a reason for blocks.
+        stand_in = trials.subjects is None and trials.options.period is None
+        self._untimed = trials.subjects
+        if stand_in or likeness_in_time(*series, trials.subjects):
             codes, self.time_blocks = block_rows(*series)
             periods = Subjects(codes, None, None, are_periods=True)
             self.trials = (
@@ -94,13 +102,15 @@ class InMemory(ScoredTrials):
             for side, column in zip(raw.subjects.sides, roles.subjects or roles.samples, strict=True):
                 frames.require_constant(side, column)
         frames.require_constant(raw.kinds, roles.label or roles.attack_type or attempt)
+        for keyword, column in measure_columns(self.options).items():
+            frames.require_constant(raw.measures[keyword], raw.table.find(column, keyword))
         frames.require_constant_columns([column for column in (roles.weight, roles.count) if column])
         return frames
 
     def changed(self, trials: Trials) -> Self:
         """The same source with other trials to decide."""
         other = self.using(self.options)
-        for cached in ("evidence", "attack_evidence", "_attack_types", "raw_classes"):
+        for cached in ("evidence", "attack_evidence", "_attack_types", "raw_classes", "hours"):
             vars(other).pop(cached, None)
         other.trials = trials
         return other
@@ -198,6 +208,22 @@ class InMemory(ScoredTrials):
             evidence.people = crowd, crowd
         return found
 
+    @cached_property
+    def hours(self) -> float | None:
+        seconds = self.trials.measures.get("duration")
+        return None if seconds is None else float((seconds * self.trials.amounts()).sum()) / 3600
+
+    def _priced(self, keyword: str) -> Priced:
+        return (
+            Priced.by_row(self.trials, self.rule, keyword)
+            if keyword in self.trials.measures
+            else super()._priced(keyword)
+        )
+
+    @cached_property
+    def money(self) -> Money | None:
+        return super().money
+
     def column(self, wanted: str, keyword: str) -> str:
         return self.trials.table.find(wanted, keyword)
 
@@ -207,8 +233,14 @@ class InMemory(ScoredTrials):
         codes, names = self.trials.table.groups(columns)
         with_table = divisible or self.trials.has_attacks or self.options.folds is not None
         parts: dict[str, InMemory] = {}
+        trials = self.trials
+        if list(columns) == [PERIOD] and trials.options.period is not None and self.time_blocks is not None:
+            trials = trials.with_subjects(self._untimed)  # A drift between periods says nothing of one period's rows.
         for name, part in zip(names, rows_by_code(codes, len(names)), strict=True):
-            parts[name] = self.changed(self.trials.take(part, with_table=with_table))
+            parts[name] = self.changed(trials.take(part, with_table=with_table))
+            if trials is not self.trials:
+                parts[name].time_blocks = None
+                parts[name]._allow_for_time()
             parts[name].whole, parts[name].group_name, parts[name]._rows = self, name, part
             parts[name]._may_borrow = len(names) * len(self.trials) <= _MOST_BORROWED
         return dict(parts)

@@ -8,11 +8,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from verdet.analysis.detection.money import measure_columns
 from verdet.analysis.scored.base import ClassRows, ScoredTrials
 from verdet.curve import ClassScores, Curve
 from verdet.findings import rows, subjects
+from verdet.keywords.shared import Binning
+from verdet.limits import needs_memory
 from verdet.messages import Finding
 from verdet.options import Options
+from verdet.options.values import flag
 from verdet.parallel import Outcome
 from verdet.policy import Policy, Steps
 from verdet.streaming.passes import Passes
@@ -24,6 +28,8 @@ class Streamed(ScoredTrials):
 
     def __init__(self, passes: Passes, steps: Steps, options: Options, independent: bool = False) -> None:
         self.passes, self.steps, self.options, self.independent = passes, steps, options, independent
+        for keyword in [*measure_columns(options), *options.given(Binning)]:
+            raise needs_memory(flag(keyword))
         self.data = self.source = passes.source
         self.distractors = self.source.distractors
         self.name, self.has_one_owner, self.people = (

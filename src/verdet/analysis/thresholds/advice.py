@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
+from verdet.analysis.detection.review import Review
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.thresholds.search import Search
 from verdet.analysis.thresholds.verdicts import Judgement
@@ -53,6 +54,8 @@ class Advice(Record, frozen=True):
     test_trials: dict[str, int | None] | None = None
     """The test size at which a pass is 80% likely, if the dev rates hold."""
     test_subjects: int | None = None
+    review: Review | None = None
+    """What ``--review`` would give."""
 
 
 class _Term(NamedTuple):
@@ -127,7 +130,7 @@ class _Size(NamedTuple):
 def _hardest(scored: ScoredTrials, rates: Sequence[Limited], terms: Callable[[Limited], list[_Term]]) -> list[MoreData]:
     """For each kind of rate, the case that needs the most."""
     size, needs = _Size.of(scored), dict[str, MoreData]()
-    for limited in rates:
+    for limited in (limited for limited in rates if limited.alarms is None):
         need = _more_data(limited.rate, limited.limit, terms(limited), size)
         needs[limited.rate] = max(need, needs.get(limited.rate, need), key=lambda one: one.factor or math.inf)
     return [need for need in needs.values() if need.factor != 1]
@@ -184,7 +187,7 @@ def second_factor(half_frr: Point, limits: dict[str, float]) -> SecondFactor | N
 
 def data_to_settle_verdict(judgement: Judgement) -> list[MoreData]:
     """For each limit that is neither proved nor broken."""
-    if judgement.reason == "independence-unknown":
+    if judgement.reason == "independence-unknown" or judgement.review is not None:
         return []
     thresholds = judgement.measured.thresholds
 
@@ -198,7 +201,7 @@ def data_to_settle_verdict(judgement: Judgement) -> list[MoreData]:
 
     undecided = [
         limited
-        for limited, requirement in zip(judgement.limited, judgement.requirements, strict=True)
+        for limited, requirement in zip(judgement.limited, judgement.requirements, strict=False)
         if requirement.verdict == "inconclusive" and requirement.measured.value is not None
     ]
     return _hardest(judgement.scored, undecided, terms)

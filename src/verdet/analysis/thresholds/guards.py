@@ -74,6 +74,16 @@ def guard(
     return [Finding("same-data", "warning", message, advice), *findings], unknown
 
 
+def unseen_backend(test: ScoredTrials, policy: Policy | None) -> Iterator[Finding]:
+    if policy is not None and policy.remembered.stored.backends and not test.data.reading().backends:
+        yield Finding(
+            "policy-backend",
+            "warning",
+            Text("The policy was chosen on centered or normalized scores, and a file cannot show that these are."),
+            Text("Give the embeddings with the same --center and --cohort, or the scores that those make."),
+        )
+
+
 def changed_notes(options: Options, policy: Policy | None) -> Iterator[Finding]:
     for key in ("model", "hardware"):
         then, now = policy.origin.notes.get(key) if policy else None, options.note.get(key)

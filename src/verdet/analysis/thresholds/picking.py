@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from verdet.analysis import groups as grouping
-from verdet.analysis.calibration import cheapest_level
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.in_memory import InMemory, in_memory
 from verdet.analysis.thresholds import advice as advising
 from verdet.analysis.thresholds.advice import Advice
+from verdet.analysis.thresholds.aims import TRADING_PICKS, badness, preferred_level, traded
 from verdet.analysis.thresholds.search import Chain, Search, ruler_of
 from verdet.analysis.thresholds.verdicts import attack_types, require_classes
 from verdet.analysis.traffic import Traffic, empty_class
 from verdet.messages import InputError, Text
 from verdet.options import Options, Target
 from verdet.options.values import flag
-from verdet.policy.policy import Scenarios
-from verdet.uncertainty import Estimator, Point
+from verdet.policy.parts import Budget, Scenarios
+from verdet.uncertainty import Point
 from verdet.uncertainty.bounds import ERROR_TYPES, ErrorType
 
 Status = Literal["found", "unproven", "infeasible"]
+_MOST_TRIED = 300
 
 
 @dataclass
@@ -66,28 +67,19 @@ class Picked:
     def one_for_all(self) -> Point | None:
         """Where each scenario has its own threshold: the single one that has the same risk."""
         options, search = self.scored.options, self.search
-        if self.status == "infeasible" or not options.threshold_by or not search.limits.keys() - {"frr"}:
+        if (
+            self.status == "infeasible"
+            or not options.threshold_by
+            or not search.limits.keys() - {"frr"}
+            or "precision" in search.limits
+        ):
             return None
         proven = self.status == "found" and options.basis == "bounds"
         level = search.one_for_all(search.risk(self.levels, proven), proven)
         return self.traffic.overall(self.one_threshold_at(level))
 
 
-def _traded(scored: ScoredTrials) -> Estimator:
-    """The two classes whose errors a pick weighs. A scenario borrows none."""
-    return (None if scored.estimator.total("far") else scored.against_attacks()) or scored.estimator
-
-
-def _preferred_level(scored: ScoredTrials, options: Options) -> float:
-    curve = _traded(scored).curve
-    if options.dcf is not None:
-        return cheapest_level(curve, options.dcf)
-    return curve.gap(curve.cut_at_eer() or (0, 0))[1]
-
-
-def _pick_within(
-    search: Search, chain: Chain, among: range, scored: ScoredTrials, options: Options, status: Status
-) -> int:
+def _pick_within(search: Search, chain: Chain, among: range, options: Options, status: Status) -> int:
     pick, one_limit = options.pick, len({"frr" if name == "frr" else "risk" for name in search.limits}) == 1
     if pick == "margin" and one_limit and status == "found":
         pick = "strict" if "frr" in search.limits else "lenient"
@@ -96,26 +88,66 @@ def _pick_within(
     if pick in ("lenient", "strict"):
         return among[0 if pick == "lenient" else -1]
     if len(search.scenarios) > 1:
-        raise InputError(Text("With scenarios and limits, --pick is margin, lenient or strict."))
-    curve, levels = _traded(scored).curve, search.scenarios[0].levels[among.start : among.stop]
-    if options.dcf is None:
-        return among[min(int(levels.searchsorted(_preferred_level(scored, options))), len(among) - 1)]
-    points = curve.at_thresholds(curve.rule.turn(levels if curve.rule.accepts_ties else np.nextafter(levels, -np.inf)))
-    return among[int((options.dcf.weights[0] * points.frr + options.dcf.weights[1] * points.far).argmin())]
+        among = among[:: 1 + len(among) // _MOST_TRIED]
+        return among[int(badness(search.traffic, list(np.array([chain.levels(at) for at in among]).T)).argmin())]
+    [scored], levels = search.traffic.scenarios.values(), search.scenarios[0].levels[among.start : among.stop]
+    if pick == "eer":
+        return among[min(int(levels.searchsorted(preferred_level(scored))), len(among) - 1)]
+    return among[int(badness(search.traffic, [levels]).argmin())]
 
 
-def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -> Picked:
+def _searched(scored: ScoredTrials, search: Search) -> Picked:
+    options = scored.options
+    tries: list[tuple[bool, Status]] = (
+        [(True, "found"), (False, "unproven")] if options.basis == "bounds" else [(False, "found")]
+    )
+    for proven, status in tries:
+        chain = search.chain(proven)
+        if among := search.feasible(chain, proven):
+            levels = list(chain.levels(_pick_within(search, chain, among, options, status)))
+            if search.imprecision(levels, proven) > 1:
+                levels = list(chain.levels(among[0]))  # Precision wavers, so only the window's ends are sure.
+            if max(search.risk(levels, False), search.imprecision(levels, False)) > 1:
+                continue  # Infinite scores are accepted at every threshold.
+            ends = (chain.levels(among[0])[0], chain.levels(among[-1])[0]) if status == "found" else None
+            return Picked(scored, search.traffic, search, status, levels, ends)
+    return Picked(scored, search.traffic, search, "infeasible", [])
+
+
+def worst_status(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=get_args(Status).index)
+
+
+def _each_alone(scored: ScoredTrials, search: Search, ways: int) -> Picked:
+    """Where no limit ties the scenarios together."""
+    parts = search.traffic.scenarios.values()
+    each = [_searched(part, Search(Traffic.single(part), search.limits, "each", ways * len(parts))) for part in parts]
+    status = worst_status(one.status for one in each)
+    return Picked(
+        scored, search.traffic, search, status, [] if status == "infeasible" else [one.levels[0] for one in each]
+    )
+
+
+def budget_of(options: Options, limits: Collection[str]) -> Budget:
+    """Where the limit on FRR is the only one, it is what each scenario is held to."""
+    if not options.threshold_by:
+        return "shared"
+    return "all" if options.budget == "each" and set(limits) == {"frr"} else options.budget
+
+
+def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int, budget: Budget | None = None) -> Picked:
     """``ways`` is the number of rules that are tried, among which the chance of being wrong is divided."""
     # The search needs bounds in closed form, and the dev figures must be the ones that it used.
     if scored.estimator.method.is_bootstrap:
         scored = scored.using(scored.options.without("interval"))
     options, columns = scored.options, _scenario_columns(scored)
     # With normal data alone, each scenario can still be held to a FAR.
-    trades_off = options.pick in ("eer", "cost") or (
+    trades_off = options.pick in TRADING_PICKS or (
         columns and (scored.estimator.total("frr") or options.budget == "shared")
     )
+    budget = budget or budget_of(options, limits)
     needed = limits | ({"frr": 1.0} if trades_off else {})
-    needed |= {"far": 1.0} if trades_off and _traded(scored) is scored.estimator else {}
+    needed |= {"far": 1.0} if trades_off and traded(scored) is scored.estimator else {}
     require_classes(scored, needed)
     if (tail := scored.evidence.tail) is not None and limits.get("far", 1) > tail:
         raise InputError(Text("With --tail, give a {max_far} that is no higher than it."))
@@ -124,13 +156,11 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
         scenarios = scored.by(columns)
         for name, part in scenarios.items():
             require_classes(part, needed, name)
-            if trades_off and not limits and not _traded(part).curve.has_both:
+            if trades_off and not limits and not traded(part).curve.has_both:
                 raise empty_class(name, "far")
         traffic = Traffic.of(scenarios, options.traffic, options.impostor_traffic)
-    search = Search(
-        traffic, limits, options.budget == "shared", ways, common=bool(columns) and not options.threshold_by
-    )
-    if "attack" in limits and "far" not in limits:
+    search = Search(traffic, limits, budget, ways, common=bool(columns) and not options.threshold_by)
+    if "attack" in limits and not limits.keys() - {"attack", "frr"}:
         for name in (name for name, part in traffic.scenarios.items() if not part.attacks and not search.common):
             raise InputError(
                 Text(
@@ -145,20 +175,10 @@ def pick_thresholds(scored: ScoredTrials, limits: dict[str, float], ways: int) -
             traffic,
             search,
             "found",
-            [_preferred_level(scored if search.common else part, options) for part in traffic.scenarios.values()],
+            [preferred_level(scored if search.common else part) for part in traffic.scenarios.values()],
         )
-    tries: list[tuple[bool, Status]] = (
-        [(True, "found"), (False, "unproven")] if options.basis == "bounds" else [(False, "found")]
-    )
-    for proven, status in tries:
-        chain = search.chain(proven)
-        if among := search.feasible(chain, proven):
-            levels = list(chain.levels(_pick_within(search, chain, among, scored, options, status)))
-            if search.risk(levels, False) > 1:
-                continue  # Infinite scores are accepted at every threshold.
-            ends = (chain.levels(among[0])[0], chain.levels(among[-1])[0]) if status == "found" else None
-            return Picked(scored, traffic, search, status, levels, ends)
-    return Picked(scored, traffic, search, "infeasible", [])
+    are_apart = budget == "all" or (budget == "each" and "frr" not in limits and options.pick in TRADING_PICKS)
+    return _each_alone(scored, search, ways) if columns and are_apart else _searched(scored, search)
 
 
 def _scenario_columns(scored: ScoredTrials) -> list[str]:
@@ -189,14 +209,18 @@ def merit(picked: Picked) -> tuple[Any, ...]:
     search = picked.search
     if picked.status == "infeasible":
         return (2,)
-    if "far" not in search.limits:
+    if not search.limits.keys() - {"frr", "attack"}:
         far, frr = (search.weighted(error_type, picked.levels, False) for error_type in ERROR_TYPES)
         return picked.status != "found", far if search.limits else far + frr
+    if "far" not in search.limits:
+        return picked.status != "found", search.weighted("frr", picked.levels, False)
     chain = search.chain(picked.status == "found" and search.risk(picked.levels, True) <= 1)
-    return picked.status != "found", search.weighted("frr", chain.levels(min(chain.first_safe, chain.size - 1)), False)
+    return picked.status != "found", search.weighted(
+        "frr", chain.levels(min(chain.first_safe, chain.size - 1)) if chain.size else picked.levels, False
+    )
 
 
-def fixed_thresholds(picked: Picked) -> float | Scenarios:
+def fixed_thresholds(picked: Picked, budget: Budget) -> float | Scenarios:
     options = picked.scored.options
     if not (columns := _scenario_columns(picked.scored)):
         return picked.thresholds[0]
@@ -206,7 +230,7 @@ def fixed_thresholds(picked: Picked) -> float | Scenarios:
     return Scenarios(
         columns,
         dict(zip(names, picked.thresholds, strict=True)),
-        "shared" if picked.search.common else options.budget,
+        budget,
         genuine,
         impostors,
         attack_types(traffic) if "attack" in picked.search.limits else UNSET,
@@ -216,7 +240,7 @@ def fixed_thresholds(picked: Picked) -> float | Scenarios:
 def advise(picked: Picked, limits: dict[str, float]) -> Advice:
     options = picked.scored.options
     more_data_helps = not picked.scored.is_in_doubt
-    if picked.status == "found" and not more_data_helps:
+    if picked.status == "found" and not (more_data_helps and limits.keys() <= {"far", "frr", "attack"}):
         return Advice()
     if picked.status == "found":
         return advising.likely_test_size(picked.scored, picked.search, picked.levels)
@@ -225,7 +249,13 @@ def advise(picked: Picked, limits: dict[str, float]) -> Advice:
         """Where the observed rate just meets one limit."""
         if len(picked.traffic.scenarios) == 1:
             return picked.scored.at(Target(error_type, limit))
-        search = Search(picked.traffic, {error_type: limit}, options.budget == "shared", 1, picked.search.common)
+        search = Search(
+            picked.traffic,
+            {error_type: limit},
+            "each" if options.budget == "all" else options.budget,
+            1,
+            picked.search.common,
+        )
         chain = search.chain(False)
         if not (among := search.feasible(chain, False)):
             return picked.scored.estimator.unreachable(Text("There is no single threshold."), {error_type: limit})

@@ -11,14 +11,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from verdet.analysis.scored.base import ScoredTrials
+from verdet.analysis.thresholds.windows import precise_window
 from verdet.analysis.traffic import Limited, Traffic
 from verdet.arrays import Floats, Integers
-from verdet.curve import ClassTrials, Curve
+from verdet.curve import ClassTrials, Curve, Cut
+from verdet.policy.parts import Budget
 from verdet.uncertainty import Estimator
+from verdet.uncertainty.alarms import Joint
 from verdet.uncertainty.bounds import ErrorType
 
 _RECHECKED = 150
@@ -30,6 +34,15 @@ _MOST_ON_FRONTIER = 3000
 
 def _ratio(rate: float, limit: float) -> float:
     return rate / max(limit, 1e-300)
+
+
+def _joint_risk(limited: Limited, cuts: Sequence[Cut], alpha: float | None) -> float:
+    """The rate, or with ``alpha`` its bound, ÷ its limit. For precision, that of the alarms that are false."""
+    alarms, kind = limited.alarms, cast(Joint, limited.rate)
+    assert alarms is not None
+    if kind == "precision":
+        return _ratio(1 - (alarms.ends(kind, cuts, alpha)[0] if alpha else alarms.value(kind, cuts)), 1 - limited.limit)
+    return _ratio(alarms.ends(kind, cuts, alpha)[1] if alpha else alarms.value(kind, cuts), limited.limit)
 
 
 def ruler_of(scored: ScoredTrials, limits: dict[str, float]) -> Curve:
@@ -51,6 +64,8 @@ class Scenario:
         self.alpha = (bounds.two_sided if len(limits) > 1 else bounds.one_sided) / ways
         self.risks: list[tuple[Estimator, float]] = []
         """The rates that this scenario must keep by itself, each with its limit."""
+        self.joint: list[Limited] = []
+        """Those of its own limits that both classes bear on."""
         self.ceilings: list[tuple[Estimator, float]] = []
         """The same, and for a shared budget the rate at which this scenario would spend all of it."""
 
@@ -70,7 +85,21 @@ class Scenario:
         return estimator.bounds.at(error_type, cut, self.alpha)[1] if proven else estimator.value(error_type, cut)
 
     def risk(self, level: float, proven: bool) -> float:
-        return max((_ratio(self.rate("far", level, proven, e), limit) for e, limit in self.risks), default=0.0)
+        """Precision apart, which does not only get better."""
+        risks = [_ratio(self.rate("far", level, proven, estimator), limit) for estimator, limit in self.risks]
+        cuts, alpha = [self.estimator.curve.cut_at(level)] if self.joint else [], self.alpha if proven else None
+        return max(
+            [*risks, *(_joint_risk(one, cuts, alpha) for one in self.joint if one.rate != "precision")], default=0.0
+        )
+
+    def precise_levels(self, proven: bool) -> tuple[float, float] | None:
+        """The most lenient and the strictest level that meet its own limit on precision, if any does."""
+        alarms, limit = next(((one.alarms, one.limit) for one in self.joint if one.rate == "precision"), (None, 0))
+        if alarms is not None:
+            levels, curve, alpha = self.levels, self.estimator.curve, self.alpha if proven else None
+            window = precise_window(alarms, lambda at: [curve.cut_at(levels[at])], len(levels), limit, alpha)
+            return (float(levels[window[0]]), float(levels[window[-1]])) if window else None
+        return -math.inf, math.inf
 
     def first_within(self, risk: float, proven: bool) -> int:
         """The most lenient level from which on the risk stays within ``risk``."""
@@ -98,19 +127,22 @@ class Chain:
 
 class Search:
     def __init__(
-        self, traffic: Traffic, limits: dict[str, float], shared: bool, ways: int, common: bool = False
+        self, traffic: Traffic, limits: dict[str, float], budget: Budget, ways: int, common: bool = False
     ) -> None:
         """With ``common``, the scenarios share one threshold as well as one budget."""
         self.common, self.limits, self.shares, count = common, limits, traffic.shares, len(traffic.scenarios)
         self.scenarios = [Scenario(scored, limits, ways * count) for scored in traffic.scenarios.values()]
-        each = count == 1 or not (shared or common)
+        self.traffic, each = traffic, count == 1 or not (budget == "shared" or common)
         # Where each scenario keeps a limit, the overall rate keeps it too.
-        limited = traffic.limited(limits, each=each)
-        self.limited = [one for one in limited if one.rate == "frr" or (one.scenario is None) != each]
-        risks = [one for one in self.limited if one.rate != "frr"]
+        limited = traffic.limited(limits, "shared" if not each else "all" if budget == "all" and count > 1 else "each")
+        self.limited = [one for one in limited if one.is_loss or (one.scenario is None) != each]
+        risks = [one for one in self.limited if not one.is_loss]
         self.budgets = [] if each else risks
         self.shared = bool(self.budgets)
         for risk in risks:
+            if risk.alarms is not None:
+                self.scenarios[risk.parts[0].scenario].joint += [risk] * each
+                continue
             for place, estimator, share in risk.parts:
                 self.scenarios[place].ceilings.append((estimator, min(_ratio(risk.limit, share), 1)))
                 if each:
@@ -122,15 +154,44 @@ class Search:
 
     def _spent(self, budget: Limited, place: int, level: float, proven: bool) -> float:
         """What one scenario adds to a shared rate."""
+        if budget.alarms is not None:
+            # As observed, since the bound is on the scenarios together. For precision, FAR stands in.
+            cuts = [one.estimator.curve.nothing for one in self.scenarios]
+            cuts[place] = self.scenarios[place].estimator.curve.cut_at(level)
+            if budget.rate == "precision":
+                return budget.limit * self.shares["far"][place] * self.scenarios[place].rate("far", level, False)
+            return budget.alarms.value(cast(Joint, budget.rate), cuts)
         own = (part for part in budget.parts if part.scenario == place)
         return sum(share * self.scenarios[place].rate("far", level, proven, estimator) for _, estimator, share in own)
 
     def risk(self, levels: Sequence[float], proven: bool) -> float:
         risks = [scenario.risk(level, proven) for scenario, level in zip(self.scenarios, levels, strict=True)]
         for budget in self.budgets:
-            spent = math.fsum(self._spent(budget, place, level, proven) for place, level in enumerate(levels))
-            risks.append(_ratio(round(spent, 15), budget.limit))
+            if budget.alarms is None:
+                spent = math.fsum(self._spent(budget, place, level, proven) for place, level in enumerate(levels))
+                risks.append(_ratio(round(spent, 15), budget.limit))
+            elif budget.rate != "precision":
+                risks.append(_joint_risk(budget, self.cuts(levels), self.scenarios[0].alpha if proven else None))
         return max(risks)
+
+    def cuts(self, levels: Sequence[float]) -> list[Cut]:
+        return [one.estimator.curve.cut_at(level) for one, level in zip(self.scenarios, levels, strict=True)]
+
+    def imprecision(self, levels: Sequence[float], proven: bool) -> float:
+        """The risk by any limit on precision."""
+        cuts, alpha = self.cuts(levels), self.scenarios[0].alpha if proven else None
+        limited = (one for one in self.limited if one.rate == "precision")
+        return max(
+            (_joint_risk(one, [cuts[part.scenario] for part in one.parts], alpha) for one in limited), default=0.0
+        )
+
+    def _precise(self, chain: Chain, proven: bool) -> range:
+        """The candidates that meet a limit on precision, unless each scenario has its own."""
+        for one in self.limited:
+            if one.rate == "precision" and one.alarms is not None and len(one.parts) == len(self.scenarios):
+                alpha = self.scenarios[0].alpha if proven else None
+                return precise_window(one.alarms, lambda at: self.cuts(chain.levels(at)), chain.size, one.limit, alpha)
+        return range(chain.size)
 
     def loss(self, levels: Sequence[float], proven: bool) -> float:
         if "frr" not in self.limits:
@@ -153,9 +214,12 @@ class Search:
     def _equal_risks(self, proven: bool) -> Chain:
         """Every scenario as lenient as one common cap on its risk allows. With no such limit, the cap is on FAR."""
         caps = np.append(np.geomspace(1, 1e-9, _BUDGET_STEPS), 0).tolist()
+        windows = [window for scenario in self.scenarios if (window := scenario.precise_levels(proven))]
+        if len(windows) < len(self.scenarios):
+            return Chain(0, lambda _: [], 0)
 
         def level(scenario: Scenario, cap: float) -> float:
-            if scenario.risks:
+            if scenario.risks or any(one.rate != "precision" for one in scenario.joint):
                 cap = max(cap, scenario.risk(math.inf, proven))
                 return float(scenario.levels[min(scenario.first_within(cap, proven), len(scenario.levels) - 1)])
             curve = scenario.estimator.curve
@@ -165,7 +229,8 @@ class Search:
 
         def levels(index: int) -> list[float]:
             if index not in known:
-                known[index] = [level(scenario, caps[index]) for scenario in self.scenarios]
+                own = zip(self.scenarios, windows, strict=True)
+                known[index] = [min(max(level(scenario, caps[index]), low), high) for scenario, (low, high) in own]
             return known[index]
 
         return Chain(len(caps), levels, 0)
@@ -193,7 +258,8 @@ class Search:
 
     def feasible(self, chain: Chain, proven: bool) -> range:
         """The candidates that meet every limit."""
-        safe = range(chain.first_safe, chain.size)
+        precise = self._precise(chain, proven)
+        safe = range(max(chain.first_safe, precise.start), precise.stop)
         if "frr" not in self.limits:
             return safe
         observed = safe[: bisect_left(safe, True, key=lambda i: self.loss(chain.levels(i), False) > 1)]
@@ -213,7 +279,7 @@ class Search:
         """Where the larger of risk and loss is least; of ties, where the smaller is; and of those the middle."""
 
         def risk(index: int) -> float:
-            return self.risk(chain.levels(index), proven)
+            return max(self.risk(chain.levels(index), proven), self.imprecision(chain.levels(index), proven))
 
         def loss(index: int) -> float:
             return self.loss(chain.levels(index), proven)

@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from verdet import progress
+from verdet.analysis.detection.review import Review, measure_review
 from verdet.analysis.fixed import Measured, measure_fixed
+from verdet.analysis.points import rate_at
 from verdet.analysis.scored.base import ScoredTrials
-from verdet.analysis.thresholds.guards import Leak, changed_notes, guard
-from verdet.analysis.traffic import Limited, Traffic, empty_class
+from verdet.analysis.thresholds.guards import Leak, changed_notes, guard, unseen_backend
+from verdet.analysis.traffic import OF_THE_MIX, Limited, Traffic, empty_class
 from verdet.io.spelling import plain_label
+from verdet.limits import needs_memory
 from verdet.messages import Finding, InputError, Suggestion, Text, Wording
 from verdet.messages.names import class_name, rate_name
-from verdet.options.values import contradiction
+from verdet.options.values import contradiction, flag
 from verdet.policy import Policy
-from verdet.policy.policy import Scenarios
+from verdet.policy.parts import Scenarios
 from verdet.results.records import Record
 from verdet.uncertainty import Rate
 from verdet.uncertainty.bounds import ERROR_TYPES
@@ -25,7 +28,15 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 Doubt = Literal["independence-unknown", "interval-assumes-independence"]
 Reason = Literal["limit-broken", "too-little-data"] | Doubt
 EXIT_STATUS = {"found": 0, "pass": 0, "infeasible": 3, "fail": 3, "unproven": 4, "inconclusive": 4}
-LIMIT_KEYWORDS = {"far": ("max_far", "max_fpr"), "frr": ("max_frr", "max_fnr"), "attack": ("max_attack_rate",) * 2}
+LIMIT_KEYWORDS = {
+    "far": ("max_far", "max_fpr"),
+    "frr": ("max_frr", "max_fnr"),
+    "per_hour": ("max_far", "max_fpr"),
+    "attack": ("max_attack_rate",) * 2,
+    "alarm": ("max_alarm_rate",) * 2,
+    "precision": ("min_precision",) * 2,
+    "review": ("max_review",) * 2,
+}
 """For each limited rate, its keyword in biometric terms and in the others."""
 _WORST_FIRST = ("fail", "inconclusive", "pass", None)
 
@@ -51,6 +62,13 @@ class Standard:
     policy: Policy | None = None
     dev: ScoredTrials | None = None
     allow_shared_subjects: bool = False
+    lenient: float | Scenarios | None = None
+    """With two thresholds, the one that keeps the limit on FRR."""
+
+    @staticmethod
+    def of(limits: dict[str, float], policy: Policy, dev: ScoredTrials | None, allow_shared_subjects: bool) -> Standard:
+        lenient = None if policy.lenient is None else policy.lenient.fixed
+        return Standard(limits, policy.fixed, policy, dev, allow_shared_subjects, lenient)
 
 
 @dataclass(frozen=True)
@@ -59,11 +77,12 @@ class Judgement:
     reason: Reason | None
     limited: list[Limited]
     requirements: list[Requirement]
-    """One for each of the limited rates."""
+    """One for each of the limited rates, and then any for the share to review."""
     not_checked: list[Leak]
     findings: list[Finding]
     scored: ScoredTrials
     measured: Measured
+    review: Review | None = None
 
 
 Judged = TypeVar("Judged", Judgement, Requirement)
@@ -77,12 +96,13 @@ def judge(test: ScoredTrials, standard: Standard) -> Judgement:
     """``pass``: every upper bound meets its limit, and it is known who was tested. ``fail``: a lower bound is over."""
     _refuse_other_weights(test, standard.policy)
     leaks, not_checked = guard(test, standard.dev, standard.policy, standard.allow_shared_subjects)
-    findings = [*leaks, *changed_notes(test.options, standard.policy)]
+    findings = [*leaks, *changed_notes(test.options, standard.policy), *unseen_backend(test, standard.policy)]
     progress.report(Text("Working out intervals"))
-    return _judged(test, standard, findings, not_checked)
+    return judged(test, standard, findings, not_checked)
 
 
-def _judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
+def judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], not_checked: list[Leak]) -> Judgement:
+    """The verdict alone, once leaks are ruled out, or for a log that came after the policy shipped."""
     limits, fixed = standard.limits, standard.fixed
     require_classes(scored, limits)
     measured = measure_fixed(scored, fixed)
@@ -93,9 +113,20 @@ def _judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], n
     if "attack" in limits:
         _require_attack_types(scored, measured.traffic, standard)
         findings = [*findings, *untried_attacks(measured.traffic)]
-    each = isinstance(fixed, Scenarios) and fixed.budget == "each"
-    limited = measured.traffic.limited(limits, each=each)
-    requirements = [_requirement(rate, measured) for rate in limited]
+    limited = measured.traffic.limited(limits, fixed.budget if isinstance(fixed, Scenarios) else "shared")
+    lenient, review = measured, None
+    if standard.lenient is not None:
+        lenient = measure_fixed(scored, standard.lenient, measured.traffic)
+        review = measure_review(measured, lenient)
+    requirements = [_requirement(rate, lenient if rate.is_loss else measured) for rate in limited]
+    if "review" in limits:
+        if review is None:
+            raise InputError(Text("--max-review needs a policy with two thresholds: choose it with --review."))
+        requirements.append(
+            Requirement(
+                "review", None, limits["review"], review.share, verdict_on("review", review.share, limits["review"])
+            )
+        )
     deciding = worst(requirements)
     verdict = deciding.verdict if deciding else None
     if verdict is not None:
@@ -105,7 +136,7 @@ def _judged(scored: ScoredTrials, standard: Standard, findings: list[Finding], n
         reason = doubt_about(scored)
         verdict = "pass" if reason is None else "inconclusive"
     return Judgement(
-        verdict, reason if verdict else None, limited, requirements, not_checked, findings, scored, measured
+        verdict, reason if verdict else None, limited, requirements, not_checked, findings, scored, measured, review
     )
 
 
@@ -122,18 +153,24 @@ def doubt_about(scored: ScoredTrials) -> Doubt | None:
 
 def _requirement(limited: Limited, measured: Measured) -> Requirement:
     point = measured.overall if limited.scenario is None else measured.each[limited.scenario]
+    rate: Rate | None
     if limited.rate != "attack":
-        rate, of, scenario = getattr(point, limited.rate), limited.scenario, None
+        rate, of, scenario = rate_at(point, limited.rate) or Rate.undefined(0), limited.scenario, None
     else:
         types = {kind.value: kind.rate for kind in point.attack_types or ()}
         of, scenario = limited.attack_type, limited.scenario
         rate = point.attacks if of is None else types[of]
-    verdict: Verdict = "inconclusive"
-    if rate.at_most is not None and rate.at_most <= limited.limit:
-        verdict = "pass"
-    elif rate.at_least is not None and rate.at_least > limited.limit:
-        verdict = "fail"
+    assert rate is not None
+    verdict = verdict_on(limited.rate, rate, limited.limit)
     return Requirement(limited.rate, of, limited.limit, rate, verdict, scenario)
+
+
+def verdict_on(name: str, rate: Rate, limit: float) -> Verdict:
+    if rate.at_most is None or rate.at_least is None:
+        return "inconclusive"
+    if name == "precision":
+        return "pass" if rate.at_least >= limit else "fail" if rate.at_most < limit else "inconclusive"
+    return "pass" if rate.at_most <= limit else "fail" if rate.at_least > limit else "inconclusive"
 
 
 def refuse_reversed(
@@ -187,8 +224,11 @@ def _as_limit_on_attacks(scored: ScoredTrials) -> list[Suggestion]:
 
 
 def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: str | None = None) -> None:
+    needed = {*limits, *(("far",) if "per_hour" in limits else ())}
+    if "precision" in limits or (scored.options.prevalence and limits.keys() & OF_THE_MIX):
+        needed |= {*ERROR_TYPES}
     for error_type in ERROR_TYPES:
-        if error_type in limits and not scored.estimator.total(error_type):
+        if error_type in needed and not scored.estimator.total(error_type):
             if scenario is not None:
                 raise empty_class(scenario, error_type)
             raise InputError(
@@ -200,6 +240,10 @@ def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: st
                 ),
                 suggestions=_as_limit_on_attacks(scored) if error_type == "far" else (),
             )
+    if limits.keys() & OF_THE_MIX and scored.has_one_owner and scored.evidence.is_binned and scored.evidence.subjects:
+        raise needs_memory(Text("A limit on alarms or precision"))
+    if "per_hour" in limits and not scored.hours:
+        raise InputError(Text("By {option}, the {impostor} trials take no time at all.", option=flag("duration")))
     if "attack" in limits and scenario is None and not scored.attacks:
         raise InputError(
             Text(

@@ -14,7 +14,7 @@ from verdet.arrays import Floats, Integers, run_starts
 from verdet.curve import ClassScores, Rule
 from verdet.findings.leaks import CHANCE, refusal
 from verdet.messages import Finding, Text
-from verdet.policy.policy import Witnesses
+from verdet.policy.parts import Witnesses
 from verdet.trials.digests import DECIMALS
 
 Rounding = Callable[[Floats], Any]

@@ -80,12 +80,13 @@ def _from_memory(given: Any, name: str) -> StoredVectors:
         return of_arrays({str(key): as_array(values) for key, values in given.items()}, name, None)
     if not hasattr(given, "columns"):
         return StoredVectors(as_array(given), name)
-    has_named_rows = hasattr(given, "reset_index") and given.index.dtype.kind == "O"
+    has_named_rows = hasattr(given, "reset_index") and (given.index.dtype.kind == "O" or given.index.name is not None)
     return of_frame(as_frame(given.reset_index() if has_named_rows else given, name), name, None)
 
 
 def load_vectors(given: Any, name: str, *, allow_one: bool = False) -> StoredVectors:
     """From a file, a folder, an array, a tensor, a frame or a dict. ``allow_one`` lets a flat array be one vector."""
+    wanted = None
     with naming_faults(str(given) if is_path(given) else name):
         if not is_path(given):
             found = _from_memory(given, name)
@@ -108,4 +109,5 @@ def load_vectors(given: Any, name: str, *, allow_one: bool = False) -> StoredVec
     matrix = np.asarray(matrix)  # A plain view of a mapped file is quicker to index.
     content = Source(found.name, lambda: hashlib.sha256(np.ascontiguousarray(matrix).data).hexdigest())
     sources = found.sources or (content,)
-    return replace(found, matrix=matrix, sources=sources, content=content if len(sources) > 1 else sources[0])
+    is_whole_file = len(sources) == 1 and wanted is None
+    return replace(found, matrix=matrix, sources=sources, content=sources[0] if is_whole_file else content)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class StoredVectors:
     sources: tuple[Source, ...] = ()
     content: Source | None = None
     """What tells these vectors from others: their one file, or else their values."""
+    other_lists: dict[str, int] = field(default_factory=dict)
+    """The lengths of those beside the vectors that have no entry for each."""
 
     @staticmethod
     def under(ids: Sequence[str] | pl.Series, matrix: NDArray[Any], name: str) -> StoredVectors:
@@ -110,18 +112,9 @@ def of_arrays(arrays: Mapping[str, NDArray[Any]], name: str, wanted: str | None)
         return keyed(arrays, name)
     matrix = arrays[_chosen(name, matrices if wanted is None else list(arrays), wanted)]
     lists = {key: array for key, array in arrays.items() if array.size == len(matrix) and array is not matrix}
-    for key, array in arrays.items():
-        if array.dtype.kind in "OSU" and array.ndim == 1 and key not in lists and not lists and array.size > 1:
-            raise InputError(
-                Text(
-                    "{file} has {n:n} vectors, but {other} has {m:n} rows.",
-                    file=name,
-                    n=len(matrix),
-                    other=Text("{name:q}", name=key),
-                    m=len(array),
-                )
-            )
-    return _beside(matrix, [as_column(array, name).alias(key) for key, array in lists.items()], name)
+    beside = _beside(matrix, [as_column(array, name).alias(key) for key, array in lists.items()], name)
+    others = {key: len(array) for key, array in arrays.items() if array.ndim == 1 and key not in lists}
+    return replace(beside, other_lists=others)
 
 
 def _of_lists(cells: pl.Series, name: str) -> NDArray[Any]:
@@ -133,13 +126,17 @@ def _of_lists(cells: pl.Series, name: str) -> NDArray[Any]:
     return cells.to_numpy()
 
 
-def _numbered_run(frame: pl.DataFrame, name: str, wanted: str | None) -> list[str]:
+def _runs(frame: pl.DataFrame) -> list[list[str]]:
     """Columns such as e0, e1, ... in the order of their numbers."""
     numbered = defaultdict(list)
     for column, kind in frame.schema.items():
         if kind.is_numeric() and (parts := _NUMBERED.fullmatch(column)):
             numbered[parts[1], parts[3]].append((int(parts[2]), column))
-    runs = [[column for _, column in sorted(run)] for run in numbered.values() if len(run) > 1]
+    return [[column for _, column in sorted(run)] for run in numbered.values() if len(run) > 1]
+
+
+def _numbered_run(frame: pl.DataFrame, name: str, wanted: str | None) -> list[str]:
+    runs = _runs(frame)
     if not runs and all(kind.is_float() for kind in frame.dtypes):
         return frame.columns
     if not runs:
@@ -160,6 +157,14 @@ def of_frame(frame: pl.DataFrame, name: str, wanted: str | None) -> StoredVector
     nested = [column for column, kind in frame.schema.items() if kind.is_nested()]
     lists = [column for column in nested if frame[column].dtype in (pl.List, pl.Array)]
     lists = [column for column in lists if frame[column].head(1).explode().dtype != pl.String]
+    longest = max(map(len, _runs(frame)), default=0)
+    lists = [
+        column
+        for column in lists
+        if column == wanted
+        or (wanted is None and _VECTOR_NAMES.fullmatch(plain_name(column)))
+        or (wanted not in frame.columns and len(frame[column].head(1).explode()) >= longest)
+    ]
     if lists:
         taken, matrix = [], _of_lists(frame[_chosen(name, lists, wanted)], name)
     else:

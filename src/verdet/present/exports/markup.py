@@ -9,7 +9,7 @@ from pathlib import Path
 
 from verdet.messages import Wording
 from verdet.present.document import Cell, Grid, Numeral
-from verdet.present.views.summaries import marks_note, styles_note
+from verdet.present.views.shared.summaries import marks_note, styles_note
 
 _IN_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#!]|:(?=//)|(?<=www)\.")
 _IN_LATEX = {

@@ -23,11 +23,12 @@ from verdet.keywords.kinds import FilePath, Language, PlotFormat
 from verdet.messages import InputError, Text
 from verdet.options.values import check_choice
 from verdet.present.contents import contents
-from verdet.present.figures import breakdowns, thresholds, tradeoffs
+from verdet.present.figures import breakdowns, risk, thresholds, tradeoffs
 from verdet.present.figures.style import literal_style, needs_chinese, short
 from verdet.results.result import Result
 from verdet.results.table import Table
 from verdet.studies.evaluate import evaluate
+from verdet.studies.monitor import Monitoring
 
 SIZE = 4.8, 4.3
 _MOST_FINDINGS, _MOST_SETS = 6, 12
@@ -86,6 +87,14 @@ def panels_of(result: Result) -> Iterator[Panel]:
                 Text("The share of alarms that are true, against the share caught."),
                 partial(tradeoffs.precision_recall, result),
             )
+    if any(row.ks is not None for row in own.bins):
+        yield Panel("ks", Text("KS: how far the two classes part, at best."), partial(risk.ks, result))
+        yield Panel("lift", Text("How many times as often each bin's rows are {genuine}."), partial(risk.lift, result))
+    if isinstance(result, Monitoring):
+        yield Panel("psi", Text("How far each period's scores are from the dev data's."), partial(risk.periods, result))
+        if result.baseline.alarm_rate is not None:
+            caption = Text("The share of each period's rows that are {accepted}.")
+            yield Panel("alarm-rate", caption, partial(risk.periods, result, figure="alarm_rate"))
     if main and own.has_one_system:
         yield Panel(
             "error-rates", Text("A stricter threshold trades {FAR} for {FRR}."), partial(thresholds.error_rates, result)

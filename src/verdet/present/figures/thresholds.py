@@ -139,7 +139,7 @@ def error_rates(
     floor = min(
         0.4 / max(max(s.curve.trials.genuine, s.curve.trials.impostor) for s in drawn),
         0.01,
-        *(limit / 2 for limit in limits.values() if limit),
+        *(limit / 2 for rate, limit in limits.items() if limit and rate in ("far", "frr")),
     )
     canvas.rate_axis("y", "log", floor, 1.15)
     canvas.ax.set_xlim(span)

@@ -9,8 +9,9 @@ from verdet.analysis.metrics.ranking import Ranking
 from verdet.messages import Text, Wording
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line, Mark, Numeral
-from verdet.present.views import check, evaluate, parts, summaries
-from verdet.present.views.cells import (
+from verdet.present.views import check, evaluate
+from verdet.present.views.shared import parts, summaries
+from verdet.present.views.shared.cells import (
     count,
     number,
     outcome_name,

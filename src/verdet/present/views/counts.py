@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Line
-from verdet.present.views import check, parts
+from verdet.present.views import check
+from verdet.present.views.shared import parts
 from verdet.studies.counts import CountsResult
 
 

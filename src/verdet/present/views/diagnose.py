@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from verdet.analysis.causes import MOST_EXAMINED
 from verdet.messages import Text
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views import parts
-from verdet.present.views.cells import inline, percent
+from verdet.present.views.shared import parts
+from verdet.present.views.shared.cells import inline, percent
 from verdet.studies.diagnose import Diagnosis
 
 

@@ -1,13 +1,15 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from verdet.analysis.detection.gains import Bin
 from verdet.analysis.summary import Summary
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import parts, summaries
-from verdet.present.views.cells import (
+from verdet.present.views.shared import parts, summaries
+from verdet.present.views.shared.cells import (
     Gaps,
+    count,
     estimate_cell,
     inline,
     number,
@@ -58,6 +60,7 @@ def view(result: Evaluation) -> Iterator[Block]:
         yield Line(Text("Overall rates are weighted by traffic: {shares:join}.", shares=shares), quiet=True)
     yield from (parts.confusion_grid(p, report_only=p.target is not None) for p in others if p.tp is not None)
     yield from _fields(result)
+    yield from _gains(result)
     yield from parts.attempt_blocks(result.attempts)
     yield from summaries.fusion_blocks(result.fusion)
     yield from summaries.group_grids(result.groups, result.means)
@@ -109,7 +112,7 @@ def _fields(result: Evaluation) -> Iterator[Block]:
     yield Grid(None, [Text("Metric"), Text("Value")], shown, notes=gaps.notes)
     overall = [["EER", estimate_cell(result.eer)], ["AUC", estimate_cell(result.auc, rate=False)]]
     yield Grid(None, [Text("Metric"), Text("Value")], overall if result.eer.value is not None else [], True)
-    yield from field_blocks(result, precision=result.speaks_of_precision)
+    yield from field_blocks(result, precision=result.speaks_of_precision or bool(result.bins))
     if (folds := result.folds) is not None:
         measured: list[list[Cell]] = [[Text("Accuracy"), summaries.over_folds(folds.accuracy)]]
         measured += [
@@ -120,6 +123,29 @@ def _fields(result: Evaluation) -> Iterator[Block]:
             Text("{n:n} folds, each at the threshold of the others", n=len(folds.names)), ["", Text("Mean")], measured
         )
     yield from parts.distractor_grid(result.distractors)
+
+
+def _gains(result: Evaluation) -> Iterator[Block]:
+    def row(own: Bin) -> list[Cell]:
+        span = Text("{low} to {high}", low=rounded(own.low, ".6g"), high=rounded(own.high, ".6g"))
+        shares = (percent(share, 3) for share in (own.rate, own.cumulative_rows, own.cumulative_positives))
+        name = Text("No score") if own.low is None and own.high is None else span
+        return [name, count(own.rows), count(own.positives), *shares, rounded(own.lift, ".2f"), rounded(own.ks, ".3f")]
+
+    header = [
+        Text("Score"),
+        Text("Rows"),
+        Text("{Genuine}"),
+        Text("Rate"),
+        Text("Rows so far"),
+        Text("{Genuine} so far"),
+    ]
+    title = (
+        Text("Gains, with weighted shares")
+        if result.eer.point.far.weighted
+        else Text("Gains, in the data's own mix of the classes")
+    )
+    yield Grid(title, [*header, Text("Lift"), "KS"], list(map(row, result.bins or ())))
 
 
 def _group_tests(result: Evaluation) -> Iterator[Block]:

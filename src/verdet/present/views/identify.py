@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from verdet.messages import Text
 from verdet.present.document import Answer, Block, Cell, Grid, Line
-from verdet.present.views import parts
-from verdet.present.views.cells import (
+from verdet.present.views.shared import parts
+from verdet.present.views.shared.cells import (
     count,
     estimate_cell,
     inline,

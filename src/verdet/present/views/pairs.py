@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from verdet.messages import Text
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views.cells import count
+from verdet.present.views.shared.cells import count
 from verdet.studies.pairs import Pairs
 
 

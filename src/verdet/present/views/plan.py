@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from verdet.messages import Text
 from verdet.messages.names import class_name, rate_name
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views.cells import count, percent
+from verdet.present.views.shared.cells import count, percent
 from verdet.studies.plan import Plan
 
 

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from verdet.analysis.metrics import metric_named
 from verdet.messages import Text, Wording
 from verdet.present.document import Block, Cell, Grid, Line, Numeral
-from verdet.present.views import summaries
-from verdet.present.views.cells import Gaps
+from verdet.present.views.shared import summaries
+from verdet.present.views.shared.cells import Gaps
 from verdet.results.table import Row, Table
 
 

@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 
+from verdet.analysis.thresholds.verdicts import verdict_on
 from verdet.messages import Text
 from verdet.present.document import Answer, Block, Grid, Line
-from verdet.present.views import check, parts, summaries
-from verdet.present.views.cells import (
+from verdet.present.views import check
+from verdet.present.views.shared import parts, summaries
+from verdet.present.views.shared.cells import (
     estimate_cell,
     number,
     outcome_name,
@@ -16,13 +18,17 @@ from verdet.studies.threshold import Choice
 def _answer(result: Choice) -> Answer:
     if result.test is not None:
         return check.verdict_answer(
-            result.verdict, result.reason, check.rates_sentence(result.test), result.run.interval
+            result.verdict,
+            result.reason,
+            check.rates_sentence(result.test, result.limits, result.review),
+            result.run.interval,
         )
     if result.dev is None:
         return Answer(Text("INFEASIBLE. No threshold meets the limits on the dev data."), "bad")
-    rates = check.rates_sentence(result.dev)
-    shown = {"far": result.dev.far, "frr": result.dev.frr}
-    if result.status == "unproven" and all((r.at_most or 0) <= result.limits.get(s, 1) for s, r in shown.items()):
+    rates = check.rates_sentence(result.dev, result.limits, result.review)
+    shown = check.limited_rates(result.dev, result.review)
+    met = (verdict_on(name, shown[name], limit) == "pass" for name, limit in result.limits.items() if name in shown)
+    if result.status == "unproven" and all(met):
         text = Text(
             "UNPROVEN. These bounds hold one at a time, but do not prove all the limits at once: {rates}.", rates=rates
         )
@@ -55,6 +61,17 @@ def _advice(result: Choice) -> Iterator[Block]:
     )
     yield from (Line(Text("{label}: {reason}", label=label, reason=p.reason)) for label, p in ends if p.reason)
     yield from check.more_data_lines(advice.more_data)
+    if (review := advice.review) is not None:
+        values = {"share": review.share.value, "most": review.share.at_most}
+        yield Line(
+            Text("Meeting the other limits would send {share:%} of the trials to review (at most {most:%}).", **values)
+            if "review" in result.limits
+            else Text(
+                "Two thresholds can meet them: with --review, {share:%} of the trials (at most {most:%}) go to a "
+                "person or a second factor.",
+                **values,
+            )
+        )
     if (second := advice.second_factor) is not None:
         yield Line(
             Text(
@@ -104,10 +121,13 @@ def view(result: Choice) -> Iterator[Block]:
     yield from check.requirement_lines(result.requirements or [])
     yield from check.unchecked_lines(result.not_checked, takes_dev=False)
     if result.dev is not None:
-        yield from check.side_by_side(result.dev, result.test, result.limits)
+        reviews = (result.review, None) if result.test is None else (result.dev_review, result.review)
+        yield from check.side_by_side(
+            result.dev, result.test, result.limits, precision=result.speaks_of_precision, reviews=reviews
+        )
         points = filter(None, (result.dev, result.test))
         yield from parts.interval_line(result, [rate for point in points for rate in (point.far, point.frr)])
-    yield from check.scenario_blocks(result.scenarios)
+    yield from check.scenario_blocks(result.scenarios, result.limits)
     if (single := result.one_threshold) is not None and result.dev is not None:
         values = {
             "threshold": number(single.threshold),

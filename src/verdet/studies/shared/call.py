@@ -35,7 +35,17 @@ from verdet.studies.shared.saving import save_scores
 from verdet.version import VERSION
 
 Found = TypeVar("Found", bound=Result)
-_DETECTION_OPTIONS = {"fpr", "tpr", "max_fpr", "max_fnr", "min_tpr", "lower_is_positive"}
+_DETECTION_OPTIONS = {
+    "fpr",
+    "tpr",
+    "max_fpr",
+    "max_fnr",
+    "min_tpr",
+    "lower_is_positive",
+    "max_alarm_rate",
+    "min_precision",
+    "cost_fp",
+}
 _CROWD, _POINTS_IN_A_CROWD = 12, 60
 
 
@@ -127,6 +137,8 @@ class Call:
     def refuse_unclear_limits(self) -> None:
         """Where the positive class is the bad one, to "accept" may be to flag a trial or to let it through."""
         given = {keyword: self.given[keyword] for keyword in ("max_far", "max_frr") if keyword in self.given}
+        if "per_hour" in self.options.limits:
+            given.pop("max_far", None)  # Only false alarms come by the hour.
         meanings = {
             "max_fpr": Text("good ones that are wrongly flagged"),
             "max_fnr": Text("bad ones that get through"),

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from verdet import progress
+from verdet.analysis.detection.money import measure_columns
 from verdet.analysis.scored.base import ScoredTrials
 from verdet.analysis.scored.in_memory import InMemory, replayed
 from verdet.analysis.scored.streamed import Streamed
 from verdet.analysis.scored.tableless import DecisionLog, Remeasured
 from verdet.analysis.summary import Summary
+from verdet.analysis.traffic import OF_THE_MIX
 from verdet.io.formats import is_path
 from verdet.io.sources import Source
 from verdet.io.spelling import plain_name
@@ -21,6 +25,7 @@ from verdet.options import Options
 from verdet.options.values import as_tuple, contradiction, flag, refuse
 from verdet.policy import Policy, Steps
 from verdet.policy.cross_fitting import fit_steps
+from verdet.policy.parts import Stakes
 from verdet.policy.step import Score
 from verdet.results.result import Result
 from verdet.streaming.passes import Passes
@@ -29,6 +34,7 @@ from verdet.studies.shared.call import Call
 from verdet.studies.shared.inputs import Data, Loader, are_embeddings, frame_columns
 from verdet.trials import IMPOSTOR, Trials
 from verdet.trials.joins.arrays import as_arrays
+from verdet.trials.joins.periods import PERIOD
 from verdet.trials.trials import not_independent
 from verdet.uncertainty.sizes import resolved_fars
 
@@ -36,6 +42,15 @@ from verdet.uncertainty.sizes import resolved_fars
 _OF_ONE_SET = ("embeddings", "distractors", "genuine_scores", "impostor_scores")
 _NAME_COLUMNS = ("by", "threshold_by", "normalize_by", "quality", "frame", "folds")
 _ERRORS_TO_FIT = 10
+
+
+def _stakes(call: Call, policy: Policy) -> dict[str, Any]:
+    """Those of the policy, unless others are given. A limit that rests on the base rate holds at its own alone."""
+    stored, given = asdict(policy.stakes or Stakes()), call.options.given()
+    is_other_mix = given.get("prevalence", stored["prevalence"]) != stored["prevalence"]
+    if is_other_mix and policy.limits.keys() & OF_THE_MIX and call.study != "threshold":
+        raise contradiction("prevalence", given["prevalence"], stored["prevalence"])
+    return {keyword: value for keyword, value in stored.items() if keyword not in given}
 
 
 def load_policy(call: Call, policy: Any) -> Policy | None:
@@ -54,7 +69,7 @@ def load_policy(call: Call, policy: Any) -> Policy | None:
     call.settle_terms(policy.origin.terms)
     if "confidence" in call.given and call.options.confidence != policy.origin.confidence:
         raise contradiction("confidence", call.options.confidence, policy.origin.confidence)
-    call.options = call.options.replace(confidence=policy.origin.confidence)
+    call.options = call.options.replace(confidence=policy.origin.confidence, **_stakes(call, policy))
     return policy
 
 
@@ -68,13 +83,33 @@ def record(call: Call, data: Data) -> None:
     elif data.positive_is_bad is False and call.options.terms == "inspection":
         raise InputError(Text("--terms inspection counts the bad ones as positive. Name their label with --positive."))
     call.columns = call.columns or data.described()
+    if data.options.period is not None:
+        call.options = _by_period(call.options, call.study)
+
+
+def _by_period(options: Options, study: str) -> Options:
+    """``--period`` adds its table, where a study has tables by group."""
+    if study in ("threshold", "table") and not any(
+        PERIOD in str(used) for used in (*options.threshold_by, *options.where)
+    ):
+        refuse(["period"], Text("no table here is by period. verdet check gives one."))
+    return (
+        options
+        if PERIOD in options.by or study in ("threshold", "table", "diagnose", "monitor")
+        else options.replace(by=(*options.by, PERIOD))
+    )
 
 
 def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     """What reads a data set by the call's options, or by some others, and as the policy's dev data was read."""
     options = call.options.only(Reading, Vectors).replace(**changes)
     columns = (as_tuple(getattr(call.options, keyword)) for keyword in _NAME_COLUMNS)
-    in_use = {"by": tuple(column for some in columns for column in some if column is not None)}
+    in_use: dict[str, Any] = {"by": tuple(column for some in columns for column in some if column is not None)}
+    in_use["by"] += tuple(measure_columns(call.options).values())
+    limits = {*call.options.limits, *(policy.limits if policy else ())}
+    in_use["needs_no_labels"] = (
+        limits == {"alarm"} and call.options.prevalence is None and call.study != "compare"
+    ) or None
     of_embeddings = are_embeddings(call.options) or options.samples is not None
     if policy is None:
         own = {keyword: getattr(call.options, keyword) for keyword in ("distance", "score_of")}
@@ -175,6 +210,7 @@ def remeasured(call: Call, result: Result, name: str) -> ScoredTrials:
     unusable = [
         *call.options.given(Reading, Deciding, Vectors),
         *call.options.given().keys() & {"policy", "folds", "save_scores"},
+        *measure_columns(call.options),
     ]
     refuse(unusable, Text("a result's trials are already read and scored."))
     call.settle_terms(result.run.terms)
@@ -230,22 +266,22 @@ def _refuse_other_scoring(data: Data, policy: Policy) -> None:
         raise contradiction("metric", data.metric, policy.metric)
     for keyword in ("center", "cohort", "cohort_top"):
         stored, own = (
-            {getattr(backend, keyword) for backend in reading.backends} - {None}
+            [*dict.fromkeys(filter(None, (getattr(backend, keyword) for backend in reading.backends)))]
             for reading in (policy.remembered.stored, data.reading())
         )
-        if own != stored and (not stored or keyword == "cohort_top"):
-            raise contradiction(keyword, [*own] if keyword == "cohort_top" else "", [*stored])
-        if own != stored:
-            names = [name for name, digest in policy.origin.inputs.items() if digest in stored]
-            raise InputError(
-                Text(
-                    "The policy's scores were made with {option} {file:join}, and its threshold holds for those "
-                    "alone. Give the same file, whose SHA-256 starts with {digest}.",
-                    option=flag(keyword),
-                    file=names or ["FILE"],
-                    digest=min(stored)[:12],
-                )
+        if own == stored:
+            continue
+        if not stored or keyword == "cohort_top":
+            raise contradiction(keyword, own if keyword == "cohort_top" else "...", stored)
+        files = {digest: name for name, digest in policy.origin.inputs.items()}
+        raise InputError(
+            Text(
+                "The policy's scores were made with {option} {file:join}, and its threshold holds for those vectors "
+                "alone. Give the same, in the same order.",
+                option=flag(keyword),
+                file=[files.get(digest, "...") for digest in stored],
             )
+        )
 
 
 def prepare(

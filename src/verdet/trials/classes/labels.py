@@ -252,10 +252,9 @@ def read_labels(table: Table, roles: Roles, options: Options, same_subject: Mask
     attacks = typed if options.attack_type is not None and not options.attack else None
     is_one_class = False
     if roles.label is None:
-        assert same_subject is not None
         if options.positive or options.negative or options.attack or options.others:
             raise InputError(Text("--positive, --negative and --attack need a label column. Name it with --label."))
-        labels = Labels(same_subject.astype(np.int8))
+        labels = Labels(np.zeros(len(table), np.int8) if same_subject is None else same_subject.astype(np.int8))
     else:
         values = Values(label_cells(table, roles.label, options), _MOST_OTHERS if options.others else MOST_VALUES)
         if options.others and not values.are_all:

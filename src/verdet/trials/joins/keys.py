@@ -145,6 +145,19 @@ def join_key(scores: Table, options: Options, hints: Hints) -> tuple[Table, Opti
     return Table(frame, scores.name, frame.columns, sources, key=(key, frame[ROW]), shape=scores.shape), settled
 
 
+def with_arrived_labels(scores: Table, key: Table, key_roles: Roles, options: Options) -> tuple[Table, int]:
+    """The key's label for each row that has one yet, under the key's own name; and how many of its rows were used."""
+    if key_roles.label is None:
+        raise _unclear_label(key, key_roles, options)
+    roles = _score_roles(scores, key, key_roles, options)
+    ours, theirs = join_columns(scores, id_columns(scores, roles), key, id_columns(key, key_roles))
+    require_one_label(key, theirs, key_roles.label)
+    wanted, held = (pl.Series(trial_hashes(*side)) for side in ((scores, ours), (key, theirs)))
+    labels = pl.DataFrame({"trial": held, "label": key.frame[key_roles.label]}).unique("trial")
+    found = wanted.to_frame("trial").join(labels, "trial", "left", maintain_order="left")["label"]
+    return scores.with_columns({key_roles.label: found}), found.count()
+
+
 def _mismatch(table: Table, columns: list[str], absent: Integers, other: Table, fix: Text) -> InputError:
     return InputError(
         Text(

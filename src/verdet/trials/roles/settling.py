@@ -89,7 +89,7 @@ def _are_subjects(table: Table, roles: Roles) -> bool:
 def settle_roles(table: Table, options: Options) -> Roles:
     roles = named_roles(table, options)
     roles = replace(roles, label=find_label(table, roles, options))
-    if roles.label is None and len(roles.subjects) < 2:
+    if roles.label is None and len(roles.subjects) < 2 and not options.needs_no_labels:
         if roles.subjects or not _are_subjects(table, roles):
             raise unclear(table, "label", LabelSearch(table, roles, options).suggestions())
         roles = replace(roles, reference_subject=roles.reference, probe_subject=roles.probe, reference=None, probe=None)

@@ -32,7 +32,6 @@ from verdet.trials import Trials
 
 def _pairs_of(gallery: Gallery, deciding: Options) -> Trials:
     """For the steps that need a table of the trials."""
-
     embeddings, [step, *_] = (
         gallery.embeddings,
         [flag(kind.keyword) for kind in Steps.asked_for(deciding).values()] or [flag("embeddings")],
@@ -62,7 +61,6 @@ def _gated(gallery: Gallery, deciding: Options) -> Steps:
 
 
 def probes_of_embeddings(call: Call, source: Any, reading: Options) -> Probes:
-
     options, sources = call.options, sources_of(source, reading)
     deciding = step_options(call, None, None)
     if len(sources) > 1 and deciding.fuse is None:
@@ -73,6 +71,13 @@ def probes_of_embeddings(call: Call, source: Any, reading: Options) -> Probes:
         for place, own in enumerate(sources)
     ]
     if Steps.asked_for(deciding).keys() - {"gate"} or deciding.distance_for:
+        # An attempt is made of a probe's frames, and among pairs their columns are named for the side.
+        sided = {
+            key: galleries[0].column(own, key)[1] for key in ("attempt", "frame") if (own := getattr(options, key))
+        }
+        call.options = options.replace(
+            **{key: "probe" + galleries[0].embeddings.suffix(own) for key, own in sided.items()}
+        )
         return probes_of_trials(
             call,
             as_joined(Loader(Options()).systems([_pairs_of(one, deciding) for one in galleries], names_of(sources))),

@@ -12,7 +12,7 @@ from verdet.analysis.summary import Group, System
 from verdet.messages import Text
 from verdet.messages.names import rate_name
 from verdet.present.document import Block, Cell, Grid, Line, Mark, Numeral, Rows
-from verdet.present.views.cells import (
+from verdet.present.views.shared.cells import (
     Gaps,
     count,
     estimate_cell,
@@ -23,6 +23,7 @@ from verdet.present.views.cells import (
     target_label,
     with_ends,
 )
+from verdet.trials.joins.periods import PERIOD
 from verdet.uncertainty import Point
 from verdet.uncertainty.estimates import Figure
 
@@ -157,7 +158,22 @@ def group_grids(groups: Sequence[Group], means: Means | None = None, *, bound: b
             )
             yield Grid(title, [column, accepted, Text("{FRR}"), Text("Own EER")], rows, index > 0)
         yield Grid(None, [column, Text("{Genuine}"), Text("{Impostor}"), "AUC"], Rows(sizes, members), bool(each[0]))
+        if column == PERIOD and each[0]:
+            yield _period_grid(members, [points[0] for points in each])
         yield from _own_figures(column, members, (means or {}).get(column))
+
+
+def _period_grid(members: Sequence[Group], points: Sequence[Point]) -> Grid:
+    """What an out-of-time table has beside the error rates."""
+    columns: dict[str, list[Cell]] = {
+        Text("Rows"): [
+            count(group.trials.genuine + group.trials.impostor + (group.trials.unlabelled or 0)) for group in members
+        ],
+        rate_name("alarm"): [estimate_cell(point.alarm_rate) for point in points],
+        rate_name("precision"): [estimate_cell(point.true_alarms) for point in points],
+        "AUC": [estimate_cell(group.auc, rate=False) for group in members],
+    }
+    return _grid(None, PERIOD, [group.value for group in members], columns)
 
 
 def _own_figures(column: str, members: Sequence[Group], mean: Mapping[str, Figure] | None) -> Iterator[Grid]:

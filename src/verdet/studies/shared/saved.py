@@ -18,6 +18,7 @@ from verdet.studies.counts import CountsResult
 from verdet.studies.diagnose import Diagnosis
 from verdet.studies.evaluate import Evaluation
 from verdet.studies.identify import Identification
+from verdet.studies.monitor import Monitoring
 from verdet.studies.pairs import Pairs
 from verdet.studies.plan import Plan
 from verdet.studies.split import Split
@@ -32,6 +33,7 @@ _RESULTS: dict[str, type[Result]] = {
     "compare": Comparison,
     "table": Table,
     "identify": Identification,
+    "monitor": Monitoring,
     "counts": CountsResult,
     "plan": Plan,
     "split": Split,

@@ -8,10 +8,13 @@ from pathlib import PurePath
 from verdet.analysis.attempts import AttemptSummary, Delay
 from verdet.analysis.distractors import Distractors
 from verdet.messages import Text, Wording
+from verdet.messages.names import rate_name
 from verdet.policy import Steps
 from verdet.present.document import Block, Cell, Grid, Line, Numeral
-from verdet.present.views.cells import (
+from verdet.present.views.shared.cells import (
+    amount,
     estimate_cell,
+    limited_cell,
     number,
     percent,
     rate_cell,
@@ -45,6 +48,11 @@ def points_grid(points: Sequence[tuple[str, Point]], *, precision: bool, bound: 
     if scored:
         yield Grid(Text("Among scored trials only"), [Text("At"), "FMR", "FNMR"], scored)
     yield from attack_grid(reached)
+    timed = [[label, limited_cell("per_hour", point.per_hour)] for label, point in reached if point.per_hour]
+    yield Grid(None, [Text("At"), rate_name("per_hour")], timed)
+    yield Grid(
+        None, [Text("At"), Text("Cost")], [[label, amount(p.cost)] for label, p in reached if p.cost is not None]
+    )
     detected = [[label, *_detection_cells(point)] for label, point in reached if point.f1 is not None]
     if detected and precision:
         title = Text("As shares of the weights, not of the trials") if weighted else None
@@ -128,6 +136,8 @@ def confusion_grid(point: Point, *, report_only: bool = False) -> Grid:
 
 def trial_line(name: str, trials: TrialCounts) -> Line:
     parts = [Text("{g:n} {genuine} and {i:n} {impostor} trials", g=trials.genuine, i=trials.impostor)]
+    if trials.unlabelled:
+        parts = [Text("{n:n} trials with no labels", n=trials.unlabelled)]
     if trials.attacks:
         parts.append(Text("and {n:attack|attacks}", n=trials.attacks))
     if trials.subjects:
@@ -159,7 +169,7 @@ def reading_line(result: Result, rule: str | None) -> Line:
                 values=columns["positive"] or ["-"],
             )
         )
-    else:
+    elif columns.get("has_labels", True):
         parts.append(Text("{genuine} where the subjects are equal"))
     for roles, template in (
         (("reference", "probe"), Text("ids")),

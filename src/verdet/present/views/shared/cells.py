@@ -105,6 +105,46 @@ def rate_cell(rate: Rate | None, *, bound: bool = False) -> Cell:
     return cell
 
 
+def amount(value: float | None) -> Numeral:
+    """Money, or a count per hour."""
+    if value is None or abs(value) < 10 ** Wording.current().digits / 10:
+        return rounded(value, f".{Wording.current().digits}g")
+    return rounded(value, ",.0f")
+
+
+def shown_as(rate: str, value: float | None) -> Numeral:
+    """A limited rate, or its limit or bound."""
+    return amount(value) if rate == "per_hour" else percent(value)
+
+
+def told_apart(rate: str, values: list[float | None]) -> list[Numeral]:
+    """With as many digits as it takes for a bound not to look like its limit."""
+    wording = Wording.current()
+    for digits in range(wording.digits, wording.digits + 6):
+        with wording._replace(digits=digits).applied():
+            shown = [shown_as(rate, value) for value in values]
+        if len(set(map(str, shown))) == len(set(values)):
+            break
+    return shown
+
+
+def limited_cell(name: str, rate: Rate | None, *, bound: bool = False) -> Cell:
+    """``rate_cell`` for any limited rate. The bound that counts for precision is the lower."""
+    if rate is None or rate.value is None or name not in ("precision", "per_hour"):
+        return rate_cell(rate, bound=bound)
+    value = amount(rate.value) if name == "per_hour" else rate_cell(rate)[0]
+    assert isinstance(value, Numeral)
+    if not bound:
+        return with_ends(value, shown_as(name, rate.low), shown_as(name, rate.high))
+    return value, bound_of(name, rate)
+
+
+def bound_of(name: str, rate: Rate) -> Text:
+    if name == "precision":
+        return Text("at least {bound:%}", bound=rate.at_least)
+    return Text("at most {bound}", bound=shown_as(name, rate.at_most))
+
+
 def name_of(error_type: str, rate: Rate) -> Text:
     return Text("weighted {rate}", rate=rate_name(error_type)) if rate.weighted else rate_name(error_type)
 
@@ -123,5 +163,7 @@ def outcome_name(outcome: str | None) -> str:
 
 def target_label(target: dict[str, float] | None) -> str:
     for error_type, rate in (target or {}).items():
+        if error_type == "per_hour":
+            return Text("{n} an hour", n=amount(rate))
         return Text("{name} {rate:%}", name=rate_name(error_type), rate=rate)
     return Text("Given")

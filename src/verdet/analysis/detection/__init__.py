@@ -1,0 +1,1 @@
+"""Risk and anomaly work: money, the gains table, and a second threshold."""

@@ -1,0 +1,1 @@
+"""What the views of several studies have in common."""
