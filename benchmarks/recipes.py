@@ -95,5 +95,20 @@ def product(vectors, distractors):
             np.matmul(probes[row : row + 2000], outside[at : at + 4000].T, out=scores)
 
 
+def monthly(dev, log, threshold):
+    """Each month's PSI, alarm rate and error rates."""
+    import pandas as pd
+
+    past, frame = pd.read_csv(dev)["score"], pd.read_csv(log, parse_dates=["date"])
+    edges = [-np.inf, *past.quantile(np.arange(1, 10) / 10), np.inf]
+    expected = pd.cut(past, edges, right=False, labels=False).value_counts(normalize=True)
+    frame["bin"] = pd.cut(frame["score"], edges, right=False, labels=False)
+    frame["flagged"] = frame["score"] >= float(threshold)
+    for month, own in frame.groupby(frame["date"].dt.to_period("M")):
+        actual = own["bin"].value_counts(normalize=True)
+        psi = ((actual - expected) * np.log(actual / expected)).sum()
+        print(month, psi, own["flagged"].mean(), own["score"].isna().mean(), own.groupby("label")["flagged"].mean())
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -94,6 +94,7 @@ def write_tables(rng):
         blocked=pl.col("score") > 2,
         time=rng.permutation(len(table)),
     ).write_csv("fraud.csv")
+    table.with_columns(seconds=60).write_csv("wake.csv")
     kinds = pl.when(pl.col("label") == 0).then(pl.Series(rng.choice(["", "", "", "print", "mask"], len(table))))
     table.with_columns(attack_type=kinds).write_csv("attacks.csv")
     classes = (
@@ -121,6 +122,8 @@ def examples(tmp_path_factory):
             ("video", made_up.video_door),
         ):
             make(0).write_csv(f"{name}.csv")
+        for name, year in (("dev", 2023), ("test", 2024)):
+            made_up.payments(0, year).write_csv(f"payments-{name}.csv")
         verdet.split("scores.csv", out="sets")
         shutil.copytree("sets", "shards")
         verdet.choose_threshold("sets/dev.csv", max_far=0.001, max_frr=0.05, save="policy.json")

@@ -74,7 +74,7 @@ def test_the_options_together_reach_the_policy_the_verdict_and_the_report(by, mi
             met = at_least(count, total) >= 0.7 if found.rate == "precision" else at_most(count, total) <= found.limit
             assert (found.verdict == "pass") == met
     assert {found.rate for found in result.requirements} == {"alarm", "precision", *["frr"] * review}
-    verdet.report(result, "report.html")
+    verdet.save_report(result, "report.html")
 
 
 def test_two_thresholds_meet_what_one_cannot():
