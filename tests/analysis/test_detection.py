@@ -166,3 +166,26 @@ def test_a_found_threshold_seldom_breaks_its_limit(limit):
 def test_bad_amounts_and_dates(change, options, message):
     with pytest.raises(InputError, match=message):
         verdet.evaluate(DEV.with_columns(change), **options)
+
+
+@pytest.mark.parametrize("other", [{}, {"max_alarm_rate": 0.225}, {"max_alarm_rate": 0.05}, {"max_fnr": 0.5}])
+def test_precision_that_dips_is_met_all_through_the_range(other):
+    rng = np.random.default_rng(0)
+    scores = rng.random(20_000)
+    chance = np.select([scores > 0.96, scores > 0.88, scores > 0.55], [0.95, 0.15, 0.97], 0.02)
+    frame = pl.DataFrame({"score": scores, "is_fraud": (rng.random(20_000) < chance).astype(int)})
+    choice = choose(frame, min_precision=0.75, **other)
+    assert choice.status == "found"
+    for threshold in (choice.threshold, *np.linspace(choice.range.low, choice.range.high, 40)):
+        own = frame.filter(pl.col("score") >= threshold)["is_fraud"]
+        assert at_least(own.sum(), len(own)) >= 0.75
+
+
+def test_a_score_that_most_rows_have_gets_a_bin_to_itself():
+    scores = np.where(SCORES > 3, SCORES, 0)
+    assert [one.rows for one in verdet.evaluate(score=scores, label=FRAUD, bins=10).bins] == [
+        sum(SCORES > 3),
+        sum(SCORES <= 3),
+    ]
+    for sign in (1, -1):
+        assert verdet.monitor({"score": sign * SCORES.clip(0)}, dev={"score": sign * scores}).status == "shifted"

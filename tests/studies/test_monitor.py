@@ -111,3 +111,37 @@ def test_the_command_and_its_report(cli, policy, lang):
     ran = cli("monitor", "log.csv", "--policy", "policy.json", "--time", "date", "--report", "r.html", "--lang", lang)
     assert ran.status == 3
     assert Path("r.html").read_text("utf-8").count("<svg") >= 2
+
+
+@pytest.mark.parametrize("who", [{"time": "date"}, {"subject": "customer"}])
+def test_a_policy_with_clusters_still_sees_a_shift(who):
+    dev, log = (frame.with_columns(customer=pl.int_range(pl.len()) % 50) for frame in (payments(month=1), month(4)))
+    policy = verdet.choose_threshold(dev, max_fpr=0.2, **who).policy
+    assert "psi" in verdet.monitor(log, policy).periods[0].shifts
+
+
+def test_alarms_over_their_limit_need_no_labels():
+    policy = verdet.choose_threshold(DEV, max_alarm_rate=0.1, independent=True).policy
+    [period] = verdet.monitor(payments(3, 30_000, shift=0.15).drop("is_fraud"), policy).periods
+    assert (period.status, period.shifts, period.verdict) == ("shifted", ["alarm-limit"], None)
+
+
+def test_an_outage_is_a_shift():
+    log = LOG.with_columns(score=pl.when(pl.col("date") < "2025-03").then("score"))
+    periods = verdet.monitor(log, dev=DEV, time="date").periods
+    assert [period.shifts for period in periods] == [[]] * 2 + [["unscored"]] * 3
+
+
+def test_a_policy_s_base_rate_holds_beside_its_own_dev_file():
+    payments(rate=0.5).write_csv("dev.csv")
+    policy = verdet.choose_threshold("dev.csv", max_fpr=0.05, prevalence=0.1, independent=True).policy
+    assert verdet.monitor(month(1), policy, dev="dev.csv", by="shop").status == "stable"
+
+
+@pytest.mark.parametrize("mark", ["pending", -1, None])
+def test_labels_that_are_to_come(policy, mark):
+    Path("logs").mkdir()
+    month(1).write_csv("logs/1.csv")
+    later = month(2).drop("is_fraud")
+    (later if mark is None else later.with_columns(is_fraud=pl.lit(mark))).write_csv("logs/2.csv")
+    assert [period.labelled for period in verdet.monitor("logs", policy, time="date").periods] == [1, 0]

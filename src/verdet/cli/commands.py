@@ -162,7 +162,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     if option.kind.repeats or option.kind.name == "files":
         hint = tuple[hint, ...]  # type: ignore[valid-type]
     default = inspect.Parameter.empty if option.is_required else None
-    annotation = Annotated[hint, Parameter(help=option.help)]  # type: ignore[valid-type]
+    annotation = Annotated[hint, Parameter(help=option.help, allow_leading_hyphen=option.keyword == "edges")]  # type: ignore[valid-type]
     return inspect.Parameter(option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

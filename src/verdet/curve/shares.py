@@ -59,6 +59,11 @@ class Mixture(NamedTuple):
                 levels.append(upper + (lower - upper) * part if part else upper)
             else:
                 levels.append(level(share))
+        if total:
+            # A score that most trials have would share its bin with all those above it, and hide any move among them.
+            tied = level(0.5)
+            if self.above(curve.cut_at(tied)) - self.above(curve.cut_above(tied)) > total / 2:
+                levels.append(math.nextafter(tied, curve.rule.turn(math.inf)))
         return sorted({curve.rule.turn(float(level)) for level in levels if math.isfinite(level)})
 
     def between(self, edges: Sequence[float]) -> Floats:

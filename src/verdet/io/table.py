@@ -183,7 +183,7 @@ class Table:
                     wanted=wanted,
                     option=flag(keyword),
                     hint=did_you_mean(str(wanted), self.columns[:1000]),
-                    columns=self.columns,
+                    columns=[column for column in self.columns if column.isprintable()] or self.columns,
                 )
             )
         self.confirm_encoding([str(wanted)])

@@ -38,8 +38,10 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _STUDY_BYTES_PER_ROW = 150
 
 
-def shard_tables(root: str, paths: list[str], hints: Hints, sources: list[Source] | None = None) -> Iterator[Table]:
-    """Each shard, a Parquet one in slices. All must have the first one's columns."""
+def shard_tables(
+    root: str, paths: list[str], hints: Hints, sources: list[Source] | None = None, *, alike: bool = True
+) -> Iterator[Table]:
+    """Each shard, a Parquet one in slices. Those that are ``alike`` must have the first one's columns."""
     columns: list[str] = []
     for done, path in enumerate(paths):
         progress.report(Text("Reading shards"), done / len(paths))
@@ -48,7 +50,7 @@ def shard_tables(root: str, paths: list[str], hints: Hints, sources: list[Source
         for table in _slices(path) if is_parquet else [load_table(path, hints, allow_empty=True)]:
             table = _with_partition(table, path, root)
             guess = table.sources[0].guess if table.sources else None
-            columns = columns or table.columns
+            columns = (alike and columns) or table.columns
             if set(table.columns) != set(columns):
                 raise InputError(
                     Text(

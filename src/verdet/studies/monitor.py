@@ -30,8 +30,6 @@ from verdet.studies.shared.logs import LogReader
 from verdet.studies.shared.prepare import load_policy, record, step_options
 
 _EXIT_STATUS = {"stable": 0, "fail": 3, "shifted": 4}
-# The failed share is worth a warning when it is so many times the dev data's, and so much more.
-_MANY_TIMES, _MUCH_MORE = 2, 0.05
 
 
 class Monitoring(PlainResult, frozen=True):
@@ -113,15 +111,24 @@ def _check_options(call: Call, policy: Policy | None) -> None:
         )
 
 
+def _is_reweighted_dev(reader: LogReader, policy: Policy) -> bool:
+    """Whether the file that was read is the policy's own, whose classes or scenarios it gave other shares."""
+    mixes = policy.stakes and policy.stakes.prevalence, policy.scenarios and policy.scenarios.traffic
+    return any(mixes) and any(source.sha256 in policy.origin.inputs.values() for source in reader.sources)
+
+
 def _of_dev(reader: LogReader, options: Options, policy: Policy | None) -> tuple[Baseline, list[dict[str, Baseline]]]:
     """The baseline of all the dev data, and for each ``--by`` column those of its values."""
-    if options.dev is None:
-        assert policy is not None and policy.baseline
+    rows = [] if options.dev is None else list(reader.rows(options.dev, is_dev=True))
+    if policy is not None and policy.baseline and (options.dev is None or _is_reweighted_dev(reader, policy)):
+        refuse(
+            options.given(Binning),
+            Text("the policy expects another mix than its dev data has. Give an early stretch of the log as --dev."),
+        )
         columns = [plain_name(column) for column in policy.scenarios.columns] if policy.scenarios else []
         return policy.baseline, [
             policy.baseline.scenarios if [plain_name(str(by))] == columns else {} for by in options.by
         ]
-    rows = list(reader.rows(options.dev, is_dev=True))
     edges = list(options.edges or edges_of(rows, options.bins or DECILES))
     frame, has_threshold = tallied(rows, edges), policy is not None or options.threshold is not None
 
@@ -143,14 +150,12 @@ def _findings(periods: list[Period], watch: Watch, reader: LogReader) -> Iterato
         yield logs.few_rows(few, LEAST_ROWS)
     if unknown := sum(period.unknown for period in periods):
         yield logs.unknown_scenarios(unknown, list(reader.unknown_names))
-    usual = watch.baseline.failed
-    most = max(_MANY_TIMES * usual, usual + _MUCH_MORE)
-    if failing := [period.period for period in periods if period.rows >= LEAST_ROWS and period.failed > most]:
-        yield logs.more_failures(failing, usual)
+    if failing := [period.period for period in periods if "unscored" in period.shifts and period.failed]:
+        yield logs.more_failures(failing, watch.baseline.failed)
     labelled = sum(period.labelled * period.rows for period in periods) / sum(period.rows for period in periods)
     if any(0 < period.labelled < 1 for period in periods):
         yield logs.partly_labelled(labelled)
-    if len(periods) > 1 and all(period.shifts for period in periods if period.status):
+    if len(periods) > 1 and all("psi" in period.shifts for period in periods if period.status):
         yield logs.shifted_from_the_start()
     for column, known in watch.groups.items():
         if any(group.column == column and group.value not in known for period in periods for group in period.groups):

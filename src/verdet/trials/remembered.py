@@ -63,7 +63,7 @@ def absent_column(table: Table, name: str, keyword: str) -> InputError:
             file=table.name,
             name=name,
             option=flag(keyword),
-            columns=table.columns,
+            columns=[column for column in table.columns if column.isprintable()] or table.columns,
         ),
         "absent-column",
     )

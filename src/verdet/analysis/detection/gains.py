@@ -38,6 +38,8 @@ def _cuts(curve: Curve, options: Options) -> list[Cut]:
     else:
         mixture = Mixture.of(curve)
         inner = [mixture.cut_for_top(place / options.bins) for place in range(1, options.bins)]
+        # A score that fills more than a bin gets one to itself.
+        inner += [curve.cut_above(curve.gap(cut)[1]) for cut, same in pairwise([*inner, (0, 0)]) if cut == same]
     return sorted({curve.nothing, *inner, (0, 0)}, reverse=True)
 
 

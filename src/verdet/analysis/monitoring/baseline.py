@@ -13,19 +13,32 @@ from verdet.analysis.scored.base import ScoredTrials
 from verdet.arrays import Floats
 from verdet.curve.shares import Mixture
 from verdet.policy.parts import Baseline
-from verdet.uncertainty import Point
+from verdet.uncertainty import Estimator, Point
+from verdet.uncertainty.clusters import subject_sums
 
 DECILES = 10
 NOTABLE_PSI = 0.1
 
 
-def _effective_rows(scored: ScoredTrials) -> float:
-    """Uneven weights, and subjects who recur, leave fewer."""
-    clusters = scored.estimator.bounds.clusters
-    if clusters is None:
-        return float(scored.size)
-    sizes = sum(one.design.subject_sizes for one in clusters if one.scores.total)
-    return float(min(np.sum(sizes) ** 2 / np.sum(np.square(sizes)), scored.size))
+def effective_rows(estimator: Estimator) -> float:
+    """How many independent trials these are worth, by how the upper half of each class's scores goes by subject."""
+    total = 0.0
+    for own in estimator.bounds.clusters or ():
+        trials = own.trials
+        if not len(trials.levels) or trials.first is None or estimator.evidence.is_binned:
+            sizes = own.design.subject_sizes
+            total += min(float(sizes.sum() ** 2 / (np.square(sizes).sum() or 1)), own.scores.total)
+            continue
+        amounts = np.ones(len(trials.levels))
+        for factor in (factor for factor in (trials.weights, trials.counts) if factor is not None):
+            amounts *= factor
+        middle = own.scores.levels[len(own.scores.levels) // 2] if len(own.scores.levels) else 0
+        upper = max(trials.levels >= middle, trials.levels > middle, key=lambda mask: mask.std())
+        share = np.average(upper, weights=amounts)
+        sums = subject_sums(trials.first, trials.second, amounts * (upper - share), own.subjects)
+        variance = float(np.square(sums).sum() / amounts.sum() ** 2)
+        total += min(share * (1 - share) / variance, own.scores.total) if variance else own.scores.total
+    return total or estimator.total("far") + estimator.total("frr")
 
 
 def _baseline(mixtures: Sequence[Mixture], edges: list[float], scored: ScoredTrials, point: Point) -> Baseline | None:
@@ -36,7 +49,7 @@ def _baseline(mixtures: Sequence[Mixture], edges: list[float], scored: ScoredTri
         edges,
         (amounts / amounts.sum()).round(12).tolist(),
         scored.size,
-        _effective_rows(scored),
+        effective_rows(scored.estimator),
         failed / (failed + float(amounts.sum())),
         point.alarm_rate,
     )
@@ -73,4 +86,5 @@ def psi(shares: Floats, rows: float, baseline: Baseline) -> float:
 
 def psi_by_chance(rows: float, baseline: Baseline, alpha: float) -> float:
     """What sampling alone exceeds with this chance: a quantile of (1/n + 1/m) χ²."""
-    return float(chdtri(max(len(baseline.edges), 1), alpha)) * (1 / rows + 1 / baseline.rows)
+    # With a few dozen rows to a bin, the real tail is heavier than that of χ².
+    return float(chdtri(max(len(baseline.edges), 1), alpha / 3)) * (1 / rows + 1 / baseline.rows)

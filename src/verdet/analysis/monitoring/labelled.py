@@ -46,6 +46,7 @@ class Labelled(NamedTuple):
     requirements: list[Requirement] | None = None
     reason: Text | None = None
     """Why labels gave no verdict, or no pass."""
+    lenient: Point | None = None
 
 
 def _unfair(decided: pl.DataFrame) -> Text | None:
@@ -77,7 +78,7 @@ def _as_log(frame: pl.DataFrame, options: Options, shipped: Shipped) -> Decision
     reading = {role: column for column, role in roles.items() if column in frame.columns}
     if columns.ATTACK_TYPE in frame.columns and frame[columns.ATTACK_TYPE].count():
         reading["attack_type"] = columns.ATTACK_TYPE
-    if columns.SECONDS in frame.columns:
+    if columns.SECONDS in frame.columns and not frame[columns.SECONDS].has_nulls():
         frame = frame.with_columns(pl.col(columns.SECONDS) / pl.col(columns.COUNT))
         options = options.replace(duration=columns.SECONDS)
     table = Table.of_frame(
@@ -94,6 +95,8 @@ def _standard(frame: pl.DataFrame, shipped: Shipped, *, is_whole: bool) -> Stand
     parts = [frame] if scenarios is None else frame.partition_by(columns.SCENARIO)
     kinds = set.intersection(*(set(part[columns.KIND]) for part in parts)) | ({ATTACK} & set(frame[columns.KIND]))
     limits = {rate: at for rate, at in shipped.limits.items() if _NEEDS.get(rate, {GENUINE, IMPOSTOR}) <= kinds}
+    if columns.SECONDS not in frame.columns or frame[columns.SECONDS].has_nulls():
+        limits.pop("per_hour", None)
     if scenarios is None:
         return Standard(limits, STRICT, lenient=LENIENT if shipped.has_review else None)
     present = [name for name in scenarios.thresholds if name in frame[columns.SCENARIO]]
@@ -104,7 +107,7 @@ def _standard(frame: pl.DataFrame, shipped: Shipped, *, is_whole: bool) -> Stand
 
 def judge_labelled(tally: Tally, shipped: Shipped, confidence: float, *, is_whole: bool) -> Labelled:
     """The verdict is at ``confidence``, which allows for the other periods; the point has the usual intervals."""
-    decided = tally.decided
+    decided = tally.with_attacks
     frame = decided.filter(pl.col(columns.KIND) != UNLABELLED)
     share = float(frame[columns.COUNT].sum()) / (float(decided[columns.COUNT].sum()) or 1)
     if not len(frame):
@@ -113,12 +116,16 @@ def judge_labelled(tally: Tally, shipped: Shipped, confidence: float, *, is_whol
         return Labelled(share, reason=unfair)
     log, standard = _as_log(frame, tally.options, shipped), _standard(frame, shipped, is_whole=is_whole)
     point = replace(log.at_threshold(STRICT), threshold=shipped.threshold)
+    lacking = Text("The labelled rows lack a class, a scenario or a column that a limit needs.")
+    known = Labelled(
+        share, point, lenient=replace(log.at_threshold(LENIENT), threshold=None) if shipped.has_review else None
+    )
     if not standard.limits:
-        return Labelled(share, point, reason=Text("The labels lack a class.") if shipped.limits else None)
+        return known._replace(reason=lacking if shipped.limits else None)
     try:
         judgement = judged(log.using(log.options.replace(confidence=confidence)), standard, [], [])
     except InputError as error:
-        return Labelled(share, point, reason=error.problem)
+        return known._replace(reason=error.problem)
     verdict, reason = judgement.verdict, None
     lacks_scenarios = (
         isinstance(standard.fixed, Scenarios)
@@ -126,7 +133,7 @@ def judge_labelled(tally: Tally, shipped: Shipped, confidence: float, *, is_whol
         and len(standard.fixed.thresholds) < len(shipped.scenarios.thresholds)
     )
     if verdict == "pass" and (len(standard.limits) < len(shipped.limits) or lacks_scenarios):
-        verdict, reason = "inconclusive", Text("The labels lack a class or a scenario.")
+        verdict, reason = "inconclusive", lacking
     elif judgement.reason == "independence-unknown":
         reason = Text("It is not known who was tested: give --subject or --independent.")
-    return Labelled(share, point, verdict, judgement.requirements, reason)
+    return known._replace(verdict=verdict, requirements=judgement.requirements, reason=reason)

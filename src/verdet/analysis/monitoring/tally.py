@@ -9,11 +9,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from verdet.analysis.monitoring.baseline import effective_rows
 from verdet.arrays import Floats, Mask
 from verdet.curve import ClassTrials, Curve, Rule
 from verdet.curve.ranks import reached
 from verdet.curve.shares import Mixture
 from verdet.options import Options
+from verdet.trials import ATTACK
 from verdet.uncertainty import Estimator, Evidence, Method, Rate
 
 # The columns of a log's rows. Those from "scenario" on are there only where they apply.
@@ -71,12 +73,15 @@ class Tally:
     """Of one period, one group in it, or the dev data."""
 
     def __init__(self, frame: pl.DataFrame, options: Options, drops_failed: bool) -> None:
-        self.options, self.frame = options, frame
+        rows = int(frame[COUNT].sum())
+        self.options, self.with_attacks = options, frame.filter(pl.col(BIN) >= (0 if drops_failed else FAILED))
+        # A policy's baseline has no attacks, so those that are known stay out of what is compared with it.
+        self.frame = frame = frame.filter(pl.col(KIND) != ATTACK)
         self.counts, self.bins = frame[COUNT].to_numpy(), frame[BIN].to_numpy()
         self.amounts = self.counts * (frame[WEIGHT].to_numpy() if WEIGHT in frame.columns else 1.0)
-        self.rows, self.scored = int(self.counts.sum()), int(self.counts[self.bins >= 0].sum())
+        self.rows, self.scored = rows, int(self.counts[self.bins >= 0].sum())
         self.unknown = int(self.counts[self.bins == UNKNOWN].sum())
-        self.decided = frame.filter(pl.col(BIN) >= (0 if drops_failed else FAILED))
+        self.decided = self.with_attacks.filter(pl.col(KIND) != ATTACK)
 
     @property
     def failed(self) -> float:
@@ -109,8 +114,10 @@ class Tally:
     def alarm_rate(self) -> Rate:
         return self.flagged.rate("far", self.flagged.curve.cut_at(1))
 
-    def alarm_bounds(self, alpha: float) -> tuple[float, float]:
-        return self.flagged.bounds.at("far", self.flagged.curve.cut_at(1), alpha)
+    def bounds(self, rate: str, alpha: float) -> tuple[float, float]:
+        """Of the ``alarm`` rate, or of the share to ``review``."""
+        estimator = self.flagged if rate == "alarm" else self._routed(1)
+        return estimator.bounds.at("far", estimator.curve.cut_at(1), alpha)
 
     @property
     def review(self) -> Rate:
@@ -119,10 +126,8 @@ class Tally:
 
     @property
     def effective_rows(self) -> float:
-        """How many independent trials the scored ones are worth, by how the upper half of the bins clusters."""
         if not self.scored or not {FIRST, WEIGHT} & set(self.frame.columns):
             return self.scored
         scored = self.frame.filter(pl.col(BIN) >= 0)
-        middle = np.searchsorted(self.shares(1).cumsum(), 0.5)
-        halves = self._estimator(scored, scored[BIN].to_numpy() > middle)
-        return self.scored / halves.bounds.clustered("far", halves.curve.cut_at(1)).effect
+        middle = np.abs(self.shares(1).cumsum() - 0.5).argmin()
+        return effective_rows(self._estimator(scored, scored[BIN].to_numpy() > middle))

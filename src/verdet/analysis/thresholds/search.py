@@ -97,7 +97,8 @@ class Scenario:
         alarms, limit = next(((one.alarms, one.limit) for one in self.joint if one.rate == "precision"), (None, 0))
         if alarms is not None:
             levels, curve, alpha = self.levels, self.estimator.curve, self.alpha if proven else None
-            window = precise_window(alarms, lambda at: [curve.cut_at(levels[at])], len(levels), limit, alpha)
+            safe = range(self.first_within(1, proven), len(levels))
+            window = precise_window(alarms, lambda at: [curve.cut_at(levels[at])], safe, limit, alpha)
             return (float(levels[window[0]]), float(levels[window[-1]])) if window else None
         return -math.inf, math.inf
 
@@ -185,13 +186,13 @@ class Search:
             (_joint_risk(one, [cuts[part.scenario] for part in one.parts], alpha) for one in limited), default=0.0
         )
 
-    def _precise(self, chain: Chain, proven: bool) -> range:
+    def _precise(self, chain: Chain, among: range, proven: bool) -> range:
         """The candidates that meet a limit on precision, unless each scenario has its own."""
         for one in self.limited:
             if one.rate == "precision" and one.alarms is not None and len(one.parts) == len(self.scenarios):
                 alpha = self.scenarios[0].alpha if proven else None
-                return precise_window(one.alarms, lambda at: self.cuts(chain.levels(at)), chain.size, one.limit, alpha)
-        return range(chain.size)
+                return precise_window(one.alarms, lambda at: self.cuts(chain.levels(at)), among, one.limit, alpha)
+        return among
 
     def loss(self, levels: Sequence[float], proven: bool) -> float:
         if "frr" not in self.limits:
@@ -258,8 +259,10 @@ class Search:
 
     def feasible(self, chain: Chain, proven: bool) -> range:
         """The candidates that meet every limit."""
-        precise = self._precise(chain, proven)
-        safe = range(max(chain.first_safe, precise.start), precise.stop)
+        return self._precise(chain, self._within_the_loss(chain, proven), proven)
+
+    def _within_the_loss(self, chain: Chain, proven: bool) -> range:
+        safe = range(chain.first_safe, chain.size)
         if "frr" not in self.limits:
             return safe
         observed = safe[: bisect_left(safe, True, key=lambda i: self.loss(chain.levels(i), False) > 1)]

@@ -240,6 +240,8 @@ def require_classes(scored: ScoredTrials, limits: dict[str, float], scenario: st
                 ),
                 suggestions=_as_limit_on_attacks(scored) if error_type == "far" else (),
             )
+    if limits.keys() & OF_THE_MIX and scored.attacks:
+        raise InputError(Text("A limit on alarms or precision takes two classes. Make the attacks one of them."))
     if limits.keys() & OF_THE_MIX and scored.has_one_owner and scored.evidence.is_binned and scored.evidence.subjects:
         raise needs_memory(Text("A limit on alarms or precision"))
     if "per_hour" in limits and not scored.hours:

@@ -6,19 +6,21 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from verdet.curve import Cut
 from verdet.uncertainty.alarms import Alarms
 
-_STEP = 3
+_BETWEEN_STARTS, _BETWEEN_STEPS, _LEAST_STARTS = 3, 1.2, 4
 
 
 def precise_window(
-    alarms: Alarms, cuts: Callable[[int], Sequence[Cut]], size: int, limit: float, alpha: float | None
+    alarms: Alarms, cuts: Callable[[int], Sequence[Cut]], among: range, limit: float, alpha: float | None
 ) -> range:
-    """Of candidates from lenient to strict, those that meet the limit: by its bound, or with no ``alpha`` as seen.
+    """Of candidates from lenient to strict, some that meet the limit: by its bound, or with no ``alpha`` as seen.
 
     Of thousands of thresholds, one would pass by luck. So only a few are tried at first, which share half of alpha.
-    From those that pass, the window grows for as long as the bound holds at the other half.
+    From the most lenient that passes, the window grows for as long as the bound holds at the other half.
     """
 
     def holds(index: int, tail: float | None) -> bool:
@@ -30,31 +32,35 @@ def precise_window(
     def flagged(index: int) -> int:
         return sum(alarms.counts(cuts(index)))
 
+    def spaced(least: float, most: float, ratio: float) -> set[int]:
+        """Those at which the alarms grow by this ratio."""
+        counts = least * ratio ** np.arange(1 + max(math.ceil(math.log(max(most / least, 1), ratio)), 0))
+        return {among[max(bisect_left(among, -count, key=lambda i: -flagged(i)) - 1, 0)] for count in counts}
+
+    if not among:
+        return among
+    most, ends = flagged(among[0]), {among[0], among[-1]}
     if alpha is None:
-        # The strictest one by one, and then at every 1% more.
-        places = {*range(max(size - 200, 0), size), *(size - math.ceil(size * 0.99**n) for n in range(2000))}
-        starts, first_tail = sorted(place for place in places if place >= 0), None
+        starts = steps = sorted({*among[-200:], *spaced(1, most, 1.01), *ends})
     else:
         # Fewer alarms than the least could prove nothing, and more than the most could not be true enough.
-        least, most = (
-            math.log(alpha) / math.log(limit),
-            flagged(0) if alarms.weighted else alarms.counts(None)[0] / limit,
-        )
-        counts = [
-            least * _STEP**step for step in range(1, 1 + max(math.ceil(math.log(max(most / least, 1), _STEP)), 1))
-        ]
-        starts = sorted({max(bisect_left(range(size), -count, key=lambda i: -flagged(i)) - 1, 0) for count in counts})
-        first_tail = alpha / 2 / len(starts)
-    passed = [start for start in starts if holds(start, first_tail)]
-    if not passed:
+        least = max(_BETWEEN_STARTS * math.log(alpha) / math.log(limit), flagged(among[-1]), 1)
+        likely = most if alarms.weighted else min(alarms.counts(None)[0] / limit, most)
+        ratio = np.clip((likely / least) ** (1 / _LEAST_STARTS), _BETWEEN_STEPS, _BETWEEN_STARTS)
+        starts = sorted(spaced(least, likely, ratio))
+        steps = sorted({*spaced(1, most, _BETWEEN_STEPS), *ends})
+    start = next((start for start in starts if holds(start, alpha and alpha / 2 / len(starts))), None)
+    if start is None:
         return range(0)
-    tail = alpha and alpha / 2
-    if alpha is None:
-        failed = next((start for start in starts if start > passed[0] and start not in passed), size)
-        passed = [start for start in passed if start < failed]
-    lenient = max((start + 1 for start in starts if start < passed[0] and not holds(start, tail)), default=0)
-    strict = min((start for start in starts if start > passed[-1] and not holds(start, tail)), default=size)
-    first = bisect_left(range(size), True, lenient, passed[0], key=lambda index: holds(index, tail))
-    return range(
-        first, bisect_left(range(size), True, passed[-1] + 1, strict, key=lambda index: not holds(index, tail))
-    )
+
+    def reach(direction: int) -> int:
+        """Step by step to the first that fails, and then back to the last that holds."""
+        tail, last = alpha and alpha / 2, start
+        for step in (step for step in steps[::direction] if (step - start) * direction > 0):
+            if not holds(step, tail):
+                between = range(last, step, direction)
+                return between[bisect_left(between, True, 1, key=lambda index: not holds(index, tail)) - 1]
+            last = step
+        return last
+
+    return range(reach(-1), reach(1) + 1)

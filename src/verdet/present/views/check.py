@@ -152,7 +152,7 @@ def review_blocks(review: Review | None) -> Iterator[Block]:
     yield Line(
         Text(
             "Trials between the two thresholds go to a person or a second factor. {FRR} is of those that reach "
-            "neither; all else is at the strict one."
+            "neither. All else, and any table by group, is at the strict one."
         ),
         quiet=True,
     )

@@ -6,7 +6,7 @@ from verdet.messages.names import rate_name
 from verdet.present.document import Answer, Block, Cell, Grid, Line
 from verdet.present.views import check
 from verdet.present.views.shared import parts
-from verdet.present.views.shared.cells import count, estimate_cell, outcome_name, percent, rounded
+from verdet.present.views.shared.cells import count, estimate_cell, limited_cell, outcome_name, percent, rounded
 from verdet.studies.monitor import Monitoring
 
 _MOST_EXPLAINED = 6
@@ -40,6 +40,14 @@ def _shift_lines(result: Monitoring, period: Period) -> Iterator[Line]:
     signs = [Text("PSI is {psi:.2f}", psi=period.psi)] if "psi" in period.shifts else []
     if "alarm-rate" in period.shifts and period.alarm_rate is not None:
         signs.append(Text("{name} is {rate:%}", name=alarm_name(result), rate=period.alarm_rate.value))
+    if "unscored" in period.shifts:
+        lost = period.failed + (1 - period.failed) * period.unknown / period.rows
+        signs.append(Text("{share:~} of the rows have no score, or an unknown scenario", share=lost))
+    for rate in ("alarm", "review"):
+        if f"{rate}-limit" in period.shifts and period.status != "fail":
+            signs.append(
+                Text("{name} is surely over its limit of {limit:%}", name=rate_name(rate), limit=result.limits[rate])
+            )
     if signs:
         yield Line(Text("{name}: {parts:join}.", name=name, parts=signs))
     if period.status == "fail":
@@ -62,11 +70,14 @@ def _grids(
     yield Grid(
         None, [*headings, *columns], [[*name, *cells] for name, *cells in zip(names, *columns.values(), strict=True)]
     )
+    per_hour = [rate_name("per_hour")] if "per_hour" in result.limits else []
     rows = [
         [
             *name,
             percent(p.labelled, 3),
-            *(estimate_cell(getattr(p.point, rate, None)) for rate in ("far", "frr")),
+            estimate_cell(p.point.far if p.point else None),
+            estimate_cell(own.frr if (own := p.lenient or p.point) else None),
+            *([limited_cell("per_hour", p.point.per_hour if p.point else None)] if per_hour else []),
             outcome_name(p.verdict),
         ]
         for name, p in zip(names, periods, strict=True)
@@ -74,7 +85,7 @@ def _grids(
     ]
     yield Grid(
         Text("The rows that have labels"),
-        [*headings, Text("Labelled"), Text("{FAR}"), Text("{FRR}"), Text("Verdict")],
+        [*headings, Text("Labelled"), Text("{FAR}"), Text("{FRR}"), *per_hour, Text("Verdict")],
         rows,
     )
 

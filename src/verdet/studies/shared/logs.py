@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +31,7 @@ from verdet.trials import ATTACK, IMPOSTOR, Trials
 from verdet.trials.assembly import hints_of
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.joins.keys import load_key, with_arrived_labels
-from verdet.trials.joins.periods import PERIOD, period_names
+from verdet.trials.joins.periods import period_names
 from verdet.trials.reading import read_amounts
 from verdet.trials.remembered import Remembered
 from verdet.trials.roles import named_roles
@@ -39,7 +39,10 @@ from verdet.trials.roles.named import several, with_usual_names
 from verdet.trials.trials import Chunk
 
 WHOLE_LOG = "all"
-_NO_LABEL, _LABELLED = "\x1flabel", "\x1flabelled"
+_NO_LABEL, _LABELLED, _PERIOD = "\x1flabel", "\x1flabelled", "\x1fperiod"
+_NOT_YET = frozenset(["pending", "unknown", "unlabelled", "unlabeled", "tbd", "待定", "未知", "未标注", "待审核"])
+# Rows that come in bursts are taken in runs, of which each period needs a few dozen.
+_RUNS_IN_A_DAY = {"day": 24, "week": 4}
 
 
 def _named(codes: Integers, names: list[Any]) -> pl.Series:
@@ -47,19 +50,19 @@ def _named(codes: Integers, names: list[Any]) -> pl.Series:
     return cells.cast(pl.Enum(cells.drop_nulls().unique(maintain_order=True))).gather(codes)
 
 
-def _blanks(cells: pl.Series, values: list[str]) -> pl.Series:
-    """``values`` are known to be labels, however they are spelled."""
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        return cells.is_null() | (cells.is_nan() if cells.dtype.is_float() else False)
-    text = as_text(cells)
-    words = [
-        word for word in text.unique().drop_nulls() if word.strip().lower() in MISSING_WORDS and word not in values
-    ]
-    return text.is_null() | text.is_in(words)
+def _blanks(cells: pl.Series, known: Sequence[str] = ()) -> pl.Series:
+    """The labels that have not arrived. ``known`` ones are labels, however they are spelled."""
+    distinct = cells.unique().drop_nulls()
+    words = as_text(distinct).fill_null("").str.strip_chars().str.to_lowercase().to_list()
+    blank = {*MISSING_WORDS, *_NOT_YET, *(["-1"] if "0" in (*known, *words) else [])}
+    blank -= {word.lower() for word in known}
+    return cells.is_null() | cells.is_in(
+        distinct.filter(pl.Series([w in blank for w in words], dtype=pl.Boolean)).implode()
+    )
 
 
 def _class_count(cells: pl.Series) -> int:
-    return int((~_blanks(cells.unique(), [])).sum())
+    return int((~_blanks(cells.unique())).sum())
 
 
 class LogReader:
@@ -84,7 +87,7 @@ class LogReader:
             for one in source:
                 yield from self._tables(one)
         elif (paths := shard_paths(source)) is not None:
-            yield from shard_tables(str(source), paths, self.hints, self.sources)
+            yield from shard_tables(str(source), paths, self.hints, self.sources, alike=False)
         else:
             table = source.table if isinstance(source, Trials) else load_table(source, self.hints)
             self.sources += table.sources
@@ -99,10 +102,12 @@ class LogReader:
             if key is not None:
                 table, found = with_arrived_labels(table, *key, self._with_scores(table, options))
                 matched, options = matched + found, options.replace(label=key[1].label)
-            table = table if is_dev else self._with_periods(table)
             conditions = tuple(c for c in options.where if not is_dev or table.match(parse_condition(c)[0]))
             if (kept := rows_meeting(table, conditions)).any():
-                frame = self._decided(table if kept.all() else table.where(kept), options, is_dev)
+                table = table if kept.all() else table.where(kept)
+                frame = self._decided(table if is_dev else self._with_periods(table), options, is_dev)
+                if self.first is not None and self.remembered is None:
+                    options = options.replace(score=self.first.roles.score)  # Another shard might suggest another.
                 rows += len(frame)
                 yield frame
         if not rows:
@@ -116,7 +121,7 @@ class LogReader:
         """How the log was read, without the columns that were added to it."""
         assert self.first is not None
         own = self.first.described()
-        own["other"] = [column for column in own["other"] if column not in (_LABELLED, PERIOD)]
+        own["other"] = [column for column in own["other"] if column not in (_LABELLED, _PERIOD)]
         if own.get("label") == _NO_LABEL:
             return {key: value for key, value in own.items() if key not in ("label", "positive", "negative")} | {
                 "has_labels": False
@@ -135,12 +140,14 @@ class LogReader:
     def _with_periods(self, table: Table) -> Table:
         time, period = self._time_column(table), self.options.period
         if time is not None and (period or self.options.time is not None):
-            return table.with_columns({PERIOD: period_names(table, time, period or "month")})
+            return table.with_columns({_PERIOD: period_names(table, time, period or "month")})
         if period is not None:
             raise InputError(Text("{option} does nothing without {other}.", option=flag("period"), other=flag("time")))
-        return table.with_columns({PERIOD: _named(np.zeros(len(table), np.uint32), [WHOLE_LOG])})
+        return table.with_columns({_PERIOD: _named(np.zeros(len(table), np.uint32), [WHOLE_LOG])})
 
     def _label_column(self, table: Table, options: Options) -> str | None:
+        if options.label is not None and self.first is not None:
+            return table.match(options.label)  # The newest shards may have none yet.
         if options.label is not None:
             return table.find(options.label, "label")
         if self.remembered is not None and self.remembered.label and (own := table.same_column(self.remembered.label)):
@@ -168,7 +175,7 @@ class LogReader:
         """A row with no label gets any label, and a mark."""
         label = None if is_dev else self._label_column(table, options)
         reading = options.only(Reading).without("key", "where", "time", "period", "independent", "columns", "sheet")
-        reading = reading.replace(missing="reject", distance=options.distance, by=(*options.by, PERIOD))
+        reading = reading.replace(missing="reject", distance=options.distance, by=(*options.by, _PERIOD))
         known = [
             *map(str, (*options.positive, *options.negative)),
             *(self.remembered.negative if self.remembered else ()),
@@ -237,11 +244,21 @@ class LogReader:
             routes += self.rule.accepts(scores, threshold)
         return firsts, scores.astype(np.float64, copy=False), routes
 
+    def _runs(self, table: Table) -> Any:
+        """Where the policy was chosen with ``--time``, each row's run of neighbours."""
+        if self.remembered is None or "time" not in self.remembered.stored.columns or self.options.independent:
+            return None
+        if (time := self._time_column(table)) is None:
+            return None
+        days, parts = period_names(table, time, "day").alias("day"), _RUNS_IN_A_DAY.get(self.options.period or "", 1)
+        within = days.to_frame().select((pl.int_range(pl.len()) * parts // pl.len()).over("day")).to_series()
+        return hashed(days.cast(pl.String)) + within.to_numpy().astype(np.uint64)
+
     def _described(self, trials: Trials, is_dev: bool) -> dict[str, Any]:
         """All that is kept of each row but its score."""
         table, policy = trials.table, self.policy
         labelled = table.frame[_LABELLED].to_numpy()
-        kept: dict[str, Any] = {columns.PERIOD: table.frame[PERIOD]} if not is_dev else {}
+        kept: dict[str, Any] = {columns.PERIOD: table.frame[_PERIOD]} if not is_dev else {}
         kept[columns.KIND] = np.where(labelled, trials.kinds, np.int8(columns.UNLABELLED))
         for place, wanted in enumerate(self.options.by):
             if not is_dev or table.match(wanted):
@@ -253,13 +270,14 @@ class LogReader:
             kept |= {
                 name: ids[side] for name, side in zip((columns.FIRST, columns.SECOND), subjects.sides, strict=False)
             }
-        elif policy and "time" in policy.remembered.stored.columns and (time := self._time_column(table)):
-            kept[columns.FIRST] = hashed(period_names(table, time, "day").cast(pl.String))  # Its rows come in bursts.
+        elif (runs := self._runs(table)) is not None:
+            kept[columns.FIRST] = runs
         if trials.has_attacks:
             types = as_text(table.frame[trials.roles.attack_type or trials.roles.label or ""])
             kept[columns.ATTACK_TYPE] = types.set(pl.Series(kept[columns.KIND] != ATTACK), None)
-        if policy and policy.stakes and policy.stakes.duration and "per_hour" in policy.limits and labelled.any():
-            column, negatives = TableInputs(table).column(policy.stakes.duration), kept[columns.KIND] == IMPOSTOR
+        duration = policy.stakes.duration if policy and policy.stakes and "per_hour" in policy.limits else None
+        if duration and labelled.any() and (column := table.same_column(duration)):
+            negatives = kept[columns.KIND] == IMPOSTOR
             seconds = read_amounts(table, column, whole=False, among=negatives)
             kept[columns.SECONDS] = seconds if trials.counts is None else seconds * trials.counts
         return kept | {

@@ -23,9 +23,9 @@ def _dates(table: Table, column: str) -> pl.Series:
     """In microseconds. Whole numbers may be 202501, 20250131, or seconds or milliseconds since 1970."""
     if not table.is_numeric(column):
         cells = table.frame[column]
-        if cells.dtype == pl.String and cells.head(1000).str.contains(r"^\d{4}-\d\d-\d\d[T ]").all():
+        if cells.dtype == pl.String and cells.head(1000).str.contains(r"^\d{4}[-/]\d\d?[-/]\d\d?[T ]").all():
             # The day as it is written, whatever the time zone.
-            table = table.with_columns({column: cells.str.slice(0, 10)})
+            table = table.with_columns({column: cells.str.extract(r"^([^T ]+)")})
         elif isinstance(cells.dtype, pl.Datetime):
             table = table.with_columns({column: cells.dt.date()})
         elif cells.dtype in (pl.Time, pl.Duration) or table.text(column).head(1).str.contains(r"^\s*\d+:").any():
@@ -36,7 +36,8 @@ def _dates(table: Table, column: str) -> pl.Series:
     for unit in (10**6, 10**3, 1):
         if _EPOCH[0] <= int(least) * unit and int(most) * unit < _EPOCH[1]:
             return pl.Series((numbers * unit).astype(np.int64))
-    digits = table.text(column).str.strip_chars().str.replace(r"^(\d{4})(\d\d)$", "${1}-${2}")
+    digits = table.text(column).str.strip_chars().str.replace(r"^(\d{8})\d{6}$|^(\d+)\.0*$", "${1}${2}")
+    digits = digits.str.replace(r"^(\d{4})(\d\d)$", "${1}-${2}")
     if not digits.str.contains(r"^(19|20)\d\d(-\d\d|\d{4})$").all():
         raise _no_dates(table, column)
     return table.with_columns({column: digits}).times(column)
