@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from verdet.studies.counts import counts as counts
     from verdet.studies.diagnose import Diagnosis as Diagnosis
     from verdet.studies.diagnose import diagnose as diagnose
+    from verdet.studies.errors import Errors as Errors
+    from verdet.studies.errors import errors as errors
     from verdet.studies.evaluate import Evaluation as Evaluation
     from verdet.studies.evaluate import evaluate as evaluate
     from verdet.studies.identify import Identification as Identification
@@ -66,6 +68,7 @@ _EXPORTS = {
     "studies.diagnose": ("diagnose", "Diagnosis"),
     "studies.evaluate": ("evaluate", "Evaluation"),
     "studies.identify": ("identify", "Identification"),
+    "studies.errors": ("errors", "Errors"),
     "studies.monitor": ("monitor", "Monitoring"),
     "studies.pairs": ("pairs", "Pairs"),
     "studies.plan": ("plan", "Plan"),

@@ -86,4 +86,4 @@ def test_diagnose_on_harder_plants(rng):
 @pytest.mark.parametrize("code", ["suspect-labels", "dominant-subjects"])
 def test_most_faults_are_found_when_a_few_subjects_supply_most_trials(rng, code):
     tables = (faults.planted(rng, model.table(rng, 70, "unbalanced", "near-duplicates"), code) for _ in range(20))
-    assert sum(verdet.diagnose(table).findings[0].code == code for table in tables) >= 14
+    assert sum(codes(verdet.diagnose(table))[:1] == [code] for table in tables) >= 14

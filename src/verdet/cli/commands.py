@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 from cyclopts import App, Parameter
 
-from verdet.cli.output import Drawn, Printed, Written
+from verdet.cli.output import Drawn, Naming, Printed, Written
 from verdet.keywords import studies
 from verdet.keywords.kinds import Between, Default, Language, Option, Output, Whole, declared
 from verdet.version import VERSION
@@ -78,6 +78,13 @@ COMMANDS = {
         Written,
         "A table of scores, with any other columns.",
     ),
+    "errors": Command(
+        "Which trials fail, and which labels are wrong?",
+        "scores.csv --far 0.1% --images faces --report errors.html",
+        studies.ErrorsOptions,
+        Naming,
+        "A table of scores, best with ids.",
+    ),
     "compare": Command(
         "Is the new model, or the quantized one, really different?",
         "old.csv new.csv --far 0.1%",
@@ -138,6 +145,7 @@ MAIN_OPTIONS = {
     "check": f"policy threshold max_far max_frr dev by {_OF_A_FILE} subject independent report json lang",
     "monitor": "policy dev threshold time period by score label positive key independent edges report json lang",
     "diagnose": f"far threshold policy {_OF_A_FILE} subject metadata embeddings samples report json lang",
+    "errors": f"top far threshold images out {_OF_A_FILE} subject_pattern embeddings samples report json lang",
     "compare": f"far show policy threshold by {_OF_A_FILE} subject key embeddings report json lang",
     "table": f"show point_method export digits {_OF_A_FILE} key report json lang",
     "identify": "rank fpir threshold gallery probes distractors embeddings samples matrix distance by report json lang",

@@ -32,8 +32,11 @@ class Drawn(Printed, total=False):
     plot_format: Annotated[PlotFormat | None, "png|svg|pdf.", Default("png"), Needs("plots")]
 
 
-class Written(Drawn, total=False):
+class Naming(Printed, total=False):
     show_ids: Annotated[Flag, "Let the report name subjects.", Needs("report")]
+
+
+class Written(Drawn, Naming, total=False):
     curve: Annotated[Output, "Write the curve's points to this CSV file."]
 
 

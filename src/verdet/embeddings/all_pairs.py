@@ -14,11 +14,12 @@ import polars as pl
 
 from verdet import limits
 from verdet.arrays import Floats, Integers, Mask
-from verdet.curve import ClassTrials
+from verdet.curve import ClassTrials, Rule
 from verdet.embeddings.backend import require_width, unusable_vectors
 from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings
 from verdet.embeddings.kernels import Kernel, Side, TorchKernel, check_device
 from verdet.embeddings.listed import listed_trials
+from verdet.embeddings.listing import PairLister
 from verdet.embeddings.reading import read_samples, with_roles
 from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
 from verdet.io.coding import encode
@@ -34,6 +35,8 @@ from verdet.streaming.source import StreamedSource
 from verdet.trials import Trials
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.remembered import Remembered, StoredReading
+from verdet.trials.review.exclusion import Exclusion
+from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
 PAIRS_IN_MEMORY = 3_000_000
@@ -47,6 +50,7 @@ Pairs = TypeVar("Pairs", Trials, "AllPairs")
 class AllPairs(StreamedSource):
     selection: Selection
     reader: Tiles
+    subject_names: pl.Series
 
     def __init__(self, embeddings: Embeddings, tiles: Tiles, subject_names: pl.Series) -> None:
         options = embeddings.options
@@ -122,10 +126,17 @@ class AllPairs(StreamedSource):
             raise nothing_left(self.name, conditions)
         return self.narrowed(replace(selection, allowed=allowed))
 
+    def _among(self, samples: Mask) -> AllPairs:
+        selection, _ = self._kinds([], samples)
+        kept = np.bincount(selection.classes, samples) > 0
+        return self.narrowed(replace(selection, allowed=selection.allowed & kept & kept[:, None]))
+
+    def without(self, exclusion: Exclusion) -> AllPairs:
+        table, columns = self.embeddings.table, (self.embeddings.id_column, self.embeddings.subject_column)
+        return self._among(~exclusion.names(*(None if column is None else table.frame[column] for column in columns)))
+
     def without_failed(self) -> AllPairs:
-        selection, _ = self._kinds([], self.usable)
-        sound = np.bincount(selection.classes, self.usable) > 0
-        other = self.narrowed(replace(selection, allowed=selection.allowed & sound & sound[:, None]))
+        other = self._among(self.usable)
         other.left_out = self.left_out | {
             "genuine": int(np.isnan(self.genuine().levels).sum()),
             "impostor": self.impostors()[1],
@@ -183,6 +194,9 @@ class AllPairs(StreamedSource):
             return False
         ours, theirs = self.embeddings, other.embeddings
         return ours.references == theirs.references and ours.table.frame.drop(ROW).equals(theirs.table.frame.drop(ROW))
+
+    def lister(self, rule: Rule) -> Lister:
+        return PairLister(self, rule)
 
     def reading(self) -> StoredReading:
         return self.embeddings.stored_reading()

@@ -13,7 +13,7 @@ from verdet.embeddings.ids import KnownIds, own_id_columns
 from verdet.embeddings.samples import SampleSet, described_samples
 from verdet.embeddings.templates import read_membership, with_ids_of, with_templates
 from verdet.io.spelling import plain_label
-from verdet.io.table import Table
+from verdet.io.table import ROW, Table
 from verdet.io.vectors import load_vectors
 from verdet.keywords.kinds import declared
 from verdet.keywords.shared import Reading, Sampled
@@ -80,6 +80,10 @@ def read_samples(source: Any, options: Options, remembered: Remembered | None = 
         )
         membership = membership or read_membership(options, hints, known)
         samples = with_templates(samples, membership, options, by_row=by_row)
+    if options.names_samples and samples.id_column is None and options.key is None:
+        samples = replace(
+            samples, table=samples.table.with_columns({"sample": samples.table.frame[ROW]}), id_column="sample"
+        )
     return Read(replace(samples, sources=(*samples.sources, *scoring.sources)), scoring, options, given)
 
 

@@ -133,6 +133,19 @@ class Tiles:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("genuine", "pilot")}
 
+    def _impostors_of(self, found: list[tuple[slice, slice, Floats, Integers]]) -> tuple[Floats, Integers, Integers]:
+        levels, references, probes = joined_pairs([_located(*tile) for tile in found])
+        first, second = self.owners[references], self.owners[probes]
+        impostor = (first < second if self.one_set else first != second).nonzero()[0]
+        return levels[impostor], references[impostor], probes[impostor]
+
+    def _found(self, one: int, other: int, distance: bool, floor: float) -> list[tuple[slice, slice, Floats, Integers]]:
+        return [(*tile, *self.kernel.at_least(*tile, distance, floor)) for tile in self._products(one, other)]
+
+    def reaching(self, one: int, other: int, distance: bool, floor: float) -> tuple[Floats, Integers, Integers]:
+        """The impostor pairs between two spans whose levels reach the floor."""
+        return self._impostors_of(self._found(one, other, distance, floor))
+
     def blocks(
         self, task: tuple[int, range], distance: bool, floor: float, selections: Sequence[Selection]
     ) -> Iterator[list[Block]]:
@@ -140,10 +153,7 @@ class Tiles:
         one, others = task
         part_of: Any = sum(number * selection.allowed for number, selection in enumerate(selections, 1))
         for other in others:
-            found = [
-                (rows, columns, *self.kernel.at_least(rows, columns, distance, floor))
-                for rows, columns in self._products(one, other)
-            ]
+            found = self._found(one, other, distance, floor)
             if (
                 len(found) == 1
                 and one != other
@@ -151,16 +161,12 @@ class Tiles:
             ):
                 yield [self._whole_tile(*found[0], selection) for selection in selections]
             elif found:
-                levels, references, probes = joined_pairs([_located(*tile) for tile in found])
-                first, second = self.owners[references], self.owners[probes]
-                impostor = (first < second if self.one_set else first != second).nonzero()[0]
-                classes = selections[0].classes
-                parts = rows_by_code(
-                    part_of[classes[references[impostor]], classes[probes[impostor]]], len(selections) + 1
-                )
+                levels, references, probes = self._impostors_of(found)
+                first, second, classes = self.owners[references], self.owners[probes], selections[0].classes
+                parts = rows_by_code(part_of[classes[references], classes[probes]], len(selections) + 1)
                 yield [
                     Block.of_rows(levels[rows], first[rows], second[rows], selection.cell_sizes)
-                    for rows, selection in zip((impostor[part] for part in parts[1:]), selections, strict=True)
+                    for rows, selection in zip(parts[1:], selections, strict=True)
                 ]
 
     def _whole_tile(

@@ -204,6 +204,12 @@ class Table:
     def row_numbers(self, indices: Integers) -> list[int]:
         return self.frame[ROW].gather(indices).to_list()
 
+    def places(self, numbers: Integers) -> tuple[pl.Series, pl.Series]:
+        """The file of each of these row numbers, and its row there."""
+        offsets, names = zip(*(self.parts or [(0, self.name)]), strict=True)
+        part = np.searchsorted(offsets, numbers) - 1
+        return pl.Series(list(map(str, names))).gather(part.clip(0)), pl.Series(numbers - np.take(offsets, part))
+
     def error(
         self, index: int, column: str, problem: Text, code: str | None = None, suggestions: Sequence[Suggestion] = ()
     ) -> InputError:

@@ -146,6 +146,10 @@ class Vectors(Streaming, Outsiders, total=False):
     pass
 
 
+class Excluding(TypedDict, total=False):
+    exclude: Annotated[Scores, "List of samples and subjects to leave out."]
+
+
 class SavedScores(TypedDict, total=False):
     save_scores: Annotated[Output, "Write the trials as scored: .csv, .parquet or .txt."]
 

@@ -25,8 +25,10 @@ from verdet.keywords.kinds import (
     Scores,
     Share,
     Table,
+    Terms,
     Values,
     Whole,
+    Word,
 )
 from verdet.keywords.shared import (
     Amounts,
@@ -38,6 +40,7 @@ from verdet.keywords.shared import (
     Direction,
     Embedded,
     Estimating,
+    Excluding,
     Grouping,
     Independence,
     Limits,
@@ -74,11 +77,15 @@ class ReadOptions(TrialsOptions, Vectors, total=False):
     pass
 
 
-class EvaluateOptions(Targets, Amounts, Binning, SavedScores, Reading, Deciding, Reporting, Vectors, total=False):
+class EvaluateOptions(
+    Excluding, Targets, Amounts, Binning, SavedScores, Reading, Deciding, Reporting, Vectors, total=False
+):
     policy: Annotated[Policy, "Replay this policy's steps, and report its point."]
 
 
-class ThresholdOptions(Limits, ReviewLimit, Amounts, Scored, TwoLists, Deciding, Reporting, Vectors, total=False):
+class ThresholdOptions(
+    Excluding, Limits, ReviewLimit, Amounts, Scored, TwoLists, Deciding, Reporting, Vectors, total=False
+):
     test: Annotated[DataSet, "Independent data, for a verdict."]
     save: Annotated[Output, "Write the policy to this file."]
     test_key: Annotated[Table, "Its key, where --key is the dev data's.", Needs("test")]
@@ -113,7 +120,7 @@ class DevData(TypedDict, total=False):
 
 
 class CheckOptions(
-    DevData, Limits, ReviewLimit, Amounts, SavedScores, Reading, Deciding, Reporting, Vectors, total=False
+    DevData, Excluding, Limits, ReviewLimit, Amounts, SavedScores, Reading, Deciding, Reporting, Vectors, total=False
 ):
     threshold: Annotated[Number, "A threshold to judge, in place of a policy."]
 
@@ -126,7 +133,19 @@ class CheckCommand(JudgedPolicy, CheckOptions, total=False):
     """In Python, the policy is the second argument."""
 
 
-class DiagnoseOptions(Reading, Deciding, Estimating, Embedded, total=False):
+class ErrorsOptions(Reading, Excluding, Deciding, Recording, Embedded, total=False):
+    terms: Annotated[Terms | None, "biometric|detection|inspection: the rates' names."]
+    top: Annotated[Whole, "How many of the worst trials to list of each kind (20).", Default(20), Between(1, 1000)]
+    threshold: Annotated[Number, "List the errors here, not at the EER."]
+    far: Annotated[Rate, "List the errors at this FAR."]
+    policy: Annotated[Policy, "Replay this policy, and list its errors."]
+    images: Annotated[Output, "Folder of the samples, to show them in the report."]
+    out: Annotated[Output, "Write the suspects to this list, for review."]
+    overwrite: Annotated[Flag, "Replace that list if it exists.", Needs("out")]
+    device: Annotated[Word, "cpu|cuda: multiply through PyTorch."]
+
+
+class DiagnoseOptions(Reading, Excluding, Deciding, Estimating, Embedded, total=False):
     threshold: Annotated[Number, "Explain the errors here, not at the EER."]
     far: Annotated[Rate, "Explain the errors at this FAR."]
     policy: Annotated[Policy, "Replay this policy's steps first."]
@@ -136,7 +155,9 @@ class ShippedPolicy(TypedDict, total=False):
     policy: Annotated[Policy, "What ships: shows the decisions that flip."]
 
 
-class CompareOptions(Targets, ShippedPolicy, Limits, DevData, Scored, Deciding, Reporting, Streaming, total=False):
+class CompareOptions(
+    Excluding, Targets, ShippedPolicy, Limits, DevData, Scored, Deciding, Reporting, Streaming, total=False
+):
     pass
 
 

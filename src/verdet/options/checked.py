@@ -92,6 +92,8 @@ class Options:
     """
 
     needs_no_labels = False
+    names_samples = False
+    """Whether vectors with no ids get their row numbers for that."""
     """Set by a study, and not by the user: a table with no label column is then read all the same."""
 
     def __init__(self, group: Any = EvaluateOptions, /, **checked: Any) -> None:

@@ -39,6 +39,18 @@ class Numeral(str):
         return other
 
 
+class Id(str):
+    """A person's or a sample's id, which a report shows only if it is asked to."""
+
+    __slots__ = ()
+
+
+class SampleId(Id):
+    """It may name a file to look at."""
+
+    __slots__ = ()
+
+
 Cell: TypeAlias = str | tuple[str, str]
 """A text, or a text with a quieter one below it."""
 
@@ -82,6 +94,8 @@ class Grid:
     """What its marks mean, and why it has gaps. They go wherever it goes."""
     is_answer: bool = False
     """Whether a report opens with it."""
+    footer: str | None = None
+    """What must go with it when it is exported."""
 
 
 Block: TypeAlias = Answer | Line | Grid

@@ -20,6 +20,7 @@ _BAND_POINTS, _LEAST_POINTS = 2000, 12
 _COUNTS = ("threshold", "tp", "fn", "fp", "tn", "far", "frr", "tar")
 _BOUNDS = ("far_low", "far_high", "frr_low", "frr_high")
 _MAIN_TABLES = (
+    "false_accepts",
     "rows",
     "periods",
     "systems",

@@ -17,6 +17,7 @@ from verdet.keywords.kinds import FilePath, Language
 from verdet.messages import Text, Wording, percent
 from verdet.options.values import check_choice
 from verdet.present.document import Answer, Block, Grid, Line
+from verdet.present.samples import Ids
 from verdet.present.views import blocks_of
 from verdet.results.result import Result
 
@@ -40,10 +41,13 @@ def _render(template: str, wording: Wording, **values: Any) -> str:
     def say(template: str, **fields: Any) -> str:
         return wording(Text(template, **fields))
 
-    return _templates().get_template(template).render(word=wording, _=say, lang=wording.lang, **values)
+    def word(text: str) -> str:
+        return text if isinstance(text, Markup) else wording(text)
+
+    return _templates().get_template(template).render(word=word, _=say, lang=wording.lang, **values)
 
 
-def _shortened(blocks: list[Block]) -> Iterator[Block]:
+def _shortened(blocks: list[Block], ids: Ids) -> Iterator[Block]:
     room = _ROWS_IN_ALL
     for block in blocks:
         if not isinstance(block, Grid):
@@ -51,7 +55,7 @@ def _shortened(blocks: list[Block]) -> Iterator[Block]:
         elif block.rows and (room > 0 or not block.report_only):
             shown = block.rows[: max(min(_MOST_ROWS, room), 10)]
             room -= len(shown)
-            yield replace(block, rows=[[_clipped(cell) for cell in row] for row in shown])
+            yield replace(block, rows=[[ids.cell(_clipped(cell)) for cell in row] for row in shown])
             if len(shown) < len(block.rows):
                 yield Line(Text("{n:n} more rows are in --json.", n=len(block.rows) - len(shown)), quiet=True)
 
@@ -62,7 +66,12 @@ def _clipped(cell: Any) -> Any:
 
 def result_fragment(result: Result) -> str:
     blocks = [block for block in blocks_of(result) if not (isinstance(block, Grid) and block.report_only)]
-    return _render("fragment.html", result.wording(), blocks=_shortened(blocks), findings=result.findings)
+    return _render(
+        "fragment.html",
+        result.wording(),
+        blocks=_shortened(blocks, Ids(None, True, result.wording())),
+        findings=result.findings,
+    )
 
 
 def _formulas(result: Result, own: Contents) -> list[Text]:
@@ -138,7 +147,7 @@ def save_report(
     lang : {'en', 'zh'}, optional
         Else the language of the study.
     show_ids : bool
-        Let findings name subjects. Without it the file holds no id, unless the result is grouped by one.
+        Let it name subjects and samples. Else it holds no id, unless the result is grouped by one or has ``images``.
 
     Examples
     --------
@@ -169,12 +178,19 @@ def save_report(
             )
         details = (at for at, block in enumerate(blocks) if isinstance(block, Grid) and not block.is_answer)
         first_table = next(details, len(blocks))
+        ids = Ids(getattr(result, "images", None), show_ids, wording)
+        summary, tables = (
+            list(_shortened([block for block in own if not isinstance(block, Answer)], ids))
+            for own in (blocks[:first_table], blocks[first_table:])
+        )
         page = _render(
             "report.html",
             wording,
             answers=[block for block in blocks if isinstance(block, Answer)],
-            summary=list(_shortened([block for block in blocks[:first_table] if not isinstance(block, Answer)])),
-            blocks=list(_shortened([block for block in blocks[first_table:] if not isinstance(block, Answer)])),
+            summary=summary,
+            blocks=tables,
+            is_personal=ids.folder is not None,
+            hides_ids=bool(ids.hidden),
             findings=result.findings[:100],
             show_ids=show_ids,
             figures=figures,

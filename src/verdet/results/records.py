@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from verdet.keywords.kinds import Language, Terms
+from verdet.messages import Text
 from verdet.policy import Policy
 
 
@@ -35,6 +36,20 @@ class Input(Record, frozen=True):
     sha256: str
 
 
+class Excluded(Record, frozen=True):
+    """What ``--exclude`` left out, and the result with nothing left out."""
+
+    trials: list[tuple[str, int]]
+    """Of each data set."""
+    verdict: str | None = None
+    eer: list[float | None] = []
+    """Of each system."""
+    far: float | None = None
+    frr: float | None = None
+    error: Text | None = None
+    """Why there is no result with them."""
+
+
 class Run(Record, frozen=True):
     """Everything needed to repeat a run. What differs from one run to the next is all here."""
 
@@ -58,5 +73,6 @@ class Run(Record, frozen=True):
     prevalence: float | None = None
     """The base rate that the user gave."""
     digits: int = 4
+    excluded: Excluded | None = None
     policy: Policy | None = None
     """The one that this run made."""

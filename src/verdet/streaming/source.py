@@ -11,13 +11,16 @@ import numpy as np
 import polars as pl
 
 from verdet.arrays import Floats, Integers
-from verdet.curve import ClassTrials
+from verdet.curve import ClassTrials, Rule
 from verdet.io.sources import Source
-from verdet.limits import NeedsMemory
+from verdet.limits import NeedsMemory, needs_memory
 from verdet.options import Options
+from verdet.options.values import flag
 from verdet.trials import Trials
 from verdet.trials.identity import recurs
 from verdet.trials.remembered import StoredReading
+from verdet.trials.review.exclusion import Exclusion
+from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
 
@@ -126,6 +129,12 @@ class StreamedSource(ABC):
 
     def add_source(self, source: Source) -> None:
         self.sources = (*self.sources, source)
+
+    @abstractmethod
+    def lister(self, rule: Rule) -> Lister: ...
+
+    def without(self, exclusion: Exclusion) -> StreamedSource:
+        raise needs_memory(flag("exclude"))
 
     def has_the_pairs_of(self, other: StreamedSource) -> bool:
         """Whether both have the same trials, in the same order."""

@@ -24,6 +24,7 @@ from verdet.trials import GENUINE, Trials
 from verdet.trials.digests import digest_of
 from verdet.trials.filters import nothing_left
 from verdet.trials.remembered import StoredReading
+from verdet.trials.review.listing import Chunks
 from verdet.uncertainty.clusters import Design, cell_keys, count_cells, subject_sums
 
 ROWS_IN_MEMORY = 10_000_000
@@ -175,6 +176,12 @@ class Spilled(StreamedSource):
 
     def in_memory(self, need: NeedsMemory) -> Trials:
         return self.shards.in_memory(need)
+
+    def lister(self, rule: Rule) -> Chunks:
+        subjects = 0 if self.subject_names is None else len(self.subject_names)
+        return Chunks(
+            lambda: (own for own, _ in self.shards.chunks(first_time=False)), rule, self.impostors()[0], subjects
+        )
 
     def reading(self) -> StoredReading:
         return self.shards.first.reading()

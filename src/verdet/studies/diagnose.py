@@ -73,11 +73,13 @@ def diagnose(trials: TrialsLike | Array | None = None, **options: Unpack[Diagnos
     return Call("diagnose", DiagnoseOptions, options, trials).run(lambda call: _diagnose(call, trials))
 
 
-def _evaluate_command(call: Call, sources: Any, more: list[str], turned: bool) -> str:
-    """``verdet evaluate`` on the same input, with some more options, and perhaps the scores turned round."""
+def _command(call: Call, study: str, sources: Any, more: list[str], turned: bool) -> str:
+    """The study on the same input, with some more options, and perhaps the scores turned round."""
     listed = [] if sources is None else sources if isinstance(sources, list) else [sources]
-    words = ["verdet", "evaluate", *(str(source) if is_path(source) else "SCORES" for source in listed)]
+    words = ["verdet", study, *(str(source) if is_path(source) else "SCORES" for source in listed)]
     options = {keyword: value for keyword, value in call.given.items() if keyword not in _NOT_FOR_A_REPAIR}
+    if study == "errors":
+        options |= {keyword: call.given[keyword] for keyword in ("threshold", "far") if keyword in call.given}
     if turned:
         options["distance"] = not options.get("distance")
     for keyword, given in options.items():
@@ -98,8 +100,8 @@ def _diagnose(call: Call, trials: Any) -> Diagnosis:
         scored.require_scores()
     threshold = scored.fixed_threshold(policy.threshold if policy and options.threshold is None else options.threshold)
 
-    def command(more: list[str], distance: bool) -> str:
-        return _evaluate_command(call, trials, more, distance != scored.rule.distance)
+    def command(study: str, more: list[str], distance: bool) -> str:
+        return _command(call, study, trials, more, distance != scored.rule.distance)
 
     progress.report(Text("Looking through the columns"))
     findings, examined, skipped = find_causes(scored, threshold, options.far, command)

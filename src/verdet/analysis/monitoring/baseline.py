@@ -38,7 +38,7 @@ def effective_rows(estimator: Estimator) -> float:
         sums = subject_sums(trials.first, trials.second, amounts * (upper - share), own.subjects)
         variance = float(np.square(sums).sum() / amounts.sum() ** 2)
         total += min(share * (1 - share) / variance, own.scores.total) if variance else own.scores.total
-    return total or estimator.total("far") + estimator.total("frr")
+    return float(total or estimator.total("far") + estimator.total("frr"))
 
 
 def _baseline(mixtures: Sequence[Mixture], edges: list[float], scored: ScoredTrials, point: Point) -> Baseline | None:

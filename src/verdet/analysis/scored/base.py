@@ -390,15 +390,22 @@ class ScoredTrials(ABC):
     def data_findings(self) -> Iterator[Finding]:
         """About the rows and their ids."""
 
+    def reading_findings(self) -> Iterator[Finding]:
+        """Those that need no pass over trials in blocks."""
+        yield from ()
+
     def _coarse_scores(self, points: Sequence[Point]) -> Iterator[Finding]:
         return rates.coarse_scores(self.curve, points)
 
     def _other_label(self) -> str | None:
         return None
 
+    def _reversal(self, auc: float | None) -> Iterator[Finding]:
+        return rates.reversed_scores(self.contest.curve, auc, self._other_label())
+
     def findings(self, auc: float | None, points: Sequence[Point]) -> Iterator[Finding]:
         """The checks that every study runs."""
-        yield from rates.reversed_scores(self.contest.curve, auc, self._other_label())
+        yield from self._reversal(auc)
         yield from self.data_findings()
         yield from self._coarse_scores(points)
         if self.time_blocks is None or self.evidence.by_period is not None:  # Else its subjects are periods.

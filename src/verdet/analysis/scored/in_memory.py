@@ -91,6 +91,19 @@ class InMemory(ScoredTrials):
             )
 
     @property
+    def with_own_subjects(self) -> Trials:
+        """The trials that are decided, without what the intervals put in the subjects' place."""
+        return self.trials.with_subjects(
+            self.raw.subjects
+            if self.arranged is None
+            else self.raw.subjects and self.raw.subjects.take(self.arranged.first_rows)
+        )
+
+    def reading_findings(self) -> Iterator[Finding]:
+        yield from self._reversal(self.exact_auc())
+        yield from rows.row_findings(self.raw, frames=self.arranged is not None)
+
+    @property
     def _people(self) -> int | None:
         fragments = self.trials.subjects is not None and self.trials.subjects.are_fragments
         return self.people or (ASSUMED_PEOPLE if fragments else None)

@@ -76,7 +76,7 @@ def make_policy(two: Two, fixed: float | Scenarios, dev: Measured, run: Run, len
         time=run.time,
         inputs={PurePath(source.name).name: source.sha256 for source in run.inputs[:_MOST_INPUTS]},
         digest=scored.digest,
-        notes=run.notes,
+        notes=run.notes | ({"excluded": f"{sum(n for _, n in run.excluded.trials)} trials"} if run.excluded else {}),
         terms=cast(Any, run.terms),
         basis=options.basis,
         pick=options.pick,

@@ -29,11 +29,14 @@ class Breakdown:
         )
         """The impostor trials that each category's rows stand for."""
         self.errors = self.sums([sample.wrong for sample in examined.classes])
-        self.rates = self.errors / np.maximum(self.sizes, 1)
+        self.rates = self.errors / np.where(self.sizes, self.sizes, 1)
         self.shares = self.sizes / np.maximum(self.sizes.sum(1, keepdims=True), 1)
 
     def sums(self, values: list[Any]) -> Floats:
-        return np.array([np.bincount(c, v, len(self.names)) for c, v in zip(self.codes, values, strict=True)], float)
+        parts = zip(self.codes, values, self.examined.classes, strict=True)
+        return np.array(
+            [np.bincount(c, own.amounts * (1 if v is None else v), len(self.names)) for c, v, own in parts], float
+        )
 
     def standouts(self, kind: int, values: Floats) -> list[int]:
         """The few categories in which these values are highest."""

@@ -9,7 +9,7 @@ import numpy as np
 from verdet.findings.causes.breakdown import MOST_BARS, MOST_TESTED, Breakdown
 from verdet.findings.causes.channels import channel_mismatch, sides_within
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined, confound_advice
+from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined, confound_advice, in_the_field
 from verdet.io.spelling import MISSING_WORDS, plain_label
 from verdet.io.table import BLANK
 from verdet.messages import InputError, Text
@@ -182,7 +182,10 @@ def score_shift(breakdown: Breakdown) -> Iterator[Cause]:
             b_spread=spreads[high],
             **within.change(repaired.error),
         ),
-        Text("Look for a difference in capture, such as volume or light, or normalize each group."),
+        in_the_field(
+            Text("Look for a difference in capture, such as volume or light, or normalize each group."),
+            Text("Look for a difference in how each group's data is made, or normalize each group."),
+        ),
         ["--normalize-by", breakdown.name, *(breakdown.leaving_out(small) if within is not examined else [])],
         {
             "chart": breakdown.chart(
@@ -226,7 +229,7 @@ def weak_groups(breakdown: Breakdown) -> Iterator[Cause]:
                 **examined.change(after),
             ),
             Text(
-                "Improve the capture or the model there, or give it a threshold of its own with verdet threshold "
+                "Improve the data or the model there, or give it a threshold of its own with verdet threshold "
                 "--threshold-by."
             ),
             ["--by", breakdown.name],

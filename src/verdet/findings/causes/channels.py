@@ -10,7 +10,7 @@ import numpy as np
 from verdet.arrays import Mask
 from verdet.findings.causes.breakdown import Breakdown
 from verdet.findings.causes.columns import Categories
-from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined
+from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Examined, in_the_field
 from verdet.messages import Text
 
 
@@ -48,7 +48,13 @@ def channel_mismatch(examined: Examined, columns: tuple[str, ...], differ: Mask)
             same=rates[0],
             **examined.change(after),
         ),
-        Text("Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps too."),
+        in_the_field(
+            Text(
+                "Enrol and verify on the same channel, or train across channels. A threshold for each pairing helps "
+                "too."
+            ),
+            Text("Train on such pairs, or give each pairing a threshold of its own."),
+        ),
         [part for column in columns for part in ("--by", column)],
         {"columns": list(columns), "chart": breakdown.rate_chart([]), **examined.change(after)},
         lambda: examined.changed(~differ),

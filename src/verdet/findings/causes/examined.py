@@ -14,7 +14,7 @@ from scipy.special import ndtri, stdtr
 
 from verdet.arrays import Floats, Mask
 from verdet.curve import Curve, Rule
-from verdet.messages import Finding, Text
+from verdet.messages import Finding, Text, Wording
 from verdet.trials import GENUINE, Trials
 from verdet.uncertainty.clusters import subject_sums
 from verdet.uncertainty.people import Crowd
@@ -56,6 +56,11 @@ class Cause:
         return Finding(self.code, "warning", self.message, self.advice, self.column, details)
 
 
+def in_the_field(for_people: Text, for_others: Text) -> Text:
+    """Nobody can ask a sensor or a payment for a new sample."""
+    return for_people if Wording.current().terms == "biometric" else for_others
+
+
 def confound_advice() -> Text:
     return Text(
         "Unless that column follows from the class, as an outcome does, the system may be telling conditions apart. "
@@ -67,6 +72,14 @@ def ranks(values: Floats) -> Floats:
     """Each value's place from 0 to 1, ties sharing theirs. NaN is lowest."""
     ranked = pl.Series(np.where(np.isnan(values), -np.inf, values)).rank("average").to_numpy()
     return (ranked - 0.5) / max(len(values), 1)
+
+
+def operating_threshold(curve: Curve, far: float | None) -> float:
+    """At this FAR, or else at the EER; with one class, where a few of it are wrong."""
+    cut = (None if far is None else curve.cut_at_far(far)) or curve.cut_at_eer()
+    return curve.threshold(
+        curve.finite(cut or curve.cut_at_frr(_FRR_WITHOUT_IMPOSTORS) or curve.cut_at_far(0.01) or (0, 0))
+    )
 
 
 class Examined:
@@ -81,6 +94,12 @@ class Examined:
         self.genuine: Mask = trials.kinds == GENUINE
         self.curve = self.curve_of(None)
         self.tests = 1
+
+    def quote(self, whole: Curve) -> None:
+        """Take the threshold and the figure from all the trials, of which these may be a sample."""
+        if self.given_threshold is None and whole.genuine.total + whole.impostor.total:
+            self.threshold = operating_threshold(whole, self.far)
+        self.error = self.error_of(whole) or 0.0
 
     def curve_of(self, rows: Mask | None) -> Curve:
         return Curve.of_trials(*self.trials.classes(self.rule, rows), self.rule)
@@ -100,11 +119,7 @@ class Examined:
     def threshold(self) -> float:
         if self.given_threshold is not None:
             return self.given_threshold
-        curve = self.curve
-        cut = (None if self.far is None else curve.cut_at_far(self.far)) or curve.cut_at_eer()
-        return curve.threshold(
-            curve.finite(cut or curve.cut_at_frr(_FRR_WITHOUT_IMPOSTORS) or curve.cut_at_far(0.01) or (0, 0))
-        )
+        return operating_threshold(self.curve, self.far)
 
     @cached_property
     def wrong(self) -> Mask:
@@ -166,6 +181,8 @@ class Subset:
         self.examined, self.rows = examined, rows
         self.subjects = examined.trials.subjects and examined.trials.subjects.take(rows)
         self.badness, self.wrong = examined.badness[rows], examined.wrong[rows]
+        weights = examined.trials.weights
+        self.amounts = np.ones(len(rows)) if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
         self.sizes = self._by_subject(np.ones(len(rows)))
 
     def _by_subject(self, values: Floats) -> Floats:

@@ -7,9 +7,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from verdet.arrays import Floats, Mask, cumulative, run_starts
+from verdet.arrays import Floats, Mask, run_starts
 from verdet.curve import Rule
-from verdet.findings.causes.examined import LEAST_EXPLAINED, Cause, Chart, Examined, confound_advice, ranks
+from verdet.findings.causes.examined import (
+    LEAST_EXPLAINED,
+    Cause,
+    Chart,
+    Examined,
+    confound_advice,
+    in_the_field,
+    ranks,
+)
 from verdet.messages import Text
 from verdet.messages.names import class_name, errors_name
 
@@ -18,11 +26,12 @@ _SHARES = (0.05, 0.1, 0.2, 0.3, 0.4)
 _SCORE_LIKE = re.compile("score|sim|dist|cos|euclid|llr|prob(?!e)|分数|相似度", re.IGNORECASE)
 
 
-def discard_curve(quality: Floats, wrong: Mask) -> tuple[Floats, Floats]:
+def discard_curve(quality: Floats, wrong: Mask, amounts: Floats) -> tuple[Floats, Floats]:
     """The share discarded, lowest quality first and ties together, and the error rate of what is left."""
     order = quality.argsort()
     starts = run_starts(quality[order])
-    return starts / len(order), (wrong.sum() - cumulative(wrong[order])[starts]) / (len(order) - starts)
+    gone, errors = (np.append(0, own[order].cumsum()) for own in (amounts, amounts * wrong))
+    return gone[starts] / gone[-1], (errors[-1] - errors[starts]) / (gone[-1] - gone[starts])
 
 
 def discard_area(discarded: Floats, errors: Floats, most: float = DISCARDED) -> float:
@@ -147,7 +156,7 @@ def _poor_samples(examined: Examined, columns: tuple[str, ...], values: Floats, 
     if low_is_bad is None or not sample.wrong.any():
         return
     quality = np.where(np.isnan(values), -np.inf, values if low_is_bad else -values)
-    discarded, errors = discard_curve(quality[sample.rows], sample.wrong)
+    discarded, errors = discard_curve(quality[sample.rows], sample.wrong, sample.amounts)
     steps = np.unique(discarded.searchsorted(_SHARES).clip(max=len(discarded) - 1))
     # A larger share must remove errors at twice their usual rate to be worth it.
     step = int(steps[(1 - errors[steps] * (1 - discarded[steps]) / errors[0] - 2 * discarded[steps]).argmax()])
@@ -187,7 +196,10 @@ def _poor_samples(examined: Examined, columns: tuple[str, ...], values: Floats, 
             before=errors[0],
             after=errors[step],
         ),
-        Text("Ask for a new sample in those cases. What a gate stops still counts against {FRR}."),
+        in_the_field(
+            Text("Ask for a new sample in those cases. What a gate stops still counts against {FRR}."),
+            Text("Find out why the model does worse there, or send those cases to review."),
+        ),
         gate if low_is_bad else ["--where", f"{columns[0]}<={least!r}"],
         {
             "columns": list(columns),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _column_causes(examined: Examined) -> list[Cause]:
     return [cause for causes in found.values() for cause in causes]
 
 
-def ranked_causes(examined: Examined) -> Iterator[tuple[Cause, float]]:
+def ranked_causes(examined: Examined, last: Callable[[Examined], Iterator[Cause]]) -> Iterator[tuple[Cause, float]]:
     """The best cause, then the best of what is left with it repaired; so a mere echo of one is not reported."""
     remaining, reported = 1.0, set()
     yield from ((cause, cause.explains) for cause in trial_causes.few_impostors(examined))
@@ -70,7 +70,7 @@ def ranked_causes(examined: Examined) -> Iterator[tuple[Cause, float]]:
         yield best, remaining * best.explains
         reported |= {best.column or best.code, *best.details.get("columns", ())}
         remaining, examined = remaining * (1 - best.explains), best.without()
-    for cause in trial_causes.suspect_labels(examined):
+    for cause in last(examined):
         yield cause, remaining * cause.explains
 
 

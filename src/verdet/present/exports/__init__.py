@@ -22,5 +22,6 @@ def export(result: Result, path: FilePath, lang: Language | None) -> None:
     grids = [block for block in blocks if isinstance(block, Grid) and block.rows]
     # A result with no table still has something to say.
     grids = grids or [Grid(None, [""], [[block.text] for block in blocks if isinstance(block, Answer | Line)])]
+    grids += [Grid(None, [""], [[footer]]) for footer in [grids[0].footer] if footer]
     with atomic_path(path, EXPORT, result.input_names) as draft, result.wording(lang).applied():
         _WRITERS[draft.suffix](grids, draft)

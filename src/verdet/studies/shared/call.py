@@ -31,6 +31,7 @@ from verdet.options.values import flag
 from verdet.results.curves import POINTS, thinned
 from verdet.results.records import Input, Run
 from verdet.results.result import SCHEMA_VERSION, Bulk, Result
+from verdet.studies.shared.excluding import NOT_FOR_THE_WHOLE, Excluding
 from verdet.studies.shared.saving import save_scores
 from verdet.version import VERSION
 
@@ -82,6 +83,7 @@ class Call:
     options: Options
     need: NeedsMemory | None = None
     """Why the trials must be read into memory, once a first try has shown it."""
+    excluding: Excluding | None = None
 
     def __init__(self, function: str, group: Any, keywords: Mapping[str, Any], *inputs: Any, **own: Any) -> None:
         """``keywords`` are the options of the typed dictionary ``group``; ``own`` the function's other arguments."""
@@ -90,6 +92,7 @@ class Call:
             key: value for key, value in {**own, **keywords}.items() if value is not None and value is not False
         }
         """As the user wrote them."""
+        self._function, self._inputs, self._own = function, inputs, own
         self.has_input = any(given is not None for given in inputs)
         self._typed = current_call.get() or PythonCall(function, inputs, self.given, declared(group))
 
@@ -98,6 +101,10 @@ class Call:
         lang: Language = "zh" if self.given.get("lang", Wording.current().lang) == "zh" else "en"
         with ExitStack() as self._wordings, keeping_pipes(), calling(self._typed):
             self._wordings.enter_context(Wording(lang).applied())
+            if (listed := self.given.get("exclude")) is not None and "exclude" in declared(self._group):
+                keywords = {key: value for key, value in self._keywords.items() if key not in NOT_FOR_THE_WHOLE}
+                whole = Call(self._function, self._group, keywords, *self._inputs, **self._own)
+                self.excluding = Excluding(listed, lambda: whole.run(study))
             result = self._in_memory_if_need_be(study)
             if self.options.export is not None:
                 result.export(self.options.export)
@@ -126,6 +133,8 @@ class Call:
                 check_writable(path, suffixes)
         self._wordings.enter_context(Wording.current()._replace(digits=options.digits).applied())
         self.sources: list[Source] = []
+        if self.excluding is not None:
+            self.excluding.trials.clear()
         self.columns: dict[str, Any] = {}
         self._has_terms = False
         if options.terms is not None or _DETECTION_OPTIONS & self.given.keys():
@@ -169,6 +178,7 @@ class Call:
 
     def record(self) -> Run:
         options, wording = self.options, Wording.current()
+        listed = self.excluding.exclusion.sources if self.excluding else ()
         return Run(
             study=self.study,
             version=VERSION,
@@ -187,13 +197,14 @@ class Call:
                 "python": platform.python_version(),
                 **{m.__name__: m.__version__ for m in (np, scipy, pl, msgspec)},
             },
-            inputs=[Input(_encodable(source.name), source.sha256) for source in self.sources],
+            inputs=[Input(_encodable(source.name), source.sha256) for source in (*self.sources, *listed)],
             columns=self.columns,
             lang=wording.lang,
             terms=wording.terms,
             interval=options.interval,
             prevalence=options.prevalence,
             digits=options.digits,
+            excluded=self.excluding.record() if self.excluding else None,
         )
 
     def common(

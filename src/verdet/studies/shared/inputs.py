@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -100,6 +100,8 @@ class Loader:
     """Whether the sources are embeddings, though no option says so."""
     context: Mapping[str, Any] = field(default_factory=dict)
     """What the study's other options tell of the columns: which are in use, and which way the scores point."""
+    kept: Callable[[Data], Data] | None = None
+    """What is left of each data set after ``--exclude``."""
 
     def load(self, source: Any) -> Data:
         """Several sources are joined, as the scores of one system."""
@@ -108,7 +110,8 @@ class Loader:
 
     def one(self, source: Any) -> Data:
         data = self._read(source, self.options.without("embeddings"))
-        return data if self.need is None else data.in_memory(self.need)
+        data = data if self.need is None else data.in_memory(self.need)
+        return data if self.kept is None else self.kept(data)
 
     def _read(self, source: Any, options: Options) -> Data:
         if isinstance(source, Result):
@@ -121,7 +124,9 @@ class Loader:
         if self.of_embeddings or are_embeddings(self.options):
             from verdet.embeddings.all_pairs import read_embeddings
 
-            return read_embeddings(source, options, self.remembered)
+            return read_embeddings(
+                source, options.replace(names_samples=self.context.get("names_samples")), self.remembered
+            )
         if stray := [keyword for keyword in options.given(Vectors) if keyword not in _OF_SHARDS]:
             raise InputError(Text("{option} needs --embeddings.", option=flag(stray[0])))
         paths, options = shard_paths(source), options.replace(**self.context)

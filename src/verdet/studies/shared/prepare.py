@@ -110,11 +110,18 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     in_use["needs_no_labels"] = (
         limits == {"alarm"} and call.options.prevalence is None and call.study != "compare"
     ) or None
+    in_use["names_samples"] = call.study in ("errors", "diagnose") or call.excluding is not None or None
     of_embeddings = are_embeddings(call.options) or options.samples is not None
     if policy is None:
         own = {keyword: getattr(call.options, keyword) for keyword in ("distance", "score_of")}
         return Loader(
-            options, None, call.need, frame_columns(call.options), of_embeddings=of_embeddings, context=own | in_use
+            options,
+            None,
+            call.need,
+            frame_columns(call.options),
+            of_embeddings=of_embeddings,
+            context=own | in_use,
+            kept=call.excluding,
         )
     if policy.metric is not None and of_embeddings:
         if call.given.get("metric", policy.metric) != policy.metric:
@@ -126,7 +133,9 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     if policy.steps.score_of is not None:
         options = options.without("decision_positive")  # The step holds what it meant.
     in_use["by"] += (*policy.steps.group_columns, *(policy.scenarios.columns if policy.scenarios else ()))
-    return Loader(options, policy.remembered, call.need, frames, of_embeddings=of_embeddings, context=in_use)
+    return Loader(
+        options, policy.remembered, call.need, frames, of_embeddings=of_embeddings, context=in_use, kept=call.excluding
+    )
 
 
 def step_options(call: Call, data: Data | None, policy: Policy | None) -> Options:
@@ -209,7 +218,7 @@ def remeasured(call: Call, result: Result, name: str) -> ScoredTrials:
     """The trials that a result holds, to ask them something else. Its settings stay, unless others are given."""
     unusable = [
         *call.options.given(Reading, Deciding, Vectors),
-        *call.options.given().keys() & {"policy", "folds", "save_scores"},
+        *call.options.given().keys() & {"policy", "folds", "save_scores", "exclude"},
         *measure_columns(call.options),
     ]
     refuse(unusable, Text("a result's trials are already read and scored."))

@@ -16,6 +16,7 @@ from verdet.studies.check import Check
 from verdet.studies.compare import Comparison
 from verdet.studies.counts import CountsResult
 from verdet.studies.diagnose import Diagnosis
+from verdet.studies.errors import Errors
 from verdet.studies.evaluate import Evaluation
 from verdet.studies.identify import Identification
 from verdet.studies.monitor import Monitoring
@@ -33,6 +34,7 @@ _RESULTS: dict[str, type[Result]] = {
     "compare": Comparison,
     "table": Table,
     "identify": Identification,
+    "errors": Errors,
     "monitor": Monitoring,
     "counts": CountsResult,
     "plan": Plan,

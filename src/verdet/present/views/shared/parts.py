@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from verdet.analysis.attempts import AttemptSummary, Delay
 from verdet.analysis.distractors import Distractors
@@ -16,12 +16,13 @@ from verdet.present.views.shared.cells import (
     estimate_cell,
     limited_cell,
     number,
+    outcome_name,
     percent,
     rate_cell,
     rounded,
     with_ends,
 )
-from verdet.results.records import TrialCounts
+from verdet.results.records import Excluded, TrialCounts
 from verdet.results.result import Result
 from verdet.uncertainty import Estimate, Point
 
@@ -280,3 +281,16 @@ def distractor_grid(outside: Distractors | None) -> Iterator[Grid]:
     if outside is not None:
         rates = [[number(point.threshold), rate_cell(point.far)] for point in outside.points]
         yield Grid(Text("Distractors, counted apart"), [Text("Threshold"), Text("{FAR}")], rates)
+
+
+def excluded_text(excluded: Excluded) -> Text:
+    counts = [Text("{n:trial|trials} of {file}", n=count, file=Path(name).name) for name, count in excluded.trials]
+    figures = [outcome_name(excluded.verdict)] if excluded.verdict else []
+    figures += [Text("EER {rate:%}", rate=eer) for eer in excluded.eer if eer is not None]
+    figures += [] if excluded.far is None else [Text("{FAR} {rate:%}", rate=excluded.far)]
+    figures += [] if excluded.frr is None else [Text("{FRR} {rate:%}", rate=excluded.frr)]
+    if excluded.error is not None:
+        return Text(
+            "Excluded: {counts:join}. With them there is no result. {reason}", counts=counts, reason=excluded.error
+        )
+    return Text("Excluded: {counts:join}. With them: {figures:join}.", counts=counts, figures=figures)
