@@ -5,7 +5,13 @@ from pytest import approx
 
 import verdet
 from verdet import InputError
-from verdet.embeddings import kernels
+from verdet.embeddings import devices, kernels, screening
+
+
+def always_screen(monkeypatch):
+    monkeypatch.setattr(devices, "_would_pay", lambda samples, tail, pairs: tail is not None)
+    monkeypatch.setattr(devices, "has_int8_products", lambda: True)
+    monkeypatch.setattr(screening, "_MOST_CANDIDATES", 1)
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
@@ -13,7 +19,7 @@ from verdet.embeddings import kernels
 def test_metrics_on_every_path(people, monkeypatch, metric, path):
     if "torch" in path:
         pytest.importorskip("torch")
-        monkeypatch.setattr(kernels.TorchKernel, "has_fast_bfloat16", staticmethod(lambda: True))
+        always_screen(monkeypatch)
     options = {
         "memory": {},
         "blocks": {"block_size": 10},
@@ -38,14 +44,84 @@ def test_metrics_on_every_path(people, monkeypatch, metric, path):
         )
 
 
-def test_the_screening_margin_holds(rng):
+def awkward(rng, kind):
+    vectors = rng.normal(size=(300, 70)).astype(np.float32)
+    if kind == "rounding one way":
+        vectors = (rng.integers(100, 127, (300, 70)) + 0.499).astype(np.float32)
+        vectors[:, 0] = 127
+    vectors *= {"tiny": 1e-12, "huge": 1e12, "uneven": rng.lognormal(0, 2, (300, 1))}.get(kind, 1)
+    vectors[7], vectors[200] = (np.nan, np.nan) if kind == "failed" else (vectors[7], vectors[200])
+    return kernels.Side(vectors, (vectors**2).sum(1))
+
+
+@pytest.mark.parametrize("euclidean", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "rounding one way", "tiny", "huge", "uneven", "failed"])
+def test_screening_loses_no_pair(rng, monkeypatch, kind, euclidean):
     torch = pytest.importorskip("torch")
-    # Every component rounds the same way, which is the worst case.
-    worst = np.full((1, 256), (1 + 2**-8 - 2**-20) / 16.1, np.float32)
-    vectors = np.concatenate([worst, rng.normal(0, 0.05, (200, 256)).astype(np.float32)])
-    kernel = kernels.TorchKernel(kernels.Side(vectors, (vectors**2).sum(1)), False, "cpu", True)
-    half = torch.from_numpy(vectors / kernel.longest).bfloat16()
-    assert np.abs((half @ half.T).float().numpy() - vectors @ vectors.T / kernel.longest**2).max() <= kernel.margin
+    always_screen(monkeypatch)
+    samples, rows, columns = awkward(rng, kind), slice(0, 131), slice(131, 300)
+    screen, scores = (
+        screening.Screen(samples, euclidean, "cpu"),
+        kernels.Kernel(samples, euclidean).scores(rows, columns),
+    )
+    levels = (-scores if euclidean else scores).ravel()
+    for floor in np.nanquantile(levels, [0.5, 0.99, 1], method="nearest").tolist():
+        for library in (np, torch):
+            found = {*np.asarray(screen.candidates(rows, columns, floor, library))}
+            assert found >= {*np.flatnonzero(levels >= floor)}
+    assert len(found) < 20 or kind not in ("plain", "tiny", "huge")
+
+
+def test_a_crowded_tile_is_not_screened(rng):
+    pytest.importorskip("torch")
+    screen = screening.Screen(awkward(rng, "plain"), False, "cpu")
+    assert [screen.candidates(slice(0, 150), slice(150, 300), floor, np) is None for floor in (5, 35)] == [True, False]
+
+
+def test_a_tail_takes_the_fastest_kernel_or_says_what_would_help(people, monkeypatch):
+    pytest.importorskip("torch")
+    given = {"embeddings": people[0], "samples": people[1], "tail": 0.01, "far": 0.005}
+    plain = verdet.evaluate(**given)
+    always_screen(monkeypatch)
+    assert verdet.read(embeddings=people[0], samples=people[1], tail=0.01).reader.kernel.screen is not None
+    same_figures(verdet.evaluate(**given), plain, 1e-4)
+    monkeypatch.setattr(devices, "find_spec", lambda name: None)
+    assert "faster-kernel" in [finding.code for finding in verdet.evaluate(**given).findings]
+
+
+def test_a_tile_that_does_not_fit_is_halved(people, monkeypatch):
+    torch = pytest.importorskip("torch")
+    given = {"embeddings": people[0], "samples": people[1], "device": torch.device("cpu")}
+    plain, tile = verdet.evaluate(**given), kernels.Kernel.tile
+
+    def cramped(kernel, first, second, library=np):
+        if library is torch and len(first.vectors) > room:
+            raise torch.OutOfMemoryError
+        return tile(kernel, first, second, library)
+
+    monkeypatch.setattr(devices.TorchKernel, "tile", cramped)
+    room = 40
+    same_figures(verdet.evaluate(**given), plain, 1e-4)
+    room = 0
+    with pytest.raises(InputError, match="too little free memory"):
+        verdet.evaluate(**given)
+
+
+def test_the_caller_s_own_gpu_is_taken(monkeypatch):
+    cuda = pytest.importorskip("torch").cuda
+    monkeypatch.setattr(cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(cuda, "current_device", lambda: 2)
+    assert [devices.device_name(given) for given in ("cuda", 0, "cuda:3")] == ["cuda:2", "cuda:0", "cuda:3"]
+
+
+def test_an_inherited_precision_goes_on_following_its_parent(people):
+    backends = pytest.importorskip("torch").backends
+    backends.fp32_precision = "tf32"
+    try:
+        verdet.evaluate(embeddings=people[0], samples=people[1], device="cpu")
+    finally:
+        backends.fp32_precision = "none"
+    assert backends.cuda.matmul.fp32_precision == "none"
 
 
 def test_no_gpu(people):
@@ -58,13 +134,14 @@ def test_no_gpu(people):
 def test_torch_settings_of_a_training_script_are_set_aside_and_put_back(people, monkeypatch):
     backends = pytest.importorskip("torch").backends
     given = {"embeddings": people[0], "samples": people[1], "device": "cpu"}
-    plain, seen, whole = verdet.evaluate(**given), set(), kernels.TorchKernel._whole
+    plain, seen, whole = verdet.evaluate(**given), set(), kernels.Kernel.tile
 
     def watched(*arguments):
-        seen.update((backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision))
+        if len(arguments) > 3:
+            seen.update((backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision))
         return whole(*arguments)
 
-    monkeypatch.setattr(kernels.TorchKernel, "_whole", watched)
+    monkeypatch.setattr(devices.TorchKernel, "tile", watched)
     backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision = "tf32", "bf16"
     try:
         same_figures(verdet.evaluate(**given), plain)
@@ -88,7 +165,7 @@ def test_identical_vectors_are_at_distance_zero_on_every_path(rng, euclidean_pat
 def euclidean_path(request, monkeypatch):
     if "torch" in request.param:
         pytest.importorskip("torch")
-        monkeypatch.setattr(kernels.TorchKernel, "has_fast_bfloat16", staticmethod(lambda: True))
+        always_screen(monkeypatch)
     options = {
         "blocks": {"block_size": 10},
         "torch": {"device": "cpu"},

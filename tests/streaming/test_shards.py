@@ -45,7 +45,6 @@ def test_bad_shards(sharded, block_size):
 def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
     distributed = pytest.importorskip("distributed")
     from verdet import progress
-    from verdet.streaming import running
 
     monkeypatch.setattr(kernels.Kernel, "side", 8)
     vectors, samples = people
@@ -75,9 +74,55 @@ def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
         same_figures(
             verdet.evaluate("shards", positive="ours", scheduler=address), verdet.evaluate(sharded, positive="ours")
         )
-    monkeypatch.setattr(running, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("verdet.streaming.cluster._PATIENCE", 0.3)
     with pytest.raises(InputError, match="Cannot use the Dask scheduler"):
         verdet.read("shards", scheduler=address)
+
+
+@pytest.fixture
+def client(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(kernels.Kernel, "side", 8)
+    monkeypatch.setattr("verdet.streaming.cluster._PIECE_BYTES", 1000)
+    settings = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "processes": False}
+    with (
+        distributed.LocalCluster(**settings, host="127.0.0.1", protocol="tcp") as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_one_result_comes_back_and_nothing_stays(people, client, monkeypatch):
+    future, fetched = type(client.submit(int)), []
+    result = future.result
+    monkeypatch.setattr(future, "result", lambda own: fetched.append(own.key) or result(own))
+    given = {"embeddings": people[0], "samples": people[1], "far": 0.01}
+    same_figures(verdet.evaluate(**given, scheduler=client), verdet.evaluate(**given, block_size=10))
+    assert len(fetched) == 1
+    assert not [name for name in client.cluster.scheduler.worker_plugins if "verdet" in name]
+
+
+def test_a_cluster_that_cannot_do_the_work_says_why(people, client, monkeypatch):
+    from verdet import progress
+
+    given = {"embeddings": people[0], "samples": people[1], "scheduler": client}
+    run = client.run
+    for package, found, said in (
+        ("verdet", ImportError(), "has no verdet"),
+        ("distributed", "2.0", "has distributed 2.0"),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(InputError, match=said):
+            patch.setattr(
+                client, "run", lambda *own, p=package, f=found, **more: {"w": f} if p in own[1] else run(*own, **more)
+            )
+            verdet.evaluate(**given)
+    monkeypatch.setattr("verdet.streaming.cluster._PATIENCE", 0.5)
+    workers = list(client.cluster.workers.values())
+    with (
+        progress.listening(lambda _, share: share and workers and client.sync(workers.pop().close)),
+        pytest.raises(InputError, match="workers are gone"),
+    ):
+        verdet.evaluate(**given)
 
 
 def test_shards_with_one_class(sharded):

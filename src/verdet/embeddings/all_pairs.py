@@ -16,8 +16,9 @@ from verdet import limits
 from verdet.arrays import Floats, Integers, Mask
 from verdet.curve import ClassTrials, Rule
 from verdet.embeddings.backend import require_width, unusable_vectors
+from verdet.embeddings.devices import device_name, fastest_kernel, lacks_an_extra
 from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings
-from verdet.embeddings.kernels import Kernel, Side, TorchKernel, check_device
+from verdet.embeddings.kernels import Side
 from verdet.embeddings.listed import listed_trials
 from verdet.embeddings.listing import PairLister
 from verdet.embeddings.reading import read_samples, with_roles
@@ -51,6 +52,7 @@ class AllPairs(StreamedSource):
     selection: Selection
     reader: Tiles
     subject_names: pl.Series
+    has_light_tasks = True
 
     def __init__(self, embeddings: Embeddings, tiles: Tiles, subject_names: pl.Series) -> None:
         options = embeddings.options
@@ -63,6 +65,10 @@ class AllPairs(StreamedSource):
             roles, np.array([[True]] if tiles.one_set else [[False, True], [False, False]]), tiles.owners, tiles.one_set
         )
         self.left_out, self.given, self.metric = dict(embeddings.left_out), embeddings.given, options.metric
+
+    @property
+    def lacks_an_extra(self) -> bool:
+        return self.scheduler is None and lacks_an_extra(self.reader.kernel, self.tail, self.embeddings.pair_count)
 
     def narrowed(self, selection: Selection) -> AllPairs:
         other = copy.copy(self)
@@ -211,12 +217,7 @@ def _tiles(embeddings: Embeddings, samples: Side, owners: Integers, references: 
                 limit=MAX_SAMPLES_OF_SUBJECT,
             )
         )
-    kernel = (
-        Kernel(samples, euclidean)
-        if options.device is None
-        else TorchKernel(samples, euclidean, options.device, options.tail is not None)
-    )
-    return Tiles(kernel, owners, references)
+    return Tiles(fastest_kernel(samples, euclidean, options, options.tail, embeddings.pair_count), owners, references)
 
 
 def _distractors(embeddings: Embeddings) -> tuple[AllPairs, tuple[Source, ...]]:
@@ -278,7 +279,7 @@ def read_embeddings(given: Any, options: Options, remembered: Remembered | None)
     if options.key is not None:
         refuse(asks_for_blocks, Text("the trials of a --key are all scored in memory."))
     if options.device is not None:
-        check_device(options.device)
+        device_name(options.device, is_remote=options.scheduler is not None)
     check_scheduler(options.scheduler)
     read = read_samples(given, options, remembered)
     if options.key is not None:

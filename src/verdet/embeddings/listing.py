@@ -11,26 +11,34 @@ import polars as pl
 
 from verdet.arrays import Floats, Integers, cumulative
 from verdet.curve import Rule
+from verdet.embeddings.devices import fastest_kernel
 from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
 from verdet.io.coding import rows_among
-from verdet.streaming.running import run_tasks
+from verdet.streaming.running import over_blocks
 from verdet.trials.review.exclusion import Exclusion
 from verdet.trials.review.listing import USUAL_CELLS, USUAL_ROWS, Survey, cell_hashes, highest, listing, worst_first
 
 if TYPE_CHECKING:
     from verdet.embeddings.all_pairs import AllPairs
 
+Pairs = tuple[Floats, Integers, Integers]
 _SAMPLED_ABOVE = 30
 # Of two subjects with many samples, each sample meets only so many of the other's.
 _MOST_PARTNERS = 16
 
 
-def _reaching(
-    tiles: Tiles, selection: Selection, distance: bool, floor: float, task: Any
-) -> tuple[Floats, Integers, Integers]:
+def _reaching(tiles: Tiles, selection: Selection, distance: bool, floor: float, task: Any) -> list[Pairs]:
     levels, references, probes = joined_pairs([tiles.reaching(task[0], other, distance, floor) for other in task[1]])
     chosen = selection.admits(references, probes)
-    return levels[chosen], references[chosen], probes[chosen]
+    return [(levels[chosen], references[chosen], probes[chosen])]
+
+
+def _highest_of(count: int, parts: list[Pairs], more: list[Pairs]) -> list[Pairs]:
+    if sum(len(levels) for levels, *_ in parts) <= 4 * count:
+        return parts + more
+    levels, references, probes = joined_pairs(parts + more)
+    top = highest(levels, count)
+    return [(levels[top], references[top], probes[top])]
 
 
 class PairLister:
@@ -50,13 +58,19 @@ class PairLister:
         above = count / pairs.impostors()[0] * len(pilot)
         above = math.ceil(max(above + 4 * math.sqrt(above), _SAMPLED_ABOVE))
         floor = float(pilot[-above]) if above < len(pilot) else -math.inf
-        work = partial(_reaching, self.tiles, pairs.selection, self.rule.distance, floor)
-        parts = []
-        for part in run_tasks(work, pairs.tasks(), pairs.scheduler, threads=pairs.uses_threads):
-            parts.append(part)
-            if sum(len(levels) for levels, *_ in parts) > 4 * count:
-                levels, references, probes = joined_pairs(parts)
-                parts = [(levels[top := highest(levels, count)], references[top], probes[top])]
+        kernel, embeddings = self.tiles.kernel, pairs.embeddings
+        # A tail is counted to twice its rate.
+        kernel = fastest_kernel(
+            kernel.samples, kernel.euclidean, embeddings.options, above / max(len(pilot), 1) / 2, embeddings.pair_count
+        )
+        work = partial(
+            _reaching,
+            Tiles(kernel, self.tiles.owners, self.tiles.references),
+            pairs.selection,
+            self.rule.distance,
+            floor,
+        )
+        parts = over_blocks(pairs, work, partial(_highest_of, count), list[Pairs]())
         return worst_first([self._listed(*joined_pairs(parts))]).head(count)
 
     def _between(self, first: Integers, second: Integers) -> pl.DataFrame:

@@ -131,10 +131,13 @@ class Embedded(TypedDict, total=False):
     block_size: Annotated[Whole, "Trials held in memory at a time."]
 
 
+Device = Annotated[Any, Kind("text"), "cpu|cuda: multiply through PyTorch."]
+
+
 class Streaming(Embedded, total=False):
     interleaved: Annotated[Flag, "Vectors 2k and 2k + 1 are trial k of the key.", Needs("key")]
     tail: Annotated[Share, "Work out only the FARs up to this rate."]
-    device: Annotated[Word, "cpu|cuda: multiply through PyTorch."]
+    device: Device
     scheduler: Annotated[Any, Kind("text"), "Address of a Dask scheduler."]
 
 

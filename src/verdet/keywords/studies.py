@@ -28,7 +28,6 @@ from verdet.keywords.kinds import (
     Terms,
     Values,
     Whole,
-    Word,
 )
 from verdet.keywords.shared import (
     Amounts,
@@ -37,6 +36,7 @@ from verdet.keywords.shared import (
     Comparisons,
     Deciding,
     DecisionLog,
+    Device,
     Direction,
     Embedded,
     Estimating,
@@ -142,7 +142,7 @@ class ErrorsOptions(Reading, Excluding, Deciding, Recording, Embedded, total=Fal
     images: Annotated[Output, "Folder of the samples, to show them in the report."]
     out: Annotated[Output, "Write the suspects to this list, for review."]
     overwrite: Annotated[Flag, "Replace that list if it exists.", Needs("out")]
-    device: Annotated[Word, "cpu|cuda: multiply through PyTorch."]
+    device: Device
 
 
 class DiagnoseOptions(Reading, Excluding, Deciding, Estimating, Embedded, total=False):

@@ -240,3 +240,14 @@ def contradiction(keyword: str, given: Any, stored: Any) -> InputError:
             stored=Text("no such setting") if stored in (None, False, [], ()) else _as_typed(stored),
         )
     )
+
+
+def missing_extra(keyword: str, extra: str) -> InputError:
+    return InputError(
+        Text(
+            "{option} needs verdet's {extra:q} extra. Install it again as {spec:q}.",
+            option=flag(keyword),
+            extra=extra,
+            spec=f".[{extra}]",
+        )
+    )

@@ -1,32 +1,139 @@
-"""What running tasks on Dask needs beyond running them on threads. Dask is optional, so it is imported late."""
+"""Running tasks on Dask. It is optional, so it is imported late."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
+from __future__ import annotations
+
+import copy
+import pickle
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
+from itertools import islice
+from pkgutil import resolve_name
 from typing import Any
-from uuid import uuid4
+
+import numpy as np
+
+from verdet import progress
+from verdet.messages import InputError, Text
+from verdet.options.values import missing_extra
+
+_PATIENCE = 10.0
+"""Seconds to wait for a scheduler, or for a worker where there is none."""
+# One message must stay under 4 GiB.
+_PIECE_BYTES, _BATCHES_PER_THREAD = 1 << 27, 4
 
 
-def _run(name: str, task: Any) -> Any:
-    from distributed import get_worker
-
-    return get_worker().plugins[name].work(task)
+def _unusable(scheduler: Any, cause: object) -> InputError:
+    return InputError(Text("Cannot use the Dask scheduler {address:q}: {cause}", address=scheduler, cause=cause))
 
 
-def on_every_worker(work: Callable[[Any], Any], client: Any, cleanup: ExitStack) -> Callable[[Any], Any]:
-    """A light stand-in for ``work``. Dask drops spare copies of scattered data, but keeps a plugin on each worker."""
-    from distributed import WorkerPlugin
+def _require_same_versions(client: Any) -> None:
+    for package, name in (("distributed", "distributed:__version__"), ("verdet", "verdet.version:VERSION")):
+        own, theirs = resolve_name(name), client.run(resolve_name, name, on_error="return")
+        if package == "distributed":
+            theirs[client.scheduler.address] = client.run_on_scheduler(resolve_name, name)
+        for address, found in theirs.items():
+            if found != own:
+                problem = Text(
+                    "{address} has {found}, but this machine has {package} {version}. Install the same on each.",
+                    address=address,
+                    found=f"{package} {found}" if isinstance(found, str) else Text("no {package}", package=package),
+                    package=package,
+                    version=own,
+                )
+                raise InputError(problem)
 
-    name, plugin = f"verdet-{uuid4()}", WorkerPlugin()
-    plugin.work = work
-    client.register_plugin(plugin, name)
-    cleanup.callback(client.unregister_worker_plugin, name)
-    return partial(_run, name)
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """A Dask client, from one or from an address, with workers that can run verdet."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("scheduler", "cluster") from None
+    with ExitStack() as cleanup:
+        try:
+            client = scheduler
+            if not isinstance(scheduler, Client):
+                client = cleanup.enter_context(Client(scheduler, timeout=_PATIENCE, set_as_default=False))
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise _unusable(scheduler, str(error).partition("\n")[0]) from None
+        _require_same_versions(client)
+        yield client
 
 
-def wait_on(client: Any, running: set[Any], return_when: str) -> Any:
-    """Not through ``Client.get_executor``, whose futures can fail when a worker is lost."""
+def _assembled(stream: bytes, pieces: list[list[Any]]) -> Any:
+    return pickle.loads(stream, buffers=[np.concatenate(own) for own in pieces])
+
+
+def _sent(work: Callable[[Any], Any], client: Any) -> Any:
+    """As the result of tasks, which Dask makes again if a worker is lost, and forgets when the client is gone."""
+    buffers: list[pickle.PickleBuffer] = []
+    stream = pickle.dumps(work, 5, buffer_callback=buffers.append)
+    arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+    pieces = [
+        [client.submit(np.asarray, piece, pure=False) for piece in np.array_split(own, 1 + len(own) // _PIECE_BYTES)]
+        for own in arrays
+    ]
+    return client.submit(_assembled, stream, pieces, pure=False)
+
+
+def _batch(work: Callable[[Any], Any], merge: Callable[[Any, Any], Any], tasks: bytes) -> Any:
+    return reduce(merge, map(work, pickle.loads(tasks)))
+
+
+def _merged(merge: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
+    return merge(copy.deepcopy(one), other)  # Dask may use a result again.
+
+
+def _finished(client: Any, running: set[Any]) -> set[Any]:
     from distributed import wait
 
-    with client.as_current():
-        return wait(running, return_when=return_when)
+    last_seen = time.monotonic()
+    while time.monotonic() - last_seen < _PATIENCE:
+        with client.as_current(), suppress(TimeoutError):
+            return wait(running, _PATIENCE / 10, "FIRST_COMPLETED").done
+        last_seen = time.monotonic() if client.nthreads() else last_seen
+    raise _unusable(client.scheduler.address, Text("all its workers are gone."))
+
+
+def reduce_on_cluster(
+    work: Callable[[Any], Any],
+    tasks: Sequence[Any],
+    merge: Callable[[Any, Any], Any],
+    scheduler: Any,
+    *,
+    are_light: bool,
+) -> Any:
+    """Light tasks go in batches and are merged on the workers, so one result comes back.
+
+    Dask keeps every task that a result came from. So the results of those that carry data are fetched one by one.
+    """
+    from distributed import KilledWorker
+
+    with connected(scheduler) as client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        width, shared = sum(client.nthreads().values()), _sent(work, client)
+        count = min(_BATCHES_PER_THREAD * width, len(tasks)) if are_light else len(tasks)
+        waiting = (
+            client.submit(_batch, shared, merge, pickle.dumps(tasks[at::count]), pure=False) for at in range(count)
+        )
+        running, held, done = set[Any](), list[Any](), 0
+        try:
+            while running := running | {*islice(waiting, 2 * width - len(running))}:
+                for future in _finished(client, running):
+                    running.remove(future)
+                    held.append(future if are_light and future.status != "error" else future.result())
+                    if len(held) == 2:
+                        held = [
+                            client.submit(_merged, merge, *held, pure=False) if are_light else _merged(merge, *held)
+                        ]
+                    progress.report(Text("Counting blocks"), (done := done + 1) / count)
+            return _finished(client, {*held}).pop().result() if are_light else held[0]
+        except KilledWorker:
+            raise _unusable(
+                client.scheduler.address, Text("its workers keep dying, perhaps for lack of memory.")
+            ) from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -17,9 +18,9 @@ from verdet.messages import Text
 from verdet.parallel import Outcome
 from verdet.streaming.binned import BinnedEvidence
 from verdet.streaming.curve import StreamedCurve
-from verdet.streaming.running import run_tasks
+from verdet.streaming.running import over_blocks
 from verdet.streaming.source import StreamedSource
-from verdet.streaming.tally import Counting, Tally, count_task, sum_task
+from verdet.streaming.tally import Counting, Tally, count_task, merged_tallies, sum_task
 from verdet.uncertainty.sizes import resolved_fars
 
 WORST_ROWS = 400_000
@@ -122,7 +123,7 @@ class Passes:
         if function not in self._means:
             source, (total, failed) = self.source, self.source.impostors()
             work = partial(sum_task, source.reader, source.selection, self.rule.distance, function)
-            sums = run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads)
+            sums = over_blocks(source, work, operator.iadd, list[float]())
             self._means[function] = math.fsum(sums) / (total - failed)
         return self._means[function]
 
@@ -237,11 +238,8 @@ class Passes:
 
 def _count(family: list[Passes]) -> None:
     source, plans = family[0].source, [(passes.source.selection, passes.plan()) for passes in family]
-    tallies = [Tally(plan) for _, plan in plans]
     work = partial(count_task, source.reader, plans, family[0].rule.distance)
-    for parts in run_tasks(work, source.tasks(), source.scheduler, threads=source.uses_threads):
-        for tally, part in zip(tallies, parts, strict=True):
-            tally.merge(part)
+    tallies = over_blocks(source, work, merged_tallies, [Tally(plan) for _, plan in plans])
     for passes, (_, plan), tally in zip(family, plans, tallies, strict=True):
         passes._evidence = BinnedEvidence(passes, *passes._genuine, plan, tally)
         passes._made += 1

@@ -80,6 +80,8 @@ class StreamedSource(ABC):
     has_one_owner = False
     passes_are_cheap = False
     uses_threads = True
+    has_light_tasks = False
+    """Whether a task only says what to do, and carries no trials."""
 
     @abstractmethod
     def genuine(self) -> ClassTrials:
@@ -118,6 +120,11 @@ class StreamedSource(ABC):
     @abstractmethod
     def in_memory(self, need: NeedsMemory) -> Trials:
         """The same trials, all at once; an error if they do not fit."""
+
+    @property
+    def lacks_an_extra(self) -> bool:
+        """Whether PyTorch would have made it faster."""
+        return False
 
     @property
     def options(self) -> Options:

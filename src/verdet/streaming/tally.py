@@ -135,7 +135,15 @@ def count_task(reader: Reader, plans: Sequence[tuple[Any, Counting]], distance: 
     return tallies
 
 
-def sum_task(reader: Reader, selection: Any, distance: bool, function: Callable[[Floats], Floats], task: Any) -> float:
+def merged_tallies(tallies: list[Tally], others: list[Tally]) -> list[Tally]:
+    for tally, other in zip(tallies, others, strict=True):
+        tally.merge(other)
+    return tallies
+
+
+def sum_task(
+    reader: Reader, selection: Any, distance: bool, function: Callable[[Floats], Floats], task: Any
+) -> list[float]:
     """One task's sum of a function of the impostors' levels."""
     blocks = reader.blocks(task, distance, -math.inf, [selection])
-    return math.fsum(float(function(block.levels.astype(np.float64)).sum()) for [block] in blocks)
+    return [math.fsum(float(function(block.levels.astype(np.float64)).sum()) for [block] in blocks)]

@@ -14,7 +14,7 @@ from verdet.curve import ClassScores, Curve
 from verdet.findings import rows, subjects
 from verdet.keywords.shared import Binning
 from verdet.limits import needs_memory
-from verdet.messages import Finding
+from verdet.messages import Finding, Text
 from verdet.options import Options
 from verdet.options.values import flag
 from verdet.parallel import Outcome
@@ -91,6 +91,11 @@ class Streamed(ScoredTrials):
         yield from rows.missing_scores(source.left_out, self.curve.genuine.failed, self.curve.impostor.failed)
         yield from rows.self_comparisons(source.left_out)
         yield from rows.unlisted_vectors(source.left_out)
+        if source.lacks_an_extra:
+            advice = Text("Install verdet again as {spec:q}; it needs no GPU for this.", spec=".[gpu]")
+            yield Finding(
+                "faster-kernel", "note", Text("With PyTorch, this processor would do this about twice as fast."), advice
+            )
         if source.has_sample_ids and not self.independent:
             yield rows.unchecked_ids(source.subject_names is None)
         if (source.subject_names is None and not self.independent) or self.people is not None:
