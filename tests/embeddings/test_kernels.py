@@ -179,3 +179,18 @@ def test_an_old_pytorch_is_named(people, monkeypatch):
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.4.1+cu121"))
     with pytest.raises(InputError, match=r"needs PyTorch 2.9 or later, and this is 2.4.1\+cu121"):
         verdet.evaluate(embeddings=people[0], samples=people[1], device="cpu")
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "device", "distance": True}, {"tail": 0.05}])
+def test_counting_stays_on_the_device(people, monkeypatch, options):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr("verdet.streaming.passes.WORST_ROWS", 100)
+    always_screen(monkeypatch)
+    given = {"embeddings": people[0], "samples": people[1], "metric": "dot", "far": 0.02, "block_size": 10, **options}
+    expected, fetched, numpy = verdet.evaluate(**given), [], torch.Tensor.numpy
+    # A GPU's tensors do not mix with NumPy's arrays, as a CPU's would.
+    monkeypatch.setattr(torch.Tensor, "__array__", None)
+    monkeypatch.setattr(torch.Tensor, "numpy", lambda own: fetched.append(own.numel()) or numpy(own))
+    result = verdet.evaluate(**given, device="cpu")
+    same_figures(result, expected)
+    assert sum(fetched) < result.trials.impostor / (1 if "by" in options else 2)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from verdet.arrays import Floats, Integers
 from verdet.embeddings.kernels import Kernel, Screening, Side
 from verdet.embeddings.screening import MOST_WIDTH, Screen, multiplies_exactly
 from verdet.messages import InputError, Text
 from verdet.options import Options
 from verdet.options.values import missing_extra
+from verdet.streaming.libraries import OnDevice
 
 OLDEST_TORCH = "2.9"
 # Screening pays for a tail up to this, and for importing PyTorch from so many multiplications on.
@@ -75,37 +74,26 @@ def _in_float32() -> Iterator[None]:
 class TorchKernel(Kernel):
     def __init__(self, samples: Side, euclidean: bool, screen: Screening | None, device: str) -> None:
         super().__init__(samples, euclidean, screen)
-        self.device = device
-        self.side, self.pairs_at_once = (16384, 1 << 16) if device.startswith("cuda") else (2048, 1024)
+        self.library = OnDevice(device)
+        self.side, self.pairs_at_once = (8192, 1 << 16) if device.startswith("cuda") else (2048, 1024)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tensors"}
-
-    @cached_property
-    def _tensors(self) -> Side:
-        import torch
-
-        return Side(*(None if values is None else torch.from_numpy(values).to(self.device) for values in self.samples))
-
-    def at_least(self, rows: slice, columns: slice, distance: bool, floor: float) -> tuple[Floats, Integers]:
+    def at_least(self, rows: slice, columns: slice, distance: bool, floor: float) -> tuple[Any, Any]:
         """A tile that does not fit is done in halves."""
         import torch
 
+        samples = Side(*(None if values is None else self.library.put(values) for values in self.samples))
         half = (rows.stop - rows.start) // (2 * _LEAST_ROWS) * _LEAST_ROWS
         try:
             with _in_float32():
-                levels, positions = self._at_least(self._tensors, rows, columns, distance, floor, torch)
-            return levels.cpu().numpy(), positions.cpu().numpy()
+                return self._at_least(samples, rows, columns, distance, floor, torch)
         except torch.OutOfMemoryError:
-            if not half or "_tensors" not in vars(self):
-                raise InputError(
-                    Text("{device} has too little free memory for these vectors.", device=self.device)
-                ) from None
+            if not half:
+                raise
         upper, lower = (
             self.at_least(own, columns, distance, floor)
             for own in (slice(rows.start, rows.start + half), slice(rows.start + half, rows.stop))
         )
-        return np.append(upper[0], lower[0]), np.append(upper[1], lower[1] + half * (columns.stop - columns.start))
+        return torch.cat([upper[0], lower[0]]), torch.cat([upper[1], lower[1] + half * (columns.stop - columns.start)])
 
 
 def has_int8_products() -> bool:

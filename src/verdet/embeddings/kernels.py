@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from verdet.arrays import Floats, Integers
+from verdet.streaming.libraries import HOST
 
 # Above this share of |a|², a squared distance from a float32 product is good to about one part in 10,000.
 _NEAR = 2.0**-8
@@ -43,6 +44,7 @@ class Side(NamedTuple):
 class Kernel:
     """Dot products, or Euclidean distances."""
 
+    library = HOST
     side = 1024
     pairs_at_once = 256
 
@@ -87,7 +89,7 @@ class Kernel:
         return library.sqrt(sums) if self.euclidean else sums
 
     def at_least(self, rows: slice, columns: slice, distance: bool, floor: float) -> tuple[Floats, Integers]:
-        """The tile's levels that reach the floor, and their flat positions in ascending order."""
+        """The levels that reach the floor, and their flat positions in ascending order, as its library's arrays."""
         return self._at_least(self.samples, rows, columns, distance, floor, np)
 
     def _at_least(self, samples: Side, rows: slice, columns: slice, distance: bool, floor: float, library: Any) -> Any:

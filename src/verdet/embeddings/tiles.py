@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from verdet.arrays import Floats, Integers, Mask
 from verdet.embeddings.kernels import Kernel
-from verdet.io.coding import rows_by_code
+from verdet.streaming.libraries import HOST, Library
 from verdet.streaming.source import Block
 from verdet.uncertainty.clusters import Design
 
@@ -45,9 +46,10 @@ class Selection:
         counts = flat.reshape(shape).astype(np.float64)
         return counts, counts @ (self.allowed if self.one_set else self.allowed | self.allowed.T)
 
-    def cell_sizes(self, first: Integers, second: Integers | None) -> Floats:
-        counts, partners = self._factors
-        return sum((counts[first, k] * partners[second, k] for k in range(counts.shape[1])), np.zeros(len(first)))
+    def cell_sizes(self, first: Integers, second: Integers | None, library: Library = HOST) -> Floats:
+        counts, partners = map(library.put, self._factors)
+        products = (counts[first, k] * partners[second, k] for k in range(counts.shape[1]))
+        return sum(products, library.zeros(len(first), "float64"))
 
     def design(self, samples: Mask | None = None) -> Design:
         """Of the impostor pairs, in closed form; ``samples`` leaves out the pairs of the others."""
@@ -64,7 +66,7 @@ class Tiles:
 
     def __init__(self, kernel: Kernel, owners: Integers, references: int | None) -> None:
         self.kernel, self.owners, self.references = kernel, owners, references
-        self.one_set = references is None
+        self.one_set, self.library = references is None, kernel.library
 
     def _spans(self, side: int) -> list[tuple[slice, slice]]:
         """Runs of subjects with about so many samples on a side, as their references and their probes."""
@@ -134,9 +136,10 @@ class Tiles:
         return {name: value for name, value in vars(self).items() if name not in ("genuine", "pilot")}
 
     def _impostors_of(self, found: list[tuple[slice, slice, Floats, Integers]]) -> tuple[Floats, Integers, Integers]:
-        levels, references, probes = joined_pairs([_located(*tile) for tile in found])
-        first, second = self.owners[references], self.owners[probes]
-        impostor = (first < second if self.one_set else first != second).nonzero()[0]
+        levels, references, probes = map(self.library.module.concatenate, zip(*starmap(_located, found), strict=True))
+        owners = self.library.put(self.owners)
+        first, second = owners[references], owners[probes]
+        impostor = self.library.where(first < second if self.one_set else first != second)
         return levels[impostor], references[impostor], probes[impostor]
 
     def _found(self, one: int, other: int, distance: bool, floor: float) -> list[tuple[slice, slice, Floats, Integers]]:
@@ -144,29 +147,36 @@ class Tiles:
 
     def reaching(self, one: int, other: int, distance: bool, floor: float) -> tuple[Floats, Integers, Integers]:
         """The impostor pairs between two spans whose levels reach the floor."""
-        return self._impostors_of(self._found(one, other, distance, floor))
+        with self.library.working():
+            found = self._found(one, other, distance, floor)
+            return joined_pairs([tuple(map(self.library.fetch, self._impostors_of(found)))] if found else [])
 
     def blocks(
         self, task: tuple[int, range], distance: bool, floor: float, selections: Sequence[Selection]
     ) -> Iterator[list[Block]]:
         """The selections are parts of one split: they have the same classes, and no pair in common."""
         one, others = task
-        part_of: Any = sum(number * selection.allowed for number, selection in enumerate(selections, 1))
+        library = self.library
+        owners, classes = library.put(self.owners), library.put(selections[0].classes)
+        part_of: Any = sum(number * library.put(own.allowed) for number, own in enumerate(selections, 1))
         for other in others:
             found = self._found(one, other, distance, floor)
             if (
-                len(found) == 1
+                library.is_host
+                and len(found) == 1
                 and one != other
                 and all(len(selection.allowed) <= 2 - self.one_set for selection in selections)
             ):
                 yield [self._whole_tile(*found[0], selection) for selection in selections]
             elif found:
                 levels, references, probes = self._impostors_of(found)
-                first, second, classes = self.owners[references], self.owners[probes], selections[0].classes
-                parts = rows_by_code(part_of[classes[references], classes[probes]], len(selections) + 1)
+                first, second = owners[references], owners[probes]
+                parts = library.by_code(part_of[classes[references], classes[probes]], len(selections) + 1)
                 yield [
-                    Block.of_rows(levels[rows], first[rows], second[rows], selection.cell_sizes)
-                    for rows, selection in zip(parts[1:], selections, strict=True)
+                    Block.of_rows(
+                        levels[rows], first[rows], second[rows], partial(own.cell_sizes, library=library), library
+                    )
+                    for rows, own in zip(parts[1:], selections, strict=True)
                 ]
 
     def _whole_tile(
@@ -190,8 +200,8 @@ class Tiles:
 
 
 def _located(rows: slice, columns: slice, levels: Floats, positions: Integers) -> tuple[Floats, Integers, Integers]:
-    references, probes = np.divmod(positions, columns.stop - columns.start)
-    return levels, references + rows.start, probes + columns.start
+    width = columns.stop - columns.start
+    return levels, positions // width + rows.start, positions % width + columns.start
 
 
 def joined_pairs(parts: list[tuple[Floats, Integers, Integers]]) -> tuple[Floats, Integers, Integers]:

@@ -18,6 +18,7 @@ from verdet.messages import Text
 from verdet.parallel import Outcome
 from verdet.streaming.binned import BinnedEvidence
 from verdet.streaming.curve import StreamedCurve
+from verdet.streaming.libraries import HOST
 from verdet.streaming.running import over_blocks
 from verdet.streaming.source import StreamedSource
 from verdet.streaming.tally import Counting, Tally, count_task, merged_tallies, sum_task
@@ -238,8 +239,11 @@ class Passes:
 
 def _count(family: list[Passes]) -> None:
     source, plans = family[0].source, [(passes.source.selection, passes.plan()) for passes in family]
-    work = partial(count_task, source.reader, plans, family[0].rule.distance)
-    tallies = over_blocks(source, work, merged_tallies, [Tally(plan) for _, plan in plans])
+    work = partial(count_task, source.reader, plans, family[0].rule.distance, is_remote := source.scheduler is not None)
+    library = HOST if is_remote else source.reader.library
+    with library.working():
+        tallies = over_blocks(source, work, merged_tallies, [Tally(plan, library) for _, plan in plans])
+        tallies = [tally.fetched() for tally in tallies]
     for passes, (_, plan), tally in zip(family, plans, tallies, strict=True):
         passes._evidence = BinnedEvidence(passes, *passes._genuine, plan, tally)
         passes._made += 1

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-import numpy as np
 import polars as pl
 
 from verdet.arrays import Floats, Integers
@@ -16,6 +15,7 @@ from verdet.io.sources import Source
 from verdet.limits import NeedsMemory, needs_memory
 from verdet.options import Options
 from verdet.options.values import flag
+from verdet.streaming.libraries import HOST, Library
 from verdet.trials import Trials
 from verdet.trials.identity import recurs
 from verdet.trials.remembered import StoredReading
@@ -36,11 +36,17 @@ class Block:
     cell_sizes: Callable[[Integers, Integers | None], Floats] | None
 
     @staticmethod
-    def of_rows(levels: Floats, first: Integers, second: Integers | None, cell_sizes: Callable[..., Floats]) -> Block:
+    def of_rows(
+        levels: Floats,
+        first: Integers,
+        second: Integers | None,
+        cell_sizes: Callable[..., Floats],
+        library: Library = HOST,
+    ) -> Block:
         def add_by_subject(values: Floats, sums: Floats) -> None:
-            np.add.at(sums, first, values)
+            library.add_at(sums, first, values)
             if second is not None:
-                np.add.at(sums, second, values * (first != second))
+                library.add_at(sums, second, values * (first != second))
 
         return Block(
             levels, lambda rows: (first[rows], None if second is None else second[rows]), add_by_subject, cell_sizes
@@ -49,6 +55,9 @@ class Block:
 
 class Reader(Protocol):
     """The part of a source that is sent to a worker."""
+
+    library: Library
+    """Whose arrays its blocks are."""
 
     def blocks(self, task: Any, distance: bool, floor: float, selections: Sequence[Any]) -> Iterator[list[Block]]:
         """The task's blocks; each one as every selection sees it."""

@@ -17,6 +17,7 @@ from verdet.curve import ClassTrials, Rule
 from verdet.io.coding import rows_by_code
 from verdet.limits import NeedsMemory, needs_memory
 from verdet.options.values import flag
+from verdet.streaming.libraries import HOST
 from verdet.streaming.running import check_scheduler
 from verdet.streaming.shards import Shards
 from verdet.streaming.source import Block, StreamedSource
@@ -48,6 +49,8 @@ class _Partition:
 
 class _Records:
     """Reads partitions. ``codes`` puts subjects, numbered as they were met, in order of name."""
+
+    library = HOST
 
     def __init__(self, codes: Integers | None) -> None:
         self.codes = codes

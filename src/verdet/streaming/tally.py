@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from verdet.arrays import Floats, Integers, Mask, cumulative, run_starts
+from verdet.arrays import Floats, Integers, Mask
 from verdet.curve.ranks import RankTable
+from verdet.streaming.libraries import HOST, Library
 from verdet.streaming.source import Block, Reader
-from verdet.uncertainty.clusters import count_cells
 
-_STEP = 1 << 15
+_SUMS = ("places", "beaten", "cell_sums", "subject_errors")
 
 
 @dataclass(frozen=True)
@@ -34,40 +36,45 @@ class Counting:
     """Twice the genuine scores below, for the AUC's interval."""
     subjects: int
 
+    @cached_property
+    def lowest_seen_again(self) -> float:
+        place = min(
+            int(self.kept.argmax()) if self.kept.any() else self.worst_from, self.worst_from, *self.checkpoints[-1:]
+        )
+        return float(self.table.levels[max(min(place, len(self.kept) - 1) - 1, 0) // 2])
+
 
 class Tally:
-    def __init__(self, plan: Counting) -> None:
-        self.places = np.zeros(len(plan.kept), np.int64)
-        self.beaten = np.zeros(plan.subjects)
+    """Its arrays stay with its library until it is ``fetched``."""
+
+    def __init__(self, plan: Counting, library: Library = HOST) -> None:
+        self.library, checkpoints = library, len(plan.checkpoints)
+        self.places = library.zeros(len(plan.kept), "int64")
+        self.beaten = library.zeros(plan.subjects, "float64")
         self.kept: list[tuple[Floats, Integers]] = []
         self.worst: list[tuple[Any, ...]] = []
-        self.cell_sums = np.zeros((2, len(plan.checkpoints)))
+        self.cell_sums = library.zeros((2, checkpoints), "float64")
         """What each checkpoint adds to Σ k_c² and to Σ k_c n_c."""
-        self.subject_errors = np.zeros((len(plan.checkpoints), plan.subjects))
+        self.subject_errors = library.zeros((checkpoints, plan.subjects), "float64")
 
     def add(self, block: Block, plan: Counting) -> None:
         """Every score is counted in its place. Only those that may be kept, or be errors, are looked at again."""
-        levels = block.levels
-        places = np.empty(len(levels), np.intp)
-        for at in range(0, len(levels), _STEP):
-            places[at : at + _STEP] = plan.table.places(levels[at : at + _STEP])
-        np.add.at(self.places, places, 1)
+        library, levels = self.library, block.levels
+        places = library.places(plan.table, levels)
+        library.add_at(self.places, places, 1)
         if plan.beaten is not None and block.add_by_subject is not None:
-            block.add_by_subject(plan.beaten.take(places, mode="clip"), self.beaten)
-        lowest = min(
-            int(plan.kept.argmax()) if plan.kept.any() else plan.worst_from, plan.worst_from, *plan.checkpoints[-1:]
-        )
-        rows = (levels >= plan.table.levels[max(min(lowest, len(plan.kept) - 1) - 1, 0) // 2]).nonzero()[0]
+            block.add_by_subject(library.take(library.put(plan.beaten), places), self.beaten)
+        rows = library.where(levels >= plan.lowest_seen_again)
         places = places[rows]
-        self.kept.append(_distinct(levels[rows[plan.kept[places]]]))
+        self.kept.append(library.counted(levels[rows[library.put(plan.kept)[places]]]))
         if block.sides is None or block.cell_sizes is None:
             return
         worst = rows[places >= plan.worst_from]
         first, second = block.sides(worst)
         self.worst.append((levels[worst], first, second, block.cell_sizes(first, second)))
-        if len(plan.checkpoints) and (wrong := places >= plan.checkpoints[-1]).any():
-            checkpoint = np.zeros(np.count_nonzero(wrong), np.int8)
+        if len(plan.checkpoints) and (wrong := places >= int(plan.checkpoints[-1])).any():
             places = places[wrong]
+            checkpoint = library.zeros(len(places), "int8")
             for place in plan.checkpoints[:-1].tolist():
                 checkpoint += places < place
             self._add_to_checkpoints(block, *block.sides(rows[wrong]), checkpoint)
@@ -78,30 +85,27 @@ class Tally:
         A cell with k errors so far that gains e adds (k + e)² - k² = e (2k + e) to Σ k_c², and e n_c to Σ k_c n_c.
         """
         assert block.cell_sizes is not None
-        checkpoints = len(self.subject_errors)
-        low, high = (
-            (first, np.zeros(1, int)) if second is None else (np.minimum(first, second), np.maximum(first, second))
-        )
-        origin, width = (int(low.min()), int(high.min())), int(np.ptp(high)) + 1
-        keys, errors = count_cells(
-            ((low - origin[0]).astype(np.int64) * width + (high - origin[1])) * checkpoints + checkpoint, None
-        )
-        cells, checkpoint = np.divmod(keys, checkpoints)
-        starts, summed = run_starts(cells), cumulative(errors)
-        earlier = summed[:-1] - summed[starts].repeat(np.diff(starts, append=len(cells)))
-        low, high = cells // width + origin[0], cells % width + origin[1]
-        sizes = block.cell_sizes(low, None if second is None else high)
-        self.cell_sums += (
-            np.bincount(checkpoint, errors * (2 * earlier + errors), checkpoints),
-            np.bincount(checkpoint, errors * sizes, checkpoints),
-        )
-        flat, offsets = self.subject_errors.ravel(), checkpoint * self.subject_errors.shape[1]
-        np.add.at(flat, offsets + low, errors.astype(np.float64))
+        library, checkpoints = self.library, len(self.subject_errors)
+        low, high = first, library.zeros(1, "int64")
         if second is not None:
-            np.add.at(flat, offsets + high, (errors * (low != high)).astype(np.float64))
+            low, high = library.module.minimum(first, second), library.module.maximum(first, second)
+        origin, width = (int(low.min()), int(high.min())), int(high.max() - high.min()) + 1
+        keys, counts = library.counted(
+            (library.cast(low - origin[0], "int64") * width + (high - origin[1])) * checkpoints + checkpoint
+        )
+        cells, checkpoint, errors = keys // checkpoints, keys % checkpoints, library.cast(counts, "float64")
+        (starts, runs), before = library.runs(cells), errors.cumsum(0) - errors
+        earlier = before - before[starts][runs]
+        low, high = cells // width + origin[0], cells % width + origin[1]
+        library.add_at(self.cell_sums[0], checkpoint, errors * (2 * earlier + errors))
+        library.add_at(self.cell_sums[1], checkpoint, errors * block.cell_sizes(low, None if second is None else high))
+        flat, offsets = self.subject_errors.ravel(), checkpoint * self.subject_errors.shape[1]
+        library.add_at(flat, offsets + low, errors)
+        if second is not None:
+            library.add_at(flat, offsets + high, errors * (low != high))
 
     def merge(self, other: Tally) -> None:
-        for name in ("places", "beaten", "cell_sums", "subject_errors"):
+        for name in _SUMS:
             vars(self)[name] += vars(other)[name]
         self.worst += other.worst
         self.kept += other.kept
@@ -110,29 +114,35 @@ class Tally:
 
     def kept_scores(self) -> tuple[Floats, Integers]:
         """The distinct kept levels and their counts. Float32 scores repeat, so this stays small."""
-        levels, counts = (
-            np.concatenate(parts) for parts in zip(*(self.kept or [(np.zeros(0), np.zeros(0, np.int64))]), strict=True)
-        )
-        order = levels.argsort(kind="stable")
-        starts = run_starts(levels[order])
-        return levels[order[starts]], np.diff(cumulative(counts[order])[np.append(starts, len(order))])
+        library = self.library
+        none = library.zeros(0, "float64"), library.zeros(0, "int64")
+        levels, counts = map(library.module.concatenate, zip(*(self.kept or [none]), strict=True))
+        order = library.order(levels)
+        starts, runs = library.runs(levels[order])
+        library.add_at(sums := library.zeros(len(starts), "int64"), runs, counts[order])
+        return levels[order[starts]], sums
+
+    def fetched(self) -> Tally:
+        if self.library.is_host:
+            return self
+        fetch, home = self.library.fetch, copy.copy(self)
+        vars(home).update({name: fetch(vars(self)[name]) for name in _SUMS}, library=HOST)
+        levels, counts = map(fetch, self.kept_scores())
+        home.kept, home.worst = [(levels, counts)], [tuple(map(fetch, part)) for part in self.worst]
+        return home
 
 
-def _distinct(levels: Floats) -> tuple[Floats, Integers]:
-    levels.sort()
-    starts = run_starts(levels)
-    return levels[starts], np.diff(starts, append=len(levels))
-
-
-def count_task(reader: Reader, plans: Sequence[tuple[Any, Counting]], distance: bool, task: Any) -> list[Tally]:
+def count_task(
+    reader: Reader, plans: Sequence[tuple[Any, Counting]], distance: bool, is_remote: bool, task: Any
+) -> list[Tally]:
     """One task, for each selection and its plan. This is what runs on a thread or a worker."""
-    tallies = [Tally(plan) for _, plan in plans]
+    tallies = [Tally(plan, reader.library) for _, plan in plans]
     floor = min(plan.floor for _, plan in plans)
     for blocks in reader.blocks(task, distance, floor, [selection for selection, _ in plans]):
         for tally, block, (_, plan) in zip(tallies, blocks, plans, strict=True):
             if len(block.levels):
                 tally.add(block, plan)
-    return tallies
+    return [tally.fetched() for tally in tallies] if is_remote else tallies
 
 
 def merged_tallies(tallies: list[Tally], others: list[Tally]) -> list[Tally]:
@@ -146,4 +156,6 @@ def sum_task(
 ) -> list[float]:
     """One task's sum of a function of the impostors' levels."""
     blocks = reader.blocks(task, distance, -math.inf, [selection])
-    return [math.fsum(float(function(block.levels.astype(np.float64)).sum()) for [block] in blocks)]
+    return [
+        math.fsum(float(function(reader.library.fetch(block.levels).astype(np.float64)).sum()) for [block] in blocks)
+    ]
