@@ -194,3 +194,14 @@ def test_counting_stays_on_the_device(people, monkeypatch, options):
     result = verdet.evaluate(**given, device="cpu")
     same_figures(result, expected)
     assert sum(fetched) < result.trials.impostor / (1 if "by" in options else 2)
+
+
+def test_the_worst_pairs_are_the_same_when_they_are_screened(people, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr(kernels.Kernel, "side", 40)
+    monkeypatch.setattr("verdet.studies.errors.WORST_ROWS", 500)
+    given = {"embeddings": people[0], "samples": people[1], "metric": "dot", "block_size": 10, "far": 0.001}
+    plain = verdet.errors(**given)
+    always_screen(monkeypatch)
+    for result in (verdet.errors(**given), verdet.errors(**given, device="cpu")):
+        assert (result.rates, result.false_accepts) == (plain.rates, plain.false_accepts)

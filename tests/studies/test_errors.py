@@ -204,3 +204,48 @@ def test_only_sound_pictures_inside_the_folder_are_shown():
     assert (page.count("data:image/jpeg"), page.count('href="file:'), page.count("not shown")) == (2, 1, 7)
     assert "personal data" in page
     assert "<b>absent" not in page
+
+
+@pytest.mark.parametrize("apart", [5, 8])
+def test_many_flipped_labels_do_not_take_their_class_with_them(apart):
+    rng, truth = np.random.default_rng(0), np.arange(6000) < 1200
+    frame = {"score": rng.normal(apart * truth), "label": truth ^ (np.arange(6000) % 50 == 0)}
+    result = verdet.errors(frame)
+    assert 90 <= result.rates.trials - result.without["suspect_trials"].trials <= 150
+    assert codes(verdet.diagnose(frame))[0] == "suspect-labels"
+
+
+def test_a_list_leaves_out_what_it_names_and_no_more(table):
+    by_ids = table.select("reference", "probe", "score", label=pl.col("reference_subject") == pl.col("probe_subject"))
+    excluded = verdet.evaluate(by_ids, exclude=["s01/u0.wav", "typo"]).run.excluded
+    assert (excluded.trials[0][1], excluded.unmatched) == (319, 1)
+    assert verdet.evaluate(by_ids, exclude=by_ids.select("reference", "probe").head(3)).run.excluded.trials[0][1] == 3
+    for folder in "ab":
+        Path("parts", folder).mkdir(parents=True)
+        by_ids.select("score", "label").write_csv(f"parts/{folder}/part.csv")
+    rows = {"file": ["parts/a/part.csv"], "row": [5]}
+    assert verdet.evaluate("parts", exclude=rows).run.excluded.trials[0][1] == 1
+    with pytest.raises(InputError, match="only some of the systems"):
+        verdet.compare(["parts/a/part.csv", "parts/b/part.csv"], exclude=rows)
+    with pytest.raises(InputError, match="both a sample and a subject"):
+        verdet.evaluate(embeddings=np.array([*VECTORS.values()]), samples=np.arange(320) // 8, exclude=[5])
+
+
+@pytest.mark.parametrize("scale", [lambda z: 100 / (1 + np.exp(-z)), lambda z: np.tanh(z / 2)])
+def test_scores_that_pile_up_at_their_ends_are_not_accused(scale):
+    rng, labels = np.random.default_rng(0), np.arange(8000) % 2
+    assert not verdet.errors(score=scale(rng.normal(5.5 * (2 * labels - 1), 4)), label=labels).suspect_trials
+
+
+def test_exclusions_hide_no_leak_stay_with_a_result_and_name_nobody(table):
+    dev = table.filter(pl.all_horizontal(pl.col("^.*_subject$") <= "s19"))
+    test = table.filter(pl.all_horizontal(pl.col("^.*_subject$") >= "s19")).with_columns(
+        pl.col("reference", "probe") + "x"
+    )
+    theirs = {"sample": [f"s19/u{n}.wav" for n in range(8)]}
+    with pytest.raises(InputError, match="subject|matches nothing"):
+        verdet.check(test, verdet.choose_threshold(dev, max_far=0.1), dev=dev, exclude=theirs)
+    result = verdet.evaluate(table, exclude=["s99"])
+    assert "s99" not in result.run.command
+    for again in (verdet.evaluate(result, far=0.01), verdet.table({"model": {"set": result}})):
+        assert "Excluded" in str(again)

@@ -137,6 +137,9 @@ class AllPairs(StreamedSource):
         kept = np.bincount(selection.classes, samples) > 0
         return self.narrowed(replace(selection, allowed=selection.allowed & kept & kept[:, None]))
 
+    def sample_ids(self) -> list[pl.Series]:
+        return [self.embeddings.table.frame[column] for column in filter(None, [self.embeddings.id_column])]
+
     def without(self, exclusion: Exclusion) -> AllPairs:
         table, columns = self.embeddings.table, (self.embeddings.id_column, self.embeddings.subject_column)
         return self._among(~exclusion.names(*(None if column is None else table.frame[column] for column in columns)))

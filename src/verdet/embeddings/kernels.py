@@ -50,6 +50,8 @@ class Kernel:
 
     def __init__(self, samples: Side, euclidean: bool, screen: Screening | None = None) -> None:
         self.samples, self.euclidean, self.screen = samples, euclidean, screen
+        if screen is not None:
+            self.side *= 2  # Else Python's own work on each tile would show.
 
     def scores(self, rows: Any, columns: Any) -> Floats:
         return self.tile(self.samples.take(rows), self.samples.take(columns))

@@ -55,7 +55,7 @@ class PairLister:
     def _worst(self, count: int) -> pl.DataFrame:
         pairs, pilot = self.pairs, np.sort(self.rule.turn(self.pairs.pilot()))
         pilot = pilot[~np.isnan(pilot)]
-        above = count / pairs.impostors()[0] * len(pilot)
+        above = count / max(pairs.impostors()[0], 1) * len(pilot)
         above = math.ceil(max(above + 4 * math.sqrt(above), _SAMPLED_ABOVE))
         floor = float(pilot[-above]) if above < len(pilot) else -math.inf
         kernel, embeddings = self.tiles.kernel, pairs.embeddings
@@ -63,9 +63,11 @@ class PairLister:
         kernel = fastest_kernel(
             kernel.samples, kernel.euclidean, embeddings.options, above / max(len(pilot), 1) / 2, embeddings.pair_count
         )
+        pairs = pairs.narrowed(pairs.selection)
+        pairs.reader = Tiles(kernel, self.tiles.owners, self.tiles.references)
         work = partial(
             _reaching,
-            Tiles(kernel, self.tiles.owners, self.tiles.references),
+            pairs.reader,
             pairs.selection,
             self.rule.distance,
             floor,

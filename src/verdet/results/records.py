@@ -41,7 +41,10 @@ class Excluded(Record, frozen=True):
 
     trials: list[tuple[str, int]]
     """Of each data set."""
+    unmatched: int = 0
+    """The ids in the list that no data set has."""
     verdict: str | None = None
+    threshold: float | None = None
     eer: list[float | None] = []
     """Of each system."""
     far: float | None = None

@@ -149,6 +149,10 @@ class StreamedSource(ABC):
     @abstractmethod
     def lister(self, rule: Rule) -> Lister: ...
 
+    def sample_ids(self) -> list[pl.Series]:
+        """Where they are all at hand."""
+        return []
+
     def without(self, exclusion: Exclusion) -> StreamedSource:
         raise needs_memory(flag("exclude"))
 

@@ -52,6 +52,8 @@ class Tally:
         self.places = library.zeros(len(plan.kept), "int64")
         self.beaten = library.zeros(plan.subjects, "float64")
         self.kept: list[tuple[Floats, Integers]] = []
+        self._loose = 0
+        """How many kept scores came since they were last made distinct."""
         self.worst: list[tuple[Any, ...]] = []
         self.cell_sums = library.zeros((2, checkpoints), "float64")
         """What each checkpoint adds to Σ k_c² and to Σ k_c n_c."""
@@ -109,8 +111,9 @@ class Tally:
             vars(self)[name] += vars(other)[name]
         self.worst += other.worst
         self.kept += other.kept
-        if sum(len(values) for values, _ in self.kept[1:]) > max(len(self.kept[0][0]) if self.kept else 0, 1 << 20):
-            self.kept = [self.kept_scores()]
+        self._loose += sum(len(values) for values, _ in other.kept)
+        if self._loose > max(len(self.kept[0][0]) if self.kept else 0, 1 << 20):
+            self.kept, self._loose = [self.kept_scores()], 0
 
     def kept_scores(self) -> tuple[Floats, Integers]:
         """The distinct kept levels and their counts. Float32 scores repeat, so this stays small."""

@@ -24,6 +24,7 @@ from verdet.keywords.studies import ErrorsOptions
 from verdet.limits import needs_memory
 from verdet.messages import InputError, Text
 from verdet.options.signatures import lists_options
+from verdet.options.values import refuse
 from verdet.results.records import Record
 from verdet.results.result import PlainResult
 from verdet.streaming.source import StreamedSource
@@ -62,6 +63,8 @@ class Errors(PlainResult, frozen=True):
     suspect_trials: list[Trial]
     subjects: list[Standout]
     checked_identities: bool
+    checked_trials: bool
+    """Not so in blocks."""
     images: str | None = None
     file: str | None = None
     """The list that was written."""
@@ -155,14 +158,22 @@ def _review_list(suspects: Suspects, standouts: list[Standout], rule: Rule) -> p
             for s in suspects.samples
         ),
         *(
-            {"kind": "suspect-trial", "file": t.file, "row": t.row, "score": t.score}
+            {
+                "kind": "suspect-trial",
+                "reference": t.reference,
+                "probe": t.probe,
+                "file": t.file,
+                "row": t.row,
+                "score": t.score,
+            }
             for t in _trials(suspects.trials, rule)
-            if t.row
         ),
     ]
     rows = [{"exclude": "yes"} | row for row in rows]
     rows += [{"exclude": "no", "kind": one.kind, "subject": one.subject} for one in standouts]
-    texts = dict.fromkeys(("exclude", "kind", "sample", "subject", "closer_to", "file"), pl.String)
+    texts = dict.fromkeys(
+        ("exclude", "kind", "sample", "subject", "closer_to", "reference", "probe", "file"), pl.String
+    )
     return pl.DataFrame(rows, texts | {"row": pl.Int64, "score": pl.Float64})
 
 
@@ -182,6 +193,10 @@ def _errors(call: Call, source: Any) -> Errors:
         raise InputError(Text("This policy has a threshold for each scenario. Give one as --threshold, with --where."))
     progress.report(Text("Looking at the errors"))
     (inquiry, far), rule = _inquiry(scored, threshold, options.far), scored.rule
+    refuse(
+        ["far"] if options.far is not None and not inquiry.survey.impostors else [],
+        Text("there are no {impostor} trials."),
+    )
     rates, suspects, survey = inquiry.rates(None, threshold, far), inquiry.suspects(), inquiry.survey
     if rates.threshold is None:
         raise needs_memory(Text("An exact answer"))
@@ -214,6 +229,7 @@ def _errors(call: Call, source: Any) -> Errors:
         same_subjects=suspects.subjects,
         suspect_trials=_trials(suspects.trials.head(_MOST_SUSPECT_TRIALS), rule),
         subjects=standouts,
+        checked_trials=inquiry.trials is not None,
         checked_identities=inquiry.checks_identities,
         images=None if options.images is None else str(Path(options.images).resolve()),
         file=None if options.out is None else str(options.out),

@@ -106,6 +106,7 @@ def _opened(call: Call, source: Any) -> Any:
 
 
 def _of_result(call: Call, result: Result, metrics: Mapping[str, Metric]) -> _Entry:
+    call.excluded = call.excluded or result.run.excluded
     call.settle_terms(result.run.terms)
     summary = result if isinstance(result, Summary) else None
     figures = {t: stored_figure(m, t, summary, result.run.prevalence, call.given) for t, m in metrics.items()}

@@ -41,7 +41,7 @@ def wrong_identities(examined: Examined, suspects: Suspects, after: float | None
 
 
 def wrong_labels(people: int, samples: int) -> list[Text]:
-    parts = [Text("{n:person|people} with two ids", n=people)] if people else []
+    parts = [Text("{n:pair|pairs} of ids for one person", n=people)] if people else []
     return parts + ([Text("{n:sample|samples} under the wrong subject", n=samples)] if samples else [])
 
 

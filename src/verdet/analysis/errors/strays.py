@@ -16,6 +16,7 @@ from verdet.uncertainty.clusters import cell_keys
 _LEAST, _MOST_SORTED = 20, 200_000
 # The middle of the other class, by the share left out at each end; and how far the valley reaches from there.
 _CORES, _REACHES = (0.05, 0.2), (0.3, 0.5)
+_BOUNDED = ((0, 1), (-1, 1), (0, 100), (-100, 100), (0, 1000))
 _BENDS, _MOST_WRONG, _NORMAL_REACH = np.array([0.9, 1, 1.2, 1.5, 2]), 0.15, 4.3
 
 
@@ -88,9 +89,13 @@ def stray_trials(trials: Trials, rule: Rule, among: Mask) -> Integers:
     levels, found = rule.turn(trials.score), []
     scales = [levels]
     scored = among & np.isfinite(levels)
-    if scored.any() and abs(levels[scored]).max() <= 1 and (trials.score[scored] >= 0).all():
-        # Probabilities pile up at both ends by themselves.
-        scales.append(rule.turn(logit(trials.score.astype(np.float64).clip(1e-15, 1 - 1e-15))))
+    scores = trials.score[scored]
+    for low, high in _BOUNDED if len(scores) else ():
+        if low <= scores.min() and scores.max() <= high:
+            # Such scores pile up at both ends by themselves.
+            shares = (trials.score.astype(np.float64) - low) / (high - low)
+            scales.append(rule.turn(logit(shares.clip(1e-15, 1 - 1e-15))))
+            break
     classes = (scored & (trials.kinds == GENUINE)).nonzero()[0], (scored & impostor_rows(trials)).nonzero()[0]
     for sign, (own, other) in ((-1, classes), (1, classes[::-1])):
         if min(len(own), len(other)) < _LEAST:
@@ -100,6 +105,9 @@ def stray_trials(trials: Trials, rule: Rule, among: Mask) -> Integers:
         chance = next(humps)
         has_hump = chance <= FALSE_ALARMS and all(chance <= 0.05 for chance in humps)
         if has_hump or _are_alike(trials, own, sign * levels[own], sign * levels[some]):
-            deep = own[sign * levels[own] >= np.quantile(sign * levels[some], 0.02 if has_hump else 0.1)]
+            # The other class's near end may itself be wrong labels, so its far half shows how wide it is.
+            near, middle, quartile = np.quantile(sign * levels[some], [0.02 if has_hump else 0.1, 0.5, 0.75])
+            halfway = (middle + np.median(sign * levels[own])) / 2
+            deep = own[sign * levels[own] >= max(near, middle - 3.5 * (quartile - middle), halfway)]
             found.append(deep[np.argsort(-sign * levels[deep], kind="stable")])
     return np.concatenate([np.zeros(0, np.int64), *found])

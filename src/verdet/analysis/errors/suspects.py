@@ -43,13 +43,13 @@ class Suspects(NamedTuple):
     @property
     def exclusions(self) -> dict[str, Exclusion]:
         """Of the kinds that were found. Of a person with two ids, the second goes."""
-        samples, rows = self.samples, self.trials.drop_nulls("row")
+        samples, rows = self.samples, self.trials
         kinds = {
             "same_subjects": Exclusion.of(subject=[pair.b for pair in self.subjects]),
             "suspect_samples": Exclusion.of(
                 sample=[one.sample for one in samples], subject=[one.subject for one in samples]
             ),
-            "suspect_trials": Exclusion.of(file=rows["file"], row=rows["row"]),
+            "suspect_trials": Exclusion.of(**rows.select("reference", "probe", "file", "row").to_dict()),
         }
         return {kind: own for kind, own in kinds.items() if len(own.listed)}
 

@@ -11,7 +11,7 @@ import polars as pl
 from verdet.analysis.detection.money import measure_columns
 from verdet.analysis.scored.base import ClassRows, ScoredTrials
 from verdet.curve import ClassScores, Curve
-from verdet.findings import rows, subjects
+from verdet.findings import rates, rows, subjects
 from verdet.keywords.shared import Binning
 from verdet.limits import needs_memory
 from verdet.messages import Finding, Text
@@ -85,6 +85,9 @@ class Streamed(ScoredTrials):
     @property
     def raw_classes(self) -> list[ClassScores]:
         return [self.curve.genuine, self.passes.evidence.binned.above_bins()]
+
+    def reading_findings(self) -> Iterator[Finding]:
+        yield from rates.reversed_scores(self.passes.sampled_curve, self.passes.sampled_curve.auc(), None)
 
     def data_findings(self) -> Iterator[Finding]:
         source = self.source

@@ -53,6 +53,8 @@ def _answer(result: Errors) -> Answer:
     said += [Text("trials that lie deep inside the other class")] if result.suspect_trials else []
     if said:
         return Answer(Text("Some labels look wrong: {parts:join}.", parts=said), "unsure")
+    if not result.checked_identities and not result.checked_trials:
+        return Answer(Text("In blocks and without ids, the labels are not checked. The worst trials are below."))
     return Answer(Text("The scores show no label to be wrong. The worst trials are below."))
 
 
@@ -66,7 +68,10 @@ def view(result: Errors) -> Iterator[Block]:
     yield _answer(result)
     if not result.checked_identities:
         yield Line(
-            Text("To find duplicate people and misfiled samples takes ids on both sides, of 8 subjects or more."), True
+            Text(
+                "To find duplicate people and misfiled samples takes both classes, with the ids of 8 subjects or more."
+            ),
+            True,
         )
     kinds, has_eer = _kinds(), result.rates.eer is not None
     at = Text("At {FAR} {rate:%}", rate=result.target["far"]) if "far" in result.target else None

@@ -29,7 +29,7 @@ from verdet.messages.calls import PythonCall, calling, current_call
 from verdet.options import Options
 from verdet.options.values import flag
 from verdet.results.curves import POINTS, thinned
-from verdet.results.records import Input, Run
+from verdet.results.records import Excluded, Input, Run
 from verdet.results.result import SCHEMA_VERSION, Bulk, Result
 from verdet.studies.shared.excluding import NOT_FOR_THE_WHOLE, Excluding
 from verdet.studies.shared.saving import save_scores
@@ -84,6 +84,8 @@ class Call:
     need: NeedsMemory | None = None
     """Why the trials must be read into memory, once a first try has shown it."""
     excluding: Excluding | None = None
+    excluded: Excluded | None = None
+    """What was left out of a result that is used again."""
 
     def __init__(self, function: str, group: Any, keywords: Mapping[str, Any], *inputs: Any, **own: Any) -> None:
         """``keywords`` are the options of the typed dictionary ``group``; ``own`` the function's other arguments."""
@@ -94,7 +96,9 @@ class Call:
         """As the user wrote them."""
         self._function, self._inputs, self._own = function, inputs, own
         self.has_input = any(given is not None for given in inputs)
-        self._typed = current_call.get() or PythonCall(function, inputs, self.given, declared(group))
+        # A report shows the call, and must name nobody.
+        unnamed = {"exclude": {"ids": ()}} if isinstance(self.given.get("exclude"), list | tuple | set) else {}
+        self._typed = current_call.get() or PythonCall(function, inputs, self.given | unnamed, declared(group))
 
     def run(self, study: Callable[[Call], Found]) -> Found:
         """Check the options, and do the study in the call's language."""
@@ -204,7 +208,7 @@ class Call:
             interval=options.interval,
             prevalence=options.prevalence,
             digits=options.digits,
-            excluded=self.excluding.record() if self.excluding else None,
+            excluded=self.excluding.record() if self.excluding else self.excluded,
         )
 
     def common(

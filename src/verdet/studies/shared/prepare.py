@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import asdict
@@ -178,7 +179,10 @@ def load_other(call: Call, role: str, policy: Policy | None, **changes: Any) -> 
         | changes
         | {name: file for name, file in own.items() if file is not None}
     )
-    data = loader(call, policy, **changes).load(getattr(call.options, role))
+    own_loader = loader(call, policy, **changes)
+    if role == "dev" and not (policy and "excluded" in policy.origin.notes):
+        own_loader = replace(own_loader, kept=None)  # All of it chose the threshold, so all of it can leak.
+    data = own_loader.load(getattr(call.options, role))
     record(call, data)
     if policy is not None:
         _refuse_contradictions(data.given.given(Deciding), policy.steps)
@@ -223,6 +227,7 @@ def remeasured(call: Call, result: Result, name: str) -> ScoredTrials:
     ]
     refuse(unusable, Text("a result's trials are already read and scored."))
     call.settle_terms(result.run.terms)
+    call.excluded = call.excluded or result.run.excluded
     if not call.columns:
         call.columns, run = result.run.columns, result.run
         earlier = {

@@ -70,6 +70,8 @@ def load_systems(call: Call, given: Any, policy: Policy | None, *, for_verdicts:
     if any(isinstance(source, Result) for source in sources.values()):
         return _of_results(call, sources, for_verdicts)
     loaded = loader(call, policy).systems(list(sources.values()), list(sources))
+    if call.excluding and 0 < sum(not count for _, count in call.excluding.trials) < len(sources):
+        raise InputError(Text("--exclude matches trials of only some of the systems, which would favour those."))
     alone: dict[str, Data]
     if isinstance(loaded, list):
         alone = dict(zip(sources, loaded, strict=True))

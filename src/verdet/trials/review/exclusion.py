@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +18,13 @@ from verdet.io.table import ROW
 from verdet.messages import InputError, Text
 from verdet.trials.trials import Trials
 
-COLUMNS = {"sample": pl.String, "subject": pl.String, "file": pl.String, "row": pl.Int64}
+COLUMNS = dict.fromkeys(("sample", "subject", "reference", "probe", "file"), pl.String) | {"row": pl.Int64}
+_SIDES = ["reference", "probe"]
 _YES, _NO = {"yes", "y", "1", "true", "x", "是"}, {"no", "n", "0", "false", "", "否"}
 
 
 def subject_names(trials: Trials) -> pl.Series | None:
-    """The id of each code. A subject who was inferred goes by the first of their samples' ids."""
+    """The id of each code. A subject who was inferred goes by "~" and the first of their samples' ids."""
     subjects = trials.subjects
     if subjects is None or subjects.are_periods or subjects.names is not None:
         return None if subjects is None else subjects.names
@@ -36,14 +37,22 @@ def subject_names(trials: Trials) -> pl.Series | None:
         .group_by("code")
         .min()
     )
-    return pl.Series([""] * (int(least["code"].to_numpy().max()) + 1)).scatter(least["code"], least["id"])
+    return pl.Series([""] * (int(least["code"].to_numpy().max()) + 1)).scatter(least["code"], "~" + least["id"])
+
+
+def _is_file(name: str, listed: str) -> bool:
+    """A list that was made in another folder knows its file by the last part alone."""
+    ours, theirs = Path(name), Path(listed)
+    return ours.resolve() == theirs.resolve() if theirs.exists() else ours.name == theirs.name
 
 
 class Exclusion(NamedTuple):
-    """Each row of ``listed`` names a sample, with its subject or without; a subject; or a row of a file."""
+    """Each row names a sample, with its subject or without; a subject; or a trial, by its two ids or its row."""
 
     listed: pl.DataFrame
     sources: tuple[Source, ...] = ()
+    is_plain: bool = False
+    """Whether it was a list of ids, each of which may be a sample's or a subject's."""
 
     @staticmethod
     def of(**columns: Any) -> Exclusion:
@@ -76,7 +85,7 @@ class Exclusion(NamedTuple):
         if not named:
             ids = table.text(table.columns[0])
             return Exclusion.joined([Exclusion.of(sample=ids), Exclusion.of(subject=ids)])._replace(
-                sources=table.sources
+                sources=table.sources, is_plain=True
             )
         cells = {name: table.text(own).replace("", None) for name, own in named.items()}
         if "row" in cells:
@@ -89,11 +98,11 @@ class Exclusion(NamedTuple):
         assert given is not None
         found = pl.repeat(False, len(given), eager=True)
         if subjects is not None:
-            whole = listed.filter(pl.col("sample").is_null(), pl.col("row").is_null())["subject"].drop_nulls()
+            whole = listed.filter(pl.all_horizontal(pl.col("sample", "probe", "row").is_null()))["subject"].drop_nulls()
             found |= as_text(subjects).is_in(whole.implode()).fill_null(False)
         if samples is not None and len(listed := listed.drop_nulls("sample")):
             own = as_text(samples).is_in(listed["sample"].implode()).fill_null(False)
-            if subjects is not None and own.any():
+            if subjects is not None and own.any() and not as_text(subjects.filter(own)).str.starts_with("~").all():
                 # Each subject may number its own samples.
                 both = pl.DataFrame({"sample": as_text(samples.filter(own)), "subject": as_text(subjects.filter(own))})
                 is_listed = pl.struct("sample", "subject").is_in(
@@ -104,19 +113,24 @@ class Exclusion(NamedTuple):
             found |= own
         return found.to_numpy()
 
-    def _rows(self, files: pl.Series, rows: pl.Series) -> Mask:
-        found = np.zeros(len(rows), bool)
-        for (file,), own in self.listed.drop_nulls("row").group_by("file"):
-            fitting = [
-                name for name in files.unique().drop_nulls() if not file or PurePath(name).name == PurePath(file).name
-            ]
-            found |= (rows.is_in(own["row"].implode()) & files.is_in(fitting)).fill_null(False).to_numpy()
+    def _trials(self, frame: pl.DataFrame) -> Mask:
+        """``frame`` has each trial's file and row, and any ids."""
+        pairs, found = self.listed.drop_nulls(_SIDES).select(_SIDES), np.zeros(len(frame), bool)
+        if len(pairs) and {*_SIDES} <= {*frame.columns}:
+            found |= frame.select(pl.struct(_SIDES).is_in(pairs.to_struct().implode())).to_series().to_numpy()
+        files = frame["file"].unique().drop_nulls().to_list()
+        by_row = self.listed.drop_nulls("row").filter(pl.any_horizontal(pl.col(_SIDES).is_null()))
+        for (file,), own in by_row.group_by("file"):
+            fitting = [name for name in files if not file or _is_file(name, file)]
+            found |= (
+                (frame["row"].is_in(own["row"].implode()) & frame["file"].is_in(fitting)).fill_null(False).to_numpy()
+            )
         return found
 
     def of_listing(self, frame: pl.DataFrame) -> Mask:
         sides = (self.names(frame[sample], frame[subject]) for sample, subject in (("reference", "a"), ("probe", "b")))
         owned = frame["b"].null_count() == len(frame) and self.names(frame["probe"], frame["a"])
-        return np.logical_or(*sides) | owned | self._rows(frame["file"], frame["row"])
+        return np.logical_or(*sides) | owned | self._trials(frame)
 
     def of_trials(self, trials: Trials) -> Mask:
         if not len(self.listed):
@@ -127,6 +141,8 @@ class Exclusion(NamedTuple):
             subjects = None if names is None or codes is None else names.gather(codes)
             if column is not None or subjects is not None:
                 found |= self.names(None if column is None else table.frame[column], subjects)
-        if self.listed["row"].count():
-            found |= self._rows(*table.places(table.frame[ROW].to_numpy()))
+        if self.listed["row"].count() or self.listed["probe"].count():
+            places = dict(zip(("file", "row"), table.places(table.frame[ROW].to_numpy()), strict=True))
+            ids = {side: table.text(column) for side in _SIDES if (column := getattr(trials.roles, side))}
+            found |= self._trials(pl.DataFrame(places | ids))
         return found

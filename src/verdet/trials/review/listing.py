@@ -75,7 +75,7 @@ def highest(levels: np.ndarray, count: int) -> Integers:
 
 
 def worst_first(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(parts).sort("level", "cell", "row", descending=[True, False, False])
+    return pl.concat(parts).sort("level", "reference", "probe", "row", descending=[True, False, False, False])
 
 
 def listed(trials: Trials, rows: Integers, rule: Rule) -> pl.DataFrame:
@@ -89,6 +89,8 @@ def listed(trials: Trials, rows: Integers, rule: Rule) -> pl.DataFrame:
         columns["cell"] = cell_hashes(names, own.first, own.second)
     if trials.metric is None or trials.options.key is not None:  # All pairs of embeddings are in no file.
         columns["file"], columns["row"] = table.places(table.frame[ROW].to_numpy())
+        if trials.metric is not None and table.key is not None:
+            columns["file"] = pl.repeat(str(table.key[0].name), len(rows), eager=True)
     return listing(columns)
 
 

@@ -287,6 +287,8 @@ def excluded_text(excluded: Excluded) -> Text:
     counts = [Text("{n:trial|trials} of {file}", n=count, file=Path(name).name) for name, count in excluded.trials]
     figures = [outcome_name(excluded.verdict)] if excluded.verdict else []
     figures += [Text("EER {rate:%}", rate=eer) for eer in excluded.eer if eer is not None]
+    figures += [] if excluded.threshold is None else [Text("threshold {value}", value=number(excluded.threshold))]
+    counts += [Text("{n:id|ids} in the list matched nothing", n=excluded.unmatched)] if excluded.unmatched else []
     figures += [] if excluded.far is None else [Text("{FAR} {rate:%}", rate=excluded.far)]
     figures += [] if excluded.frr is None else [Text("{FRR} {rate:%}", rate=excluded.frr)]
     if excluded.error is not None:
