@@ -23,9 +23,10 @@ def with_pandas(labels, values):
 
 
 def with_toad(labels, values):
+    """Without its search for the best F1, which takes many minutes."""
     from toad import metrics
 
-    return metrics.KS_bucket(values, labels), metrics.KS(values, labels), metrics.F1(values, labels)
+    return metrics.KS_bucket(values, labels), metrics.KS(values, labels)
 
 
 def gains():
@@ -36,7 +37,7 @@ def gains():
         trials = verdet.Trials({"label": labels, "score": values}, independent=True)
         return verdet.evaluate(trials, bins=10), verdet.choose_threshold(trials, pick="f1")
 
-    for name, peer in (("pandas and scikit-learn", with_pandas), ("toad", with_toad)):
+    for name, peer in (("pandas and scikit-learn", with_pandas), ("toad, with no F1", with_toad)):
         theirs = best(lambda peer=peer: peer(labels, values), 1)
         row("Gains, KS and the best F1 of 10M rows", best(ours), name, theirs)
 

@@ -10,6 +10,7 @@ from pytest import approx
 import verdet
 from verdet import InputError
 from verdet.embeddings import kernels
+from verdet.streaming import passes, tally
 
 POINTS = {"far": [0.05, 0.002], "frr": 0.1}
 
@@ -145,3 +146,23 @@ def test_where_keeps_or_drops_samples(where, way):
     result = verdet.evaluate(embeddings=vectors, samples=samples, where=where, **way)
     assert (result.trials.genuine, result.trials.impostor, result.eer.value) == (2, 4, 0)
     assert result.run.columns["filtered"] == 9
+
+
+@pytest.mark.parametrize("distance", [False, True])
+def test_tiles_that_are_sorted_in_bulk_give_the_same_counts(people, monkeypatch, distance):
+    vectors, samples = people
+    vectors[3] = np.nan
+    monkeypatch.setattr(kernels.Kernel, "side", 40)
+    monkeypatch.setattr(passes, "WORST_ROWS", 100)
+    given = {"embeddings": vectors, "samples": samples, "metric": "euclidean" if distance else "dot", "far": 0.01}
+    expected, tiles = verdet.evaluate(**given, missing="reject", block_size=10), []
+    add_bulk = tally.Tally.add_bulk
+    monkeypatch.setattr(tally.Tally, "add_bulk", lambda *own: tiles.append(add_bulk(*own)))
+    for name, value in (("_LEAST_FOR_BULK", 0), ("_SORTS_FAST", True)):
+        monkeypatch.setattr(passes, name, value)
+    for every, tolerance in ((1, 1e-9), (4, 0.01)):
+        monkeypatch.setattr(tally, "_SAMPLED_EVERY", every)
+        result = verdet.evaluate(**given, missing="reject", block_size=10)
+        same_figures(result, expected, tolerance)
+        assert (result.auc.value, result.eer.value) == (expected.auc.value, expected.eer.value)
+    assert tiles

@@ -13,7 +13,7 @@ import numpy as np
 from verdet.arrays import Floats, Integers, Mask
 from verdet.embeddings.kernels import Kernel
 from verdet.streaming.libraries import HOST, Library
-from verdet.streaming.source import Block
+from verdet.streaming.source import Block, Bulk
 from verdet.uncertainty.clusters import Design
 
 _GENUINE_SIDE = 128
@@ -152,23 +152,24 @@ class Tiles:
             return joined_pairs([tuple(map(self.library.fetch, self._impostors_of(found)))] if found else [])
 
     def blocks(
-        self, task: tuple[int, range], distance: bool, floor: float, selections: Sequence[Selection]
+        self,
+        task: tuple[int, range],
+        distance: bool,
+        floor: float,
+        selections: Sequence[Selection],
+        top: float | None = None,
     ) -> Iterator[list[Block]]:
         """The selections are parts of one split: they have the same classes, and no pair in common."""
         one, others = task
         library = self.library
         owners, classes = library.put(self.owners), library.put(selections[0].classes)
         part_of: Any = sum(number * library.put(own.allowed) for number, own in enumerate(selections, 1))
+        are_plain = library.is_host and all(len(selection.allowed) <= 2 - self.one_set for selection in selections)
         for other in others:
-            found = self._found(one, other, distance, floor)
-            if (
-                library.is_host
-                and len(found) == 1
-                and one != other
-                and all(len(selection.allowed) <= 2 - self.one_set for selection in selections)
-            ):
-                yield [self._whole_tile(*found[0], selection) for selection in selections]
-            elif found:
+            tiles = self._products(one, other)
+            if are_plain and len(tiles) == 1 and one != other:
+                yield [self._whole_tile(*tiles[0], distance, floor, top, selection) for selection in selections]
+            elif found := self._found(one, other, distance, floor):
                 levels, references, probes = self._impostors_of(found)
                 first, second = owners[references], owners[probes]
                 parts = library.by_code(part_of[classes[references], classes[probes]], len(selections) + 1)
@@ -180,10 +181,17 @@ class Tiles:
                 ]
 
     def _whole_tile(
-        self, rows: slice, columns: slice, levels: Floats, positions: Integers, selection: Selection
+        self, rows: slice, columns: slice, distance: bool, floor: float, top: float | None, selection: Selection
     ) -> Block:
         """The usual case, where every pair is an impostor trial. Few of them need their subjects looked up."""
-        first, second, width = self.owners[rows], self.owners[columns], columns.stop - columns.start
+        first, second, width, bulk = self.owners[rows], self.owners[columns], columns.stop - columns.start, None
+        if top is None:
+            levels, positions = self.kernel.at_least(rows, columns, distance, floor)
+        else:
+            scores = self.kernel.scores(rows, columns)
+            bulk = Bulk(np.subtract(0, scores, out=scores) if distance else scores, first, second, top)
+            positions = np.flatnonzero(scores >= top)
+            levels = scores.take(positions, mode="clip")
         offsets = np.arange(len(first)) * width
         starts = positions.searchsorted(offsets)
         lengths = np.diff(starts, append=len(positions))
@@ -196,7 +204,7 @@ class Tiles:
         def sides(some: Integers) -> tuple[Integers, Integers]:
             return first.repeat(np.diff(some.searchsorted(starts), append=len(some))), second[in_row[some]]
 
-        return Block(levels, sides, add_by_subject, selection.cell_sizes)
+        return Block(levels, sides, add_by_subject, selection.cell_sizes, bulk)
 
 
 def _located(rows: slice, columns: slice, levels: Floats, positions: Integers) -> tuple[Floats, Integers, Integers]:

@@ -32,6 +32,8 @@ _STANDARD_ERRORS = 6
 _MOST_IN_BAND = 10_000_000
 _MOST_PASSES = 6
 _CACHED_BINS = 1 << 17
+_LEAST_FOR_BULK, _LEAST_BULK_SHARE = 100_000_000, 0.2
+_SORTS_FAST = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
 Stretch = tuple[float, float]
 
@@ -234,6 +236,7 @@ class Passes:
             checkpoints=2 * exact.searchsorted(np.maximum(checkpoints, floor)) + 1,
             beaten=beaten if source.tail is None else None,
             subjects=0 if source.subject_names is None else len(source.subject_names),
+            sorts_bulk=_SORTS_FAST and total >= _LEAST_FOR_BULK and floor < self._level_at(_LEAST_BULK_SHARE),
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import polars as pl
 
@@ -24,6 +24,16 @@ from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
 
+class Bulk(NamedTuple):
+    """A whole tile of impostors, of which its block has only those from ``top`` up."""
+
+    levels: Floats
+    first: Integers
+    """The subject of each row."""
+    second: Integers
+    top: float
+
+
 @dataclass(frozen=True)
 class Block:
     """Impostor trials at or above some level. No cell is spread over two blocks."""
@@ -34,6 +44,7 @@ class Block:
     add_by_subject: Callable[[Floats, Floats], None] | None
     """Adds one value for each row to its subjects' sums."""
     cell_sizes: Callable[[Integers, Integers | None], Floats] | None
+    bulk: Bulk | None = None
 
     @staticmethod
     def of_rows(
@@ -59,8 +70,10 @@ class Reader(Protocol):
     library: Library
     """Whose arrays its blocks are."""
 
-    def blocks(self, task: Any, distance: bool, floor: float, selections: Sequence[Any]) -> Iterator[list[Block]]:
-        """The task's blocks; each one as every selection sees it."""
+    def blocks(
+        self, task: Any, distance: bool, floor: float, selections: Sequence[Any], top: float | None = None
+    ) -> Iterator[list[Block]]:
+        """The task's blocks; each one as every selection sees it. Those below ``top`` may come in bulk."""
 
 
 class StreamedSource(ABC):

@@ -60,7 +60,7 @@ class _Records:
         return self.codes[records["first"]], self.codes[records["second"]] if "second" in records.dtype.names else None
 
     def blocks(
-        self, task: _Partition, distance: bool, floor: float, selections: Sequence[Any]
+        self, task: _Partition, distance: bool, floor: float, selections: Sequence[Any], top: float | None = None
     ) -> Iterator[list[Block]]:
         records = task.records()
         levels = Rule(distance).turn(records["score"])

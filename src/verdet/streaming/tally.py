@@ -14,8 +14,9 @@ import numpy as np
 from verdet.arrays import Floats, Integers, Mask
 from verdet.curve.ranks import RankTable
 from verdet.streaming.libraries import HOST, Library
-from verdet.streaming.source import Block, Reader
+from verdet.streaming.source import Block, Bulk, Reader
 
+_MOST_LOW_LEVELS, _SAMPLED_EVERY = 8192, 64
 _SUMS = ("places", "beaten", "cell_sums", "subject_errors")
 
 
@@ -35,6 +36,7 @@ class Counting:
     beaten: Floats | None
     """Twice the genuine scores below, for the AUC's interval."""
     subjects: int
+    sorts_bulk: bool = False
 
     @cached_property
     def lowest_seen_again(self) -> float:
@@ -42,6 +44,17 @@ class Counting:
             int(self.kept.argmax()) if self.kept.any() else self.worst_from, self.worst_from, *self.checkpoints[-1:]
         )
         return float(self.table.levels[max(min(place, len(self.kept) - 1) - 1, 0) // 2])
+
+    @cached_property
+    def low_levels(self) -> Floats:
+        """Those below which impostors are only counted, and the first that is not."""
+        return self.table.levels[: self.table.levels.searchsorted(self.lowest_seen_again) + 1]
+
+    @property
+    def bulk_below(self) -> float | None:
+        """Where those levels are few, sorting a tile places its scores sooner than looking each up."""
+        pays = self.sorts_bulk and self.beaten is not None and 1 < len(self.low_levels) <= _MOST_LOW_LEVELS
+        return self.lowest_seen_again if pays else None
 
 
 class Tally:
@@ -80,6 +93,21 @@ class Tally:
             for place in plan.checkpoints[:-1].tolist():
                 checkpoint += places < place
             self._add_to_checkpoints(block, *block.sides(rows[wrong]), checkpoint)
+
+    def add_bulk(self, bulk: Bulk, plan: Counting) -> None:
+        """The counts are exact. Each subject's sum serves only the AUC's interval, and is that of a sample."""
+        assert plan.beaten is not None
+        for matrix, owners in ((bulk.levels, bulk.first), (bulk.levels.T, bulk.second)):
+            some = np.ascontiguousarray(
+                matrix[:, int(owners[0]) % min(_SAMPLED_EVERY, matrix.shape[1]) :: _SAMPLED_EVERY]
+            )
+            low = np.where(some < bulk.top, some, -np.inf)  # No genuine score lies below the grid.
+            beaten = plan.beaten.take(plan.table.places(low.ravel())).reshape(some.shape) * (some < bulk.top)
+            np.add.at(self.beaten, owners, beaten.mean(1) * matrix.shape[1])
+        ordered, levels = bulk.levels.ravel(), plan.low_levels
+        ordered.sort()
+        ends = np.column_stack([ordered.searchsorted(levels), ordered.searchsorted(levels, "right")]).ravel()[:-1]
+        self.places[1 : len(ends)] += np.diff(ends)
 
     def _add_to_checkpoints(self, block: Block, first: Integers, second: Integers | None, checkpoint: Integers) -> None:
         """Each error comes with the first checkpoint that it passes.
@@ -141,8 +169,11 @@ def count_task(
     """One task, for each selection and its plan. This is what runs on a thread or a worker."""
     tallies = [Tally(plan, reader.library) for _, plan in plans]
     floor = min(plan.floor for _, plan in plans)
-    for blocks in reader.blocks(task, distance, floor, [selection for selection, _ in plans]):
+    top = plans[0][1].bulk_below if len(plans) == 1 else None
+    for blocks in reader.blocks(task, distance, floor, [selection for selection, _ in plans], top):
         for tally, block, (_, plan) in zip(tallies, blocks, plans, strict=True):
+            if block.bulk is not None:
+                tally.add_bulk(block.bulk, plan)
             if len(block.levels):
                 tally.add(block, plan)
     return [tally.fetched() for tally in tallies] if is_remote else tallies

@@ -16,14 +16,14 @@ from scipy.special import gammaincc, ndtr, stdtr
 
 from verdet.arrays import Floats, Integers, Mask
 from verdet.results.records import Record
-from verdet.trials.review.listing import MOST_ROWS, Lister, Survey, named_cells
+from verdet.trials.review.listing import Lister, Survey, named_cells
 
 FALSE_ALARMS = 0.004
 """The chance that a check names anything in clean data."""
 _FALSE_SHARE = 0.05
 """Once it has, about the share of those that it names by chance."""
 _LEAST_SUBJECTS, _LEAST_TRIALS, _LEAST_GROUPS = 8, 200, 20
-_MOST_CELLS, _LOWEST_SAMPLES, _CELLS_OF_EACH = 20_000, 1000, 4
+_MOST_CELLS, _MOST_ROWS, _LOWEST_SAMPLES, _CELLS_OF_EACH = 20_000, 400_000, 1000, 2
 _LIKE_GENUINE = 0.6
 _PANEL, _PRECISE, _SAME_PROFILE = 40, 0.03, 0.9
 _SIDES = (("reference", "a", "b"), ("probe", "b", "a"))
@@ -157,7 +157,7 @@ class Identities:
         worst = self.survey.worst.with_columns(z=0.0, surprise=1 + (pl.len() / pl.int_range(1, pl.len() + 1)).log())
         cells = worst.group_by("cell").agg(pl.col("a", "b").first(), pl.col("surprise").sum())
         size = len(self.usual) / self.usual["cell"].n_unique()
-        top = cells.top_k(max(min(_MOST_CELLS, int(MOST_ROWS / size)), 100), by=["surprise", "cell"])["cell"]
+        top = cells.top_k(max(min(_MOST_CELLS, int(_MOST_ROWS / size)), 100), by=["surprise", "cell"])["cell"]
         lowest = _by_sample(worst).join(self.own.head(_LOWEST_SAMPLES), ["sample", "subject"], "semi")
         theirs = lowest.group_by("sample", "subject", "cell").agg(pl.col("surprise").sum()).sort("surprise", "cell")
         wanted = pl.concat([top, theirs.group_by("sample", "subject").tail(_CELLS_OF_EACH)["cell"]])

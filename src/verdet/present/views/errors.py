@@ -26,7 +26,11 @@ def _kinds() -> dict[str, Text]:
 def _side(sample: str | None, subject: str | None) -> Cell:
     if sample is None:
         return Id(subject or "")
-    return SampleId(sample) if subject is None or subject in sample else (SampleId(sample), Id(subject))
+    return (
+        SampleId(sample)
+        if subject is None or (subject in sample and not subject.isdecimal())
+        else (SampleId(sample), Id(subject))
+    )
 
 
 def _trial_grid(title: str, trials: Sequence[Trial]) -> Grid:
