@@ -145,3 +145,27 @@ def test_weighted_rates_stand_apart_from_the_counts():
         assert "0.9901% weighted" in text and "10 of 20 90 of 1,000" in text and "(10/20)" not in text
     assert result.to_dict()["test"]["frr"]["weighted"]
     assert "weighted" not in verdet.evaluate(table, threshold=0.5).to_json()
+
+
+def test_the_explorer_starts_at_each_scenario_s_own_threshold(browser):
+    sets = verdet.split(made_up.door_lock(0)).frames
+    choice = verdet.choose_threshold(sets["dev"], max_far=0.001, max_frr=0.05, threshold_by="light", test=sets["test"])
+    verdet.save_report(choice, "r.html")
+    page = browser.new_page(viewport={"width": 375, "height": 800})
+    page.goto(Path("r.html").resolve().as_uri())
+
+    def shown(*names):
+        return [float(page.locator(f"[data-show={name}]").inner_text().strip("%").replace(",", "")) for name in names]
+
+    assert "Counted on the test data" in page.locator("#explorer").inner_text()
+    for scenario in choice.scenarios:
+        page.select_option("#scenario", scenario.value)
+        shipped = [scenario.threshold, scenario.test.fp, scenario.test.fn]
+        assert shown("threshold", "fp", "fn") == shipped
+        assert page.locator(".mark:visible").count() == page.locator("#det-groups .mark:visible").count() == 1
+        page.select_option("#typed-kind", "far")
+        page.fill("#typed", "5")
+        assert 3.5 < shown("far")[0] <= 5
+        page.click("#back")
+        assert shown("threshold", "fp", "fn") == shipped
+    assert page.evaluate("document.documentElement.scrollWidth") == 375

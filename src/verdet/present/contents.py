@@ -33,6 +33,10 @@ class Contents(NamedTuple):
     bins: Sequence[Bin] = ()
     has_one_system: bool = True
 
+    @property
+    def has_own_thresholds(self) -> bool:
+        return len({scenario.threshold for scenario in self.scenarios}) > 1
+
 
 def contents(source: object) -> Contents:
     """Empty for anything but a result."""

@@ -163,7 +163,7 @@ def save_report(
     check_choice(lang or "en", "lang", ("en", "zh"))
     with atomic_path(path, REPORT, result.input_names) as draft:
         wording, blocks, own = result.wording(lang), blocks_of(result, lang), contents(result)
-        points, start = explorer.explorer_points(result)
+        views = explorer.views(result)
         figures = []
         for panel in (panel for panel in panels_of(result) if panel.name != "confusion"):
             figure = panel.figure(lang)
@@ -173,7 +173,7 @@ def save_report(
                     "name": panel.name,
                     "caption": panel.caption,
                     "svg": svg,
-                    "marks": explorer.marks(panel.name, figure.axes[0], points),
+                    "marks": explorer.marks(panel.name, figure.axes[0], views),
                 }
             )
         details = (at for at, block in enumerate(blocks) if isinstance(block, Grid) and not block.is_answer)
@@ -194,8 +194,11 @@ def save_report(
             findings=result.findings[:100],
             show_ids=show_ids,
             figures=figures,
-            readings=explorer.readings(points, wording) if len(points) > 1 else None,
-            start=start,
+            readings=[explorer.readings(view, wording) for view in views],
+            scenarios=[view.scenario for view in views if view.scenario is not None],
+            counted={"test": Text("Counted on the test data."), "dev": Text("Counted on the dev data.")}.get(
+                result.curves[0].name or "" if own.limits and views else ""
+            ),
             weighted=any(curve.weighted for curve in result.curves[:1]),
             has_verdict=own.verdict is not None,
             formulas=_formulas(result, own),

@@ -127,11 +127,16 @@ def reduce_on_cluster(
                 for future in _finished(client, running):
                     running.remove(future)
                     held.append(future if are_light and future.status != "error" else future.result())
-                    if len(held) == 2:
-                        held = [
-                            client.submit(_merged, merge, *held, pure=False) if are_light else _merged(merge, *held)
-                        ]
-                    progress.report(Text("Counting blocks"), (done := done + 1) / count)
+                    done += 1
+                    # As in a binary counter, so that the merges make a tree and run side by side.
+                    while len(held) > (done.bit_count() if are_light and done < count else 1):
+                        both = held.pop(), held.pop()
+                        held.append(
+                            client.submit(_merged, merge, *both, pure=False)
+                            if are_light
+                            else _merged(merge, *both[::-1])
+                        )
+                    progress.report(Text("Counting blocks"), done / count)
             return _finished(client, {*held}).pop().result() if are_light else held[0]
         except KilledWorker:
             raise _unusable(

@@ -33,7 +33,7 @@ from verdet.options.values import contradiction
 from verdet.policy import Steps
 from verdet.results.records import Record, TrialCounts
 from verdet.results.result import PlainResult
-from verdet.studies.shared.call import Call, Drawn
+from verdet.studies.shared.call import Call, Drawn, marks_of
 from verdet.studies.shared.prepare import load_data, load_dev, load_policy, prepare, replayed_from
 from verdet.uncertainty import Point
 
@@ -162,7 +162,7 @@ def _measure(call: Call, test: ScoredTrials, standard: Standard, dev_is_measured
     findings = [*judgement.findings, *test.findings(test.exact_auc(), [overall])]
     marks = [] if threshold is None else [threshold]
     drawn = [Drawn("test", test, marks), *([] if dev is None else [Drawn("dev", dev, marks)])]
-    drawn += [Drawn(name, measured.traffic.scenarios[name], (), True) for name in measured.each]
+    drawn += [Drawn(name, measured.traffic.scenarios[name], marks_of(own), True) for name, own in measured.each.items()]
     return Check(
         verdict=judgement.verdict,
         reason=judgement.reason,

@@ -53,7 +53,7 @@ from verdet.policy import Policy
 from verdet.results.records import Record, TrialCounts
 from verdet.results.result import PlainResult
 from verdet.studies.check import Check, ScenarioPoints, checked
-from verdet.studies.shared.call import Call, Drawn, in_order
+from verdet.studies.shared.call import Call, Drawn, in_order, marks_of
 from verdet.studies.shared.prepare import load_data, load_other, load_policy, prepare
 from verdet.uncertainty import Point
 
@@ -290,7 +290,8 @@ def _measure(call: Call, rules: list[ScoredTrials], lender: Policy | None) -> tu
     points = [] if dev is None else [dev]
     findings = [*scored.findings(scored.exact_auc(), points), *(untried_attacks(traffic) if "attack" in limits else ())]
     drawn = [Drawn("dev", scored, [] if threshold is None else [threshold])]
-    drawn += [Drawn(name, part, (), True) for name, part in traffic.scenarios.items() if options.threshold_by]
+    if options.threshold_by:
+        drawn += [Drawn(name, part, marks_of(each.get(name)), True) for name, part in traffic.scenarios.items()]
     choice = Choice(
         status=picked.status,
         rule=scored.rule.symbol,

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -74,6 +74,10 @@ def panels_of(result: Result) -> Iterator[Panel]:
         yield Panel(f"finding-{index}-{found.code}", found.message, partial(breakdowns.finding, found, source=result))
     if own.cmc:
         yield Panel("cmc", Text("How often the mate is among the first ranks."), partial(breakdowns.cmc, result))
+    by_group = Panel("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
+    has_groups = any(curve.is_group and curve.has_both for curve in result.curves)
+    if has_groups and own.has_own_thresholds:
+        yield replace(by_group, caption=Text("DET curve of each scenario, with its own threshold."))
     if isinstance(result, Table):
         yield from _table_panels(result)
     elif any(curve.has_both for curve in main):
@@ -106,8 +110,8 @@ def panels_of(result: Result) -> Iterator[Panel]:
         yield Panel("confusion", Text("Confusion matrix"), partial(thresholds.confusion, result))
     if breakdowns.group_rows(result):
         yield Panel("groups", Text("Error rates of each group."), partial(breakdowns.groups, result))
-    if any(curve.is_group and curve.has_both for curve in result.curves):
-        yield Panel("det-groups", Text("DET curve of each group."), partial(tradeoffs.det, result, groups=True))
+    if has_groups and not own.has_own_thresholds:
+        yield by_group
     if point is not None and point.attacks:
         yield Panel("attacks", Text("Attacks {accepted}"), partial(breakdowns.attacks, result))
     if own.attempts and own.attempts.points:

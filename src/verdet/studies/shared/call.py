@@ -33,6 +33,7 @@ from verdet.results.records import Excluded, Input, Run
 from verdet.results.result import SCHEMA_VERSION, Bulk, Result
 from verdet.studies.shared.excluding import NOT_FOR_THE_WHOLE, Excluding
 from verdet.studies.shared.saving import save_scores
+from verdet.uncertainty import Point
 from verdet.version import VERSION
 
 Found = TypeVar("Found", bound=Result)
@@ -57,6 +58,10 @@ class Drawn(NamedTuple):
     scored: ScoredTrials
     marks: Sequence[float] = ()
     is_group: bool = False
+
+
+def marks_of(point: Point | None) -> list[float]:
+    return [] if point is None or point.threshold is None else [point.threshold]
 
 
 @cache

@@ -9,7 +9,7 @@ from verdet.options.values import flag
 from verdet.trials.times import read_times
 
 PERIOD = "period"
-_DAY = 86_400_000_000
+_DAY, _LOOKED_AT = 86_400_000_000, 10_000
 _FORMS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 # The microseconds of 1990 and 2100.
 _EPOCH = 631_152_000 * 10**6, 4_102_444_800 * 10**6
@@ -45,10 +45,17 @@ def _dates(table: Table, column: str) -> pl.Series:
 
 def period_names(table: Table, column: str, period: str) -> pl.Series:
     """Each row's day, ISO week or month, by names that sort in order of time: 2025-01-31, 2025-W05, 2025-01."""
+    cells, lengths = table.frame[column], None
+    if 4 * cells.head(_LOOKED_AT).rle().len() < min(len(cells), _LOOKED_AT):
+        # A log is mostly in order of time, so each run of one date is read once.
+        lengths = cells.rle().struct.field("len").to_numpy().astype(np.int64)
+        table = table.take(lengths.cumsum() - lengths)
     days = (_dates(table, column) // _DAY).to_numpy()
     first = int(days.min())
     every = pl.Series(np.arange(first, int(days.max()) + 1, dtype=np.int32)).cast(pl.Date).dt.strftime(_FORMS[period])
-    return every.cast(pl.Enum(every.unique().sort())).gather((days - first).astype(np.uint32)).alias(PERIOD)
+    places = (days - first).astype(np.uint32)
+    names = every.cast(pl.Enum(every.unique().sort())).alias(PERIOD)
+    return names.gather(places if lengths is None else places.repeat(lengths))
 
 
 def with_periods(table: Table, time: str | None, period: str) -> Table:
