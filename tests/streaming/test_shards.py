@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ from cases.blocks import same_figures
 from helpers import write
 
 import verdet
-from verdet import InputError
+from verdet import InputError, progress
 from verdet.embeddings import kernels
 from verdet.streaming import passes, spilled
 
@@ -44,7 +45,6 @@ def test_bad_shards(sharded, block_size):
 
 def test_dask_survives_a_lost_worker(people, sharded, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from verdet import progress
 
     monkeypatch.setattr(kernels.Kernel, "side", 8)
     vectors, samples = people
@@ -95,15 +95,19 @@ def client(monkeypatch):
 def test_one_result_comes_back_and_nothing_stays(people, client, monkeypatch):
     future, fetched = type(client.submit(int)), []
     result = future.result
-    monkeypatch.setattr(future, "result", lambda own: fetched.append(own.key) or result(own))
+    monkeypatch.setattr(future, "result", lambda own, *more: fetched.append(own.key) or result(own, *more))
     given = {"embeddings": people[0], "samples": people[1], "far": 0.01}
     same_figures(verdet.evaluate(**given, scheduler=client), verdet.evaluate(**given, block_size=10))
     assert len(fetched) == 1
-    assert not [name for name in client.cluster.scheduler.worker_plugins if "verdet" in name]
+    with progress.listening(lambda _, share: share and 1 / 0), pytest.raises(ZeroDivisionError) as kept:
+        verdet.evaluate(**given, scheduler=client)
+    deadline = time.monotonic() + 10
+    while client.cluster.scheduler.tasks and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert kept.tb and not client.cluster.scheduler.tasks
 
 
 def test_a_cluster_that_cannot_do_the_work_says_why(people, client, monkeypatch):
-    from verdet import progress
 
     given = {"embeddings": people[0], "samples": people[1], "scheduler": client}
     run = client.run

@@ -40,6 +40,7 @@ from verdet.trials.review.exclusion import Exclusion
 from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
+_LEAST_SIDE = 16
 PAIRS_IN_MEMORY = 3_000_000
 MAX_SAMPLES_OF_SUBJECT = 10_000
 # What a study with steps or a bootstrap takes at its peak, and what each column of the sample table adds.
@@ -136,6 +137,11 @@ class AllPairs(StreamedSource):
         selection, _ = self._kinds([], samples)
         kept = np.bincount(selection.classes, samples) > 0
         return self.narrowed(replace(selection, allowed=selection.allowed & kept & kept[:, None]))
+
+    def shrink_blocks(self) -> bool:
+        self.reader.kernel.side //= 2
+        vars(self.reader).pop("spans", None)
+        return self.reader.kernel.side >= _LEAST_SIDE
 
     def sample_ids(self) -> list[pl.Series]:
         return [self.embeddings.table.frame[column] for column in filter(None, [self.embeddings.id_column])]

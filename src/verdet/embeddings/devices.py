@@ -20,7 +20,6 @@ from verdet.streaming.libraries import OnDevice
 OLDEST_TORCH = "2.9"
 # Screening pays for a tail up to this, and for importing PyTorch from so many multiplications on.
 _MOST_TAIL, _LEAST_WORK, _LEAST_WIDTH = 5e-4, 4e11, 128
-_LEAST_ROWS = 8
 _TORCH_SETTINGS = threading.Lock()
 
 
@@ -78,22 +77,9 @@ class TorchKernel(Kernel):
         self.side, self.pairs_at_once = (8192, 1 << 16) if device.startswith("cuda") else (2048, 1024)
 
     def at_least(self, rows: slice, columns: slice, distance: bool, floor: float) -> tuple[Any, Any]:
-        """A tile that does not fit is done in halves."""
-        import torch
-
         samples = Side(*(None if values is None else self.library.put(values) for values in self.samples))
-        half = (rows.stop - rows.start) // (2 * _LEAST_ROWS) * _LEAST_ROWS
-        try:
-            with _in_float32():
-                return self._at_least(samples, rows, columns, distance, floor, torch)
-        except torch.OutOfMemoryError:
-            if not half:
-                raise
-        upper, lower = (
-            self.at_least(own, columns, distance, floor)
-            for own in (slice(rows.start, rows.start + half), slice(rows.start + half, rows.stop))
-        )
-        return torch.cat([upper[0], lower[0]]), torch.cat([upper[1], lower[1] + half * (columns.stop - columns.start)])
+        with _in_float32():
+            return self._at_least(samples, rows, columns, distance, floor, self.library.module)
 
 
 def has_int8_products() -> bool:

@@ -72,7 +72,7 @@ class PairLister:
             self.rule.distance,
             floor,
         )
-        parts = over_blocks(pairs, work, partial(_highest_of, count), list[Pairs]())
+        parts = over_blocks(pairs, work, partial(_highest_of, count), list[Pairs])
         return worst_first([self._listed(*joined_pairs(parts))]).head(count)
 
     def _between(self, first: Integers, second: Integers) -> pl.DataFrame:

@@ -35,7 +35,7 @@ class _Rounded(NamedTuple):
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @cache
@@ -105,7 +105,7 @@ class Screen:
             + (first.whole.shape[1] + 8) * 2.0**-22 * sizes
         )
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            needed = np.floor((wanted - margin) / (first.steps * second.steps))
+            needed = np.floor((wanted - margin - first.whole.shape[1] * 2.0**-126) / (first.steps * second.steps))
         return np.nan_to_num(needed, nan=np.inf).clip(1 - 2**31, 2**31 - 1).astype(np.int32)[:, None]
 
     def _products(self, first: Any, second: Any) -> Any:

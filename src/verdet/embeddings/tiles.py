@@ -147,9 +147,8 @@ class Tiles:
 
     def reaching(self, one: int, other: int, distance: bool, floor: float) -> tuple[Floats, Integers, Integers]:
         """The impostor pairs between two spans whose levels reach the floor."""
-        with self.library.working():
-            found = self._found(one, other, distance, floor)
-            return joined_pairs([tuple(map(self.library.fetch, self._impostors_of(found)))] if found else [])
+        found = self._found(one, other, distance, floor)
+        return joined_pairs([tuple(map(self.library.fetch, self._impostors_of(found)))] if found else [])
 
     def blocks(
         self,

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from pkgutil import resolve_name
 from typing import Any
@@ -89,15 +89,25 @@ def _merged(merge: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
     return merge(copy.deepcopy(one), other)  # Dask may use a result again.
 
 
-def _finished(client: Any, running: set[Any]) -> set[Any]:
-    from distributed import wait
-
+def _patiently(client: Any, attempt: Callable[[float], Any]) -> Any:
+    """Dask would wait for ever for a new worker."""
     last_seen = time.monotonic()
     while time.monotonic() - last_seen < _PATIENCE:
         with client.as_current(), suppress(TimeoutError):
-            return wait(running, _PATIENCE / 10, "FIRST_COMPLETED").done
+            return attempt(_PATIENCE / 10)
         last_seen = time.monotonic() if client.nthreads() else last_seen
     raise _unusable(client.scheduler.address, Text("all its workers are gone."))
+
+
+def _result(client: Any, future: Any) -> Any:
+    """Fetching is given far longer than a look at the workers, since a result can be large."""
+    from distributed import wait
+
+    def attempt(seconds: float) -> Any:
+        wait([future], seconds)
+        return future.result(60 * seconds)
+
+    return _patiently(client, attempt)
 
 
 def reduce_on_cluster(
@@ -112,11 +122,11 @@ def reduce_on_cluster(
 
     Dask keeps every task that a result came from. So the results of those that carry data are fetched one by one.
     """
-    from distributed import KilledWorker
+    from distributed import KilledWorker, wait
 
     with connected(scheduler) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        width, shared = sum(client.nthreads().values()), _sent(work, client)
+        width, shared = sum(client.nthreads().values()) or 1, _sent(work, client)
         count = min(_BATCHES_PER_THREAD * width, len(tasks)) if are_light else len(tasks)
         waiting = (
             client.submit(_batch, shared, merge, pickle.dumps(tasks[at::count]), pure=False) for at in range(count)
@@ -124,21 +134,26 @@ def reduce_on_cluster(
         running, held, done = set[Any](), list[Any](), 0
         try:
             while running := running | {*islice(waiting, 2 * width - len(running))}:
-                for future in _finished(client, running):
+                for future in _patiently(client, partial(wait, running, return_when="FIRST_COMPLETED")).done:
                     running.remove(future)
-                    held.append(future if are_light and future.status != "error" else future.result())
+                    held.append(
+                        future if are_light and future.status != "error" else copy.deepcopy(_result(client, future))
+                    )
                     done += 1
                     # As in a binary counter, so that the merges make a tree and run side by side.
                     while len(held) > (done.bit_count() if are_light and done < count else 1):
-                        both = held.pop(), held.pop()
+                        last, before = held.pop(), held.pop()
                         held.append(
-                            client.submit(_merged, merge, *both, pure=False)
+                            client.submit(_merged, merge, before, last, pure=False)
                             if are_light
-                            else _merged(merge, *both[::-1])
+                            else merge(before, last)
                         )
                     progress.report(Text("Counting blocks"), done / count)
-            return _finished(client, {*held}).pop().result() if are_light else held[0]
+            return _result(client, held[0]) if are_light else held[0]
         except KilledWorker:
-            raise _unusable(
-                client.scheduler.address, Text("its workers keep dying, perhaps for lack of memory.")
-            ) from None
+            cause = Text("its workers keep dying, perhaps for lack of memory.")
+            raise _unusable(client.scheduler.address, cause) from None
+        finally:
+            # In a notebook, a traceback would keep them, and the vectors, on the cluster.
+            with suppress(OSError):
+                client.cancel([shared, *running, *(held if are_light else ())])

@@ -115,7 +115,7 @@ class OnDevice(Library):
             yield
         except self.module.OutOfMemoryError:
             raise InputError(
-                Text("{device} has too little free memory for these vectors.", device=self.device)
+                Text("{device} has too little free memory for these vectors.", device=self.device), "device-memory"
             ) from None
 
     def zeros(self, shape: Any, kind: str) -> Any:

@@ -126,7 +126,7 @@ class Passes:
         if function not in self._means:
             source, (total, failed) = self.source, self.source.impostors()
             work = partial(sum_task, source.reader, source.selection, self.rule.distance, function)
-            sums = over_blocks(source, work, operator.iadd, list[float]())
+            sums = over_blocks(source, work, operator.iadd, list[float])
             self._means[function] = math.fsum(sums) / (total - failed)
         return self._means[function]
 
@@ -244,8 +244,8 @@ def _count(family: list[Passes]) -> None:
     source, plans = family[0].source, [(passes.source.selection, passes.plan()) for passes in family]
     work = partial(count_task, source.reader, plans, family[0].rule.distance, is_remote := source.scheduler is not None)
     library = HOST if is_remote else source.reader.library
+    tallies = over_blocks(source, work, merged_tallies, lambda: [Tally(plan, library) for _, plan in plans])
     with library.working():
-        tallies = over_blocks(source, work, merged_tallies, [Tally(plan, library) for _, plan in plans])
         tallies = [tally.fetched() for tally in tallies]
     for passes, (_, plan), tally in zip(family, plans, tallies, strict=True):
         passes._evidence = BinnedEvidence(passes, *passes._genuine, plan, tally)

@@ -12,7 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from verdet import progress
-from verdet.messages import Text
+from verdet.messages import InputError, Text
 from verdet.parallel import Outcome, thread_count
 from verdet.streaming.cluster import connected, reduce_on_cluster
 from verdet.streaming.source import StreamedSource
@@ -43,10 +43,23 @@ def run_tasks(work: Callable[[Any], Any], tasks: Sequence[Any], *, threads: bool
 
 
 def over_blocks(
-    source: StreamedSource, work: Callable[[Any], Outcome], merge: Callable[[Outcome, Outcome], Outcome], empty: Outcome
+    source: StreamedSource,
+    work: Callable[[Any], Outcome],
+    merge: Callable[[Outcome, Outcome], Outcome],
+    empty: Callable[[], Outcome],
 ) -> Outcome:
-    """``work`` for each of the source's tasks, merged in any order. ``merge`` may change its first argument."""
-    tasks = source.tasks()
-    if source.scheduler is None or not tasks:
-        return reduce(merge, run_tasks(work, tasks, threads=source.uses_threads), empty)
-    return merge(empty, reduce_on_cluster(work, tasks, merge, source.scheduler, are_light=source.has_light_tasks))
+    """``work`` for each of the source's tasks, merged in any order. ``merge`` may change its first argument.
+
+    If a device runs out of memory, all is done again in smaller blocks.
+    """
+    while True:
+        try:
+            with source.reader.library.working():
+                tasks = source.tasks()
+                if source.scheduler is None or not tasks:
+                    return reduce(merge, run_tasks(work, tasks, threads=source.uses_threads), empty())
+                found = reduce_on_cluster(work, tasks, merge, source.scheduler, are_light=source.has_light_tasks)
+                return merge(empty(), found)
+        except InputError as error:
+            if error.code != "device-memory" or not source.shrink_blocks():
+                raise

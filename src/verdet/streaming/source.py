@@ -162,6 +162,10 @@ class StreamedSource(ABC):
     @abstractmethod
     def lister(self, rule: Rule) -> Lister: ...
 
+    def shrink_blocks(self) -> bool:
+        """Whether they could be made smaller."""
+        return False
+
     def sample_ids(self) -> list[pl.Series]:
         """Where they are all at hand."""
         return []
