@@ -138,7 +138,6 @@ def test_speakers_of_real_vectors(data):
 
 def test_diagnose_quotes_evaluate_and_points_to_errors(table, monkeypatch):
     monkeypatch.setattr("verdet.analysis.causes.MOST_EXAMINED", 5000)
-    monkeypatch.setattr("verdet.analysis.causes._WHOLE_TAIL", 500)
     result = verdet.diagnose(table, far=0.001)
     [point], cause = verdet.evaluate(table, far=0.001).points, result.findings[0]
     assert (cause.code, cause.details["before"], result.point.fp) == ("suspect-labels", point.frr.value, point.fp)

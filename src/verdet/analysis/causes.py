@@ -26,7 +26,7 @@ from verdet.messages import Finding, Text
 from verdet.trials import GENUINE, IMPOSTOR, Trials
 from verdet.uncertainty.auc import surely_below_half
 
-MOST_EXAMINED, _WHOLE_TAIL = 250_000, 20_000
+MOST_EXAMINED, _IN_THE_TAIL = 250_000, 0.08
 
 
 class Causes(NamedTuple):
@@ -64,11 +64,11 @@ def _sample(trials: Trials, rule: Rule, seed: int) -> Trials:
     if max(sizes) <= MOST_EXAMINED or not (keep := _drawn(trials, sizes, seed)).any():
         keep = trials.kinds <= GENUINE
         return trials if keep.all() or not keep.any() else trials.take(keep.nonzero()[0])
-    weights = np.ones(len(trials))
+    weights, tail = np.ones(len(trials)), round(_IN_THE_TAIL * MOST_EXAMINED)
     for kind in (kind for kind in (IMPOSTOR, GENUINE) if sizes[kind] > MOST_EXAMINED):
         rest = trials.kinds == kind
         lean = rule.turn(trials.score) * (-1 if kind == GENUINE else 1)
-        worst = rest & (lean > np.nan_to_num(-np.partition(-lean[rest], _WHOLE_TAIL)[_WHOLE_TAIL], nan=np.inf))
+        worst = rest & (lean > np.nan_to_num(-np.partition(-lean[rest], tail)[tail], nan=np.inf))
         keep, rest = keep | worst, rest & ~worst
         weights[rest] = rest.sum() / ((rest & keep).sum() or 1)
     sample = trials.take(keep.nonzero()[0])

@@ -14,13 +14,12 @@ import polars as pl
 
 from verdet import limits
 from verdet.arrays import Floats, Integers, Mask
-from verdet.curve import ClassTrials, Rule
+from verdet.curve import ClassTrials
 from verdet.embeddings.backend import require_width, unusable_vectors
 from verdet.embeddings.devices import device_name, fastest_kernel, lacks_an_extra
 from verdet.embeddings.embeddings import MAX_CLASSES, Embeddings
 from verdet.embeddings.kernels import Side
 from verdet.embeddings.listed import listed_trials
-from verdet.embeddings.listing import PairLister
 from verdet.embeddings.reading import read_samples, with_roles
 from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
 from verdet.io.coding import encode
@@ -37,7 +36,6 @@ from verdet.trials import Trials
 from verdet.trials.filters import nothing_left, parse_condition, rows_meeting
 from verdet.trials.remembered import Remembered, StoredReading
 from verdet.trials.review.exclusion import Exclusion
-from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
 _LEAST_SIDE = 16
@@ -209,9 +207,6 @@ class AllPairs(StreamedSource):
             return False
         ours, theirs = self.embeddings, other.embeddings
         return ours.references == theirs.references and ours.table.frame.drop(ROW).equals(theirs.table.frame.drop(ROW))
-
-    def lister(self, rule: Rule) -> Lister:
-        return PairLister(self, rule)
 
     def reading(self) -> StoredReading:
         return self.embeddings.stored_reading()

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from verdet.arrays import Floats, Integers, cumulative
 from verdet.curve import Rule
+from verdet.embeddings.all_pairs import AllPairs
 from verdet.embeddings.devices import fastest_kernel
 from verdet.embeddings.tiles import Selection, Tiles, joined_pairs
 from verdet.io.coding import rows_among
 from verdet.streaming.running import over_blocks
 from verdet.trials.review.exclusion import Exclusion
 from verdet.trials.review.listing import USUAL_CELLS, USUAL_ROWS, Survey, cell_hashes, highest, listing, worst_first
-
-if TYPE_CHECKING:
-    from verdet.embeddings.all_pairs import AllPairs
 
 Pairs = tuple[Floats, Integers, Integers]
 _SAMPLED_ABOVE = 30

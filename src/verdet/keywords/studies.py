@@ -69,6 +69,15 @@ _ITS_TEMPLATES = "Its templates, where they are in another file."
 MOST_PAIRS = 100_000_000
 
 
+class KindsAndAmounts(TypedDict, total=False):
+    """For the studies that take no other of the columns that bear on intervals."""
+
+    attack: Annotated[Values, "Label value of attacks, a third class."]
+    attack_type: Annotated[Column, "Column that is filled on attacks, with their type."]
+    weight: Annotated[Column, "Column of sampling weights."]
+    count: Annotated[Column, "Column of how many trials a row stands for."]
+
+
 class TrialsOptions(Reading, Deciding, total=False):
     """The options of a step are kept for the studies that the trials go into."""
 
@@ -133,7 +142,10 @@ class CheckCommand(JudgedPolicy, CheckOptions, total=False):
     """In Python, the policy is the second argument."""
 
 
-class ErrorsOptions(Reading, Excluding, Deciding, Recording, Embedded, total=False):
+class ErrorsOptions(Comparisons, TwoLists, KindsAndAmounts, Excluding, Deciding, Recording, Embedded, total=False):
+    decision_positive: Annotated[
+        Values, "The decision or prediction that stands for the positive class.", Needs("score_of")
+    ]
     terms: Annotated[Terms | None, "biometric|detection|inspection: the rates' names."]
     top: Annotated[Whole, "How many of the worst trials to list of each kind (20).", Default(20), Between(1, 1000)]
     threshold: Annotated[Number, "List the errors here, not at the EER."]
@@ -176,7 +188,7 @@ class IdentifyOptions(Comparisons, Independence, Deciding, Grouping, Embedded, O
     gallery_size: Annotated[Whole, "...for a gallery of this size."]
 
 
-class MonitorOptions(Limits, Sampled, Independence, Direction, Binning, Stating, total=False):
+class MonitorOptions(Limits, KindsAndAmounts, Sampled, Independence, Direction, Binning, Stating, total=False):
     dev: Annotated[DataSet, "The data to compare with, in place of what the policy keeps."]
     threshold: Annotated[Number, "The threshold that shipped, where there is no policy."]
     time: Annotated[Column, "Column of the rows' dates."]
@@ -187,10 +199,6 @@ class MonitorOptions(Limits, Sampled, Independence, Direction, Binning, Stating,
     positive: Annotated[Values, "Label value of the class of interest."]
     negative: Annotated[Values, "Label value of the other class."]
     others: Annotated[Literal["positive", "negative"] | None, "positive|negative: the class of every other label."]
-    attack: Annotated[Values, "Label value of attacks, a third class."]
-    attack_type: Annotated[Column, "Column that is filled on attacks, with their type."]
-    weight: Annotated[Column, "Column of sampling weights."]
-    count: Annotated[Column, "Column of how many trials a row stands for."]
     key: Annotated[Table, "File of the labels that have arrived, joined on the ids."]
     missing_value: Annotated[Values, "A marker, such as -1, that stands for no score; or none."]
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import polars as pl
 
 from verdet.arrays import Floats, Integers
-from verdet.curve import ClassTrials, Rule
+from verdet.curve import ClassTrials
 from verdet.io.sources import Source
 from verdet.limits import NeedsMemory, needs_memory
 from verdet.options import Options
@@ -20,7 +20,6 @@ from verdet.trials import Trials
 from verdet.trials.identity import recurs
 from verdet.trials.remembered import StoredReading
 from verdet.trials.review.exclusion import Exclusion
-from verdet.trials.review.listing import Lister
 from verdet.uncertainty.clusters import Design
 
 
@@ -158,9 +157,6 @@ class StreamedSource(ABC):
 
     def add_source(self, source: Source) -> None:
         self.sources = (*self.sources, source)
-
-    @abstractmethod
-    def lister(self, rule: Rule) -> Lister: ...
 
     def shrink_blocks(self) -> bool:
         """Whether they could be made smaller."""

@@ -10,7 +10,7 @@ from verdet.analysis.scored.in_memory import in_memory
 from verdet.io.formats import is_path
 from verdet.keywords.kinds import Array, TrialsLike, declared
 from verdet.keywords.shared import Estimating
-from verdet.keywords.studies import DiagnoseOptions
+from verdet.keywords.studies import DiagnoseOptions, ErrorsOptions
 from verdet.limits import needs_memory
 from verdet.messages import Text, shell_line
 from verdet.options.signatures import lists_options
@@ -67,7 +67,7 @@ def diagnose(trials: TrialsLike | Array | None = None, **options: Unpack[Diagnos
 
     Examples
     --------
-    >>> diagnose({"score": [1, 2, 5, 3, 4, 6], "label": [1, 1, 1, 0, 0, 0]}).findings[0].code
+    >>> diagnose({"score": range(60), "label": [1, 1, 0] * 10 + [0] * 30}).findings[0].code
     'reversed-scores'
     """
     return Call("diagnose", DiagnoseOptions, options, trials).run(lambda call: _diagnose(call, trials))
@@ -79,6 +79,7 @@ def _command(call: Call, study: str, sources: Any, more: list[str], turned: bool
     words = ["verdet", study, *(str(source) if is_path(source) else "SCORES" for source in listed)]
     options = {keyword: value for keyword, value in call.given.items() if keyword not in _NOT_FOR_A_REPAIR}
     if study == "errors":
+        options = {keyword: value for keyword, value in options.items() if keyword in declared(ErrorsOptions)}
         options |= {keyword: call.given[keyword] for keyword in ("threshold", "far") if keyword in call.given}
     if turned:
         options["distance"] = not options.get("distance")

@@ -126,6 +126,10 @@ def _in_blocks(
     source: StreamedSource, rule: Rule, threshold: float | None, far: float | None
 ) -> tuple[Inquiry, float | None]:
     """The EER would take every impostor, so the default is the highest decade of FAR that the worst ones reach."""
+    from verdet.embeddings.all_pairs import AllPairs
+    from verdet.embeddings.listing import PairLister
+    from verdet.streaming.spilled import Spilled
+
     impostors = max(source.impostors()[0], 1)
     if threshold is not None:
         reach = float(np.mean(rule.accepts(source.pilot(), threshold)))
@@ -133,7 +137,9 @@ def _in_blocks(
         reach = far = far if far is not None else min(10.0 ** math.floor(math.log10(2 * WORST_ROWS / impostors)), 0.01)
     if reach * impostors > _MOST_HELD:
         raise needs_memory(Text("A list of over {limit:n} errors", limit=_MOST_HELD))
-    return Inquiry(source.lister(rule), rule, max(WORST_ROWS, math.ceil(1.3 * reach * impostors))), far
+    assert isinstance(source, AllPairs | Spilled)
+    lister = PairLister(source, rule) if isinstance(source, AllPairs) else source.lister(rule)
+    return Inquiry(lister, rule, max(WORST_ROWS, math.ceil(1.3 * reach * impostors))), far
 
 
 def _inquiry(scored: ScoredTrials, threshold: float | None, far: float | None) -> tuple[Inquiry, float | None]:

@@ -218,7 +218,7 @@ def finding(
     --------
     >>> import verdet
     >>> from matplotlib.figure import Figure
-    >>> result = verdet.diagnose({"score": [1, 2, 5, 3, 4, 6], "label": [1, 1, 1, 0, 0, 0]})
+    >>> result = verdet.diagnose({"score": range(60), "label": [1, 1, 0] * 10 + [0] * 30})
     >>> finding(result.findings[0], ax=Figure().add_subplot()).get_xlabel()
     'Error rate'
     """

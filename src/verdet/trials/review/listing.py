@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 import numpy as np
 import polars as pl
 
 from verdet.arrays import Integers, Mask
 from verdet.curve import Rule
-from verdet.io.coding import Hashes, hashed
+from verdet.io.coding import Hashes, mixed
 from verdet.io.table import ROW
 from verdet.trials.classes.labels import ATTACK, GENUINE, IMPOSTOR
 from verdet.trials.review.exclusion import Exclusion, subject_names
@@ -43,15 +44,21 @@ class Lister(Protocol):
     def impostors_without(self, exclusion: Exclusion) -> int: ...
 
 
+def _hashed(names: pl.Series) -> Hashes:
+    """A sample is drawn by these, so they are not Polars' own, which change with its version."""
+    both = (crc32(name) << 32 | crc32(name[::-1]) for name in names.cast(pl.Binary).to_list())
+    return mixed(np.fromiter(both, np.uint64, len(names)))
+
+
 def cell_hashes(names: pl.Series, first: Integers, second: Integers | None) -> Hashes:
-    own = hashed(names)
+    own = _hashed(names)
     return own[first] if second is None else own[first] + own[second]
 
 
 def named_cells(pairs: pl.DataFrame) -> pl.DataFrame:
     """Each pair of two subjects ``a`` and ``b`` once, with its ``cell``."""
     return (
-        pairs.with_columns(cell=hashed(pairs["a"]) + hashed(pairs["b"]))
+        pairs.with_columns(cell=_hashed(pairs["a"]) + _hashed(pairs["b"]))
         .filter(pl.col("a") != pl.col("b"))
         .unique("cell")
     )
