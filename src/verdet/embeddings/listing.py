@@ -63,13 +63,7 @@ class PairLister:
         )
         pairs = pairs.narrowed(pairs.selection)
         pairs.reader = Tiles(kernel, self.tiles.owners, self.tiles.references)
-        work = partial(
-            _reaching,
-            pairs.reader,
-            pairs.selection,
-            self.rule.distance,
-            floor,
-        )
+        work = partial(_reaching, pairs.reader, pairs.selection, self.rule.distance, floor)
         parts = over_blocks(pairs, work, partial(_highest_of, count), list[Pairs])
         return worst_first([self._listed(*joined_pairs(parts))]).head(count)
 

@@ -264,6 +264,7 @@ STUDIES = (
     TableOptions,
     IdentifyOptions,
     MonitorCommand,
+    ErrorsOptions,
     CountsOptions,
     PlanOptions,
     SplitOptions,

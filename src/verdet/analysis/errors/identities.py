@@ -15,13 +15,12 @@ import polars as pl
 from scipy.special import gammaincc, ndtr, stdtr
 
 from verdet.arrays import Floats, Integers, Mask
+from verdet.findings.causes.examined import FALSE_ALARMS
 from verdet.results.records import Record
 from verdet.trials.review.listing import Lister, Survey, named_cells
 
-FALSE_ALARMS = 0.004
-"""The chance that a check names anything in clean data."""
 _FALSE_SHARE = 0.05
-"""Once it has, about the share of those that it names by chance."""
+"""Once a check has named anything, about the share that it names by chance."""
 _LEAST_SUBJECTS, _LEAST_TRIALS, _LEAST_GROUPS = 8, 200, 20
 _MOST_CELLS, _MOST_ROWS, _LOWEST_SAMPLES, _CELLS_OF_EACH = 20_000, 400_000, 1000, 2
 _LIKE_GENUINE = 0.6

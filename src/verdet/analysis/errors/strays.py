@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc, logit, ndtr
 
-from verdet.analysis.errors.identities import FALSE_ALARMS
 from verdet.arrays import Floats, Integers, Mask
 from verdet.curve import Rule
+from verdet.findings.causes.examined import FALSE_ALARMS
 from verdet.trials import GENUINE, Trials
 from verdet.trials.review.listing import impostor_rows
 from verdet.uncertainty.clusters import cell_keys

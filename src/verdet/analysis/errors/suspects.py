@@ -92,9 +92,10 @@ class Inquiry:
         if (trials := self.trials) is None:
             return found
         rows = stray_trials(trials, self.rule, ~found.wrong_ids.of_trials(trials))
-        return found._replace(
-            rows=rows, trials=listed(trials, rows, self.rule).with_columns(genuine=trials.kinds[rows] == GENUINE)
-        )
+        if not len(rows):
+            return found
+        strays = listed(trials, rows, self.rule, subject_names(trials))
+        return found._replace(rows=rows, trials=strays.with_columns(genuine=trials.kinds[rows] == GENUINE))
 
     def curve(self, exclusion: Exclusion | None) -> tuple[Curve, float]:
         """And the level down to which it is exact."""

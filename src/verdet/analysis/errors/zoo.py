@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.special import gammainc
 
-from verdet.analysis.errors.identities import FALSE_ALARMS
+from verdet.findings.causes.examined import FALSE_ALARMS
 from verdet.results.records import Record
 
 Kind = Literal["goat", "lamb", "wolf"]

@@ -19,7 +19,7 @@ from verdet.trials import GENUINE, Trials
 from verdet.uncertainty.clusters import subject_sums
 from verdet.uncertainty.people import Crowd
 
-# The chance of any false alarm from the columns, and the share of the error below which a cause does not matter.
+# The chance of any false alarm from one check, and the share of the error below which a cause does not matter.
 FALSE_ALARMS = 0.004
 LEAST_EXPLAINED = 0.2
 _LEAST_TRIALS = 10

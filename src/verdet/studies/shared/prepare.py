@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -113,17 +114,10 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     ) or None
     in_use["names_samples"] = call.study in ("errors", "diagnose") or call.excluding is not None or None
     of_embeddings = are_embeddings(call.options) or options.samples is not None
+    reading = partial(Loader, need=call.need, of_embeddings=of_embeddings, kept=call.excluding)
     if policy is None:
         own = {keyword: getattr(call.options, keyword) for keyword in ("distance", "score_of")}
-        return Loader(
-            options,
-            None,
-            call.need,
-            frame_columns(call.options),
-            of_embeddings=of_embeddings,
-            context=own | in_use,
-            kept=call.excluding,
-        )
+        return reading(options, frame_columns=frame_columns(call.options), context=own | in_use)
     if policy.metric is not None and of_embeddings:
         if call.given.get("metric", policy.metric) != policy.metric:
             raise contradiction("metric", call.given["metric"], policy.metric)
@@ -134,9 +128,7 @@ def loader(call: Call, policy: Policy | None, **changes: Any) -> Loader:
     if policy.steps.score_of is not None:
         options = options.without("decision_positive")  # The step holds what it meant.
     in_use["by"] += (*policy.steps.group_columns, *(policy.scenarios.columns if policy.scenarios else ()))
-    return Loader(
-        options, policy.remembered, call.need, frames, of_embeddings=of_embeddings, context=in_use, kept=call.excluding
-    )
+    return reading(options, policy.remembered, frame_columns=frames, context=in_use)
 
 
 def step_options(call: Call, data: Data | None, policy: Policy | None) -> Options:

@@ -85,12 +85,13 @@ def worst_first(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).sort("level", "reference", "probe", "row", descending=[True, False, False, False])
 
 
-def listed(trials: Trials, rows: Integers, rule: Rule) -> pl.DataFrame:
+def listed(trials: Trials, rows: Integers, rule: Rule, names: pl.Series | None) -> pl.DataFrame:
+    """``names`` are the ``subject_names``, which take a pass where subjects were inferred."""
     table, roles, subjects = trials.table.take(rows), trials.roles, trials.subjects
     columns: dict[str, object] = {"level": rule.turn(trials.score[rows].astype(np.float64))}
     if trials.samples is not None:
         columns |= {side: table.text(name) for side in ("reference", "probe") if (name := getattr(roles, side))}
-    if subjects is not None and (names := subject_names(trials)) is not None:
+    if subjects is not None and names is not None:
         own = subjects.take(rows)
         columns |= {side: names.gather(codes) for side, codes in zip("ab", own.sides, strict=False)}
         columns["cell"] = cell_hashes(names, own.first, own.second)
@@ -114,8 +115,8 @@ class Chunks(NamedTuple):
     impostors: int
     subjects: int
 
-    def _cells(self, chunk: Trials) -> Hashes | None:
-        names, subjects = subject_names(chunk), chunk.subjects
+    def _cells(self, chunk: Trials, names: pl.Series | None) -> Hashes | None:
+        subjects = chunk.subjects
         return None if names is None or subjects is None else cell_hashes(names, subjects.first, subjects.second)
 
     def survey(self, worst: int) -> Survey:
@@ -123,13 +124,13 @@ class Chunks(NamedTuple):
         step = math.ceil(share * self.impostors / MOST_ROWS) or 1
         genuine, top, usual, tried = [], list[pl.DataFrame](), [], []
         for chunk in self.chunks():
-            rows, cells = impostor_rows(chunk).nonzero()[0], self._cells(chunk)
-            genuine.append(listed(chunk, (chunk.kinds == GENUINE).nonzero()[0], self.rule))
-            own = listed(chunk, rows[highest(self.rule.turn(chunk.score[rows]), worst)][: MOST_ROWS + worst], self.rule)
-            top = [worst_first([*top, own]).head(worst)]
-            drawn = rows[:0] if cells is None else rows[cells[rows] >> np.uint64(32) < share * 2**32][::step]
-            usual.append(listed(chunk, drawn, self.rule))
             names = subject_names(chunk)
+            rows, cells = impostor_rows(chunk).nonzero()[0], self._cells(chunk, names)
+            genuine.append(listed(chunk, (chunk.kinds == GENUINE).nonzero()[0], self.rule, names))
+            own = rows[highest(self.rule.turn(chunk.score[rows]), worst)][: MOST_ROWS + worst]
+            top = [worst_first([*top, listed(chunk, own, self.rule, names)]).head(worst)]
+            drawn = rows[:0] if cells is None else rows[cells[rows] >> np.uint64(32) < share * 2**32][::step]
+            usual.append(listed(chunk, drawn, self.rule, names))
             sides = chunk.subjects.sides if chunk.subjects and names is not None else []
             counts = sum(np.bincount(side[rows], minlength=len(names)) for side in sides if names is not None)
             tried.append(pl.DataFrame({"subject": names, "trials": counts} if sides else None, _TRIED))
@@ -139,8 +140,9 @@ class Chunks(NamedTuple):
     def of_cells(self, cells: pl.DataFrame) -> pl.DataFrame:
         parts = []
         for chunk in self.chunks():
-            wanted = pl.Series(self._cells(chunk)).is_in(cells["cell"].implode()).to_numpy()
-            parts.append(listed(chunk, (wanted & impostor_rows(chunk)).nonzero()[0], self.rule))
+            names = subject_names(chunk)
+            wanted = pl.Series(self._cells(chunk, names)).is_in(cells["cell"].implode()).to_numpy()
+            parts.append(listed(chunk, (wanted & impostor_rows(chunk)).nonzero()[0], self.rule, names))
         return pl.concat(parts)
 
     def impostors_without(self, exclusion: Exclusion) -> int:
